@@ -1,0 +1,1 @@
+"""The head model fitted to MR, CT and skull surfaces."""

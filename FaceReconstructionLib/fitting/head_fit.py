@@ -1,0 +1,71 @@
+"""Skin and skull fitted to an MR or CT."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import FaceReconstructionError
+from ..geometry.cloud import Cloud
+from ..geometry.vectors import Array
+from ..models.head_prior import HeadPrior
+from ..progress import Progress, silent
+from ..registration.freeform import FreeForm, Level
+from ..registration.loop import Fit, Stage, fit_model
+from ..registration.matching import CloudSource, MatchSource
+from ..registration.pose_search import PoseSearch, any_rotation, near_upright
+from .layers import with_skull_inside, with_thick_bone
+from .mr_bone import mr_bone_sources
+from .placement import best_trial, near_head, placed_cloud, supported
+from .scan import Modality, Scan
+
+_MIN_SKIN_POINTS = 500
+_SKIN_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 2))
+_BONE_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 3))
+_FREE_STAGES = (Stage(7, 1.6), Stage(5, 1.0), Stage(3.5, 0.7))
+_LEVELS = (Level(5, 0.6, sided=True), Level(11, 1.0, sided=True), Level(24, 1.5), Level(45, 1.5, shared=True))
+
+
+def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
+    if len(scan.skin) < _MIN_SKIN_POINTS:
+        raise FaceReconstructionError("No head was found: the scan shows almost no boundary of air and skin.")
+    progress(0.0, "Finding the head")
+    fit = _find_head(prior, scan)
+    skin = near_head(scan.skin, fit)
+    # Coarse voxels round off noses and ridges, so the prior's detail counts for more against them.
+    variance = max(1.0, scan.blur / 2) ** 2
+    triangles = prior.anatomy.triangles
+
+    def cloud_source(region: Array, target: Cloud, spacing: float, doubt: float = 1.0) -> CloudSource:
+        return CloudSource(prior.spread(region, spacing), target, target.thinned(1.5 * spacing), doubt * variance)
+
+    def bone_sources(fit: Fit, spacing: float) -> list[MatchSource]:
+        if scan.modality is Modality.CT:
+            return [cloud_source(prior.on_skull, bone, spacing)]
+        return [*mr_bone_sources(prior, scan.image, placed_cloud(prior, fit))]
+
+    progress(0.25, "Fitting the skin")
+    sparse_skin = cloud_source(prior.on_skin, skin, 6.0)
+    fit = fit_model(prior.shape, triangles, fit, [sparse_skin], _SKIN_STAGES)
+
+    progress(0.4, "Fitting the skull")
+    bone = near_head(scan.bone, fit) if scan.modality is Modality.CT else skin
+    fit = fit_model(prior.shape, triangles, fit, [sparse_skin, *bone_sources(fit, 6.0)], _BONE_STAGES)
+
+    progress(0.6, "Refining both")
+    free_form = FreeForm(prior.mean_cloud, prior.anatomy.parts, _LEVELS)
+    sources = [cloud_source(prior.on_skin, skin, 2.0), *bone_sources(fit, 2.5)]
+    refined = fit_model(prior.shape, triangles, fit, sources, _FREE_STAGES, free_form)
+    shape = with_thick_bone(prior.anatomy, refined.shape, prior.shape.mean)
+    return replace(refined, shape=with_skull_inside(prior.anatomy, shape))
+
+
+def _find_head(prior: HeadPrior, scan: Scan) -> Fit:
+    """The header's orientation is tried first, and every other one only if the face is not found so."""
+    search = PoseSearch(prior.mean_cloud[prior.on_skin])
+    upright, score = best_trial(prior, prior.on_skin, scan.skin, search(scan.skin, near_upright(), 2))
+    face = placed_cloud(prior, upright)[prior.spread(prior.anatomy.face, 6.0)]
+    face = face[scan.image.covers(face.points)]
+    if len(face) > 200 and np.mean(supported(face, scan.skin)) > 0.7:
+        return upright
+    turned, turned_score = best_trial(prior, prior.on_skin, scan.skin, search(scan.skin, any_rotation(), 4))
+    return turned if turned_score > 1.1 * score else upright

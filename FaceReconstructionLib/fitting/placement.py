@@ -1,0 +1,40 @@
+"""The first, rough fit of one surface of the model to a cloud, chosen among the poses that search found."""
+
+import numpy as np
+
+from ..geometry.cloud import Cloud
+from ..geometry.procrustes import Pose
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array, length
+from ..models.head_prior import HeadPrior
+from ..registration.loop import Fit, Stage, fit_model
+from ..registration.matching import CloudSource, facing_pairs
+
+_TRIAL_MODES = 24
+_TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))
+_SUPPORT_MM = 2.5
+
+
+def best_trial(prior: HeadPrior, region: Array, target: Cloud, poses: list[Pose]) -> tuple[Fit, int]:
+    """The pose from which a quick fit meets the target best, and how many probes met it."""
+    model = prior.shape.truncate(_TRIAL_MODES)
+    source = CloudSource(prior.spread(region, 11.0), target.thinned(3.0), target.thinned(12.0))
+    trials = [fit_model(model, prior.anatomy.triangles, Fit.at(model, pose), [source], _TRIAL) for pose in poses]
+    scores = [int(supported(placed_cloud(prior, fit)[source.vertices], source.target).sum()) for fit in trials]
+    best = trials[int(np.argmax(scores))]
+    coefficients = np.pad(best.coefficients, (0, prior.shape.mode_count - model.mode_count))
+    return Fit(best.pose, coefficients, best.shape), max(scores)
+
+
+def placed_cloud(prior: HeadPrior, fit: Fit) -> Cloud:
+    return Surface(fit.vertices, prior.anatomy.triangles).cloud
+
+
+def supported(probes: Cloud, target: Cloud, within: float = _SUPPORT_MM) -> Array:
+    """Which probes have the target close above or below them."""
+    return np.isin(np.arange(len(probes)), facing_pairs(probes, target, within)[0])
+
+
+def near_head(target: Cloud, fit: Fit) -> Cloud:
+    """The target without shoulders, couch and whatever else lies far from the head."""
+    return target[length(target.points - fit.pose(fit.shape.mean(axis=0))) < 165]

@@ -1,0 +1,110 @@
+"""A head scan made ready for fitting: its kind, its tissue level, and the points of its skin and bone."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from ..errors import InputError
+from ..geometry.cloud import Cloud
+from ..geometry.vectors import Array
+from ..geometry.volume import Volume, bounding_box, large_components
+from .bone_points import ct_bone_points
+from .skin_points import outer_points
+
+_FINE_MM = 1.25
+_COARSE_MM = 2.0
+_MAX_EXTENT_MM = 2500.0
+_MIN_EXTENT_MM = 30.0
+_CT_SKIN_HU = -450.0
+_MR_SKIN_LEVEL = 0.3  # of the tissue nearby
+
+
+class Modality(StrEnum):
+    MR = "MR"
+    CT = "CT"
+
+
+def modality_of(volume: Volume) -> Modality:
+    """Only CT has air far below zero."""
+    values = volume.voxels[::3, ::3, ::3]
+    return Modality.CT if np.mean(values < -500) > 0.02 else Modality.MR
+
+
+def working_volume(volume: Volume) -> Volume:
+    """Floats at no finer a spacing than fitting can use, with NaN and scanner padding turned to air."""
+    extent = volume.spacing * volume.voxels.shape
+    if extent.min() < _MIN_EXTENT_MM or extent.max() > _MAX_EXTENT_MM:
+        size = " x ".join(f"{side:.3g}" for side in extent[::-1])
+        raise InputError(f"The scan measures {size} mm, which cannot hold a head. Check its voxel spacing.")
+    fine = volume.binned(_FINE_MM)
+    voxels = fine.voxels
+    finite = np.isfinite(voxels)
+    if not finite.all():
+        voxels = np.where(finite, voxels, voxels[finite].min(initial=0))
+    # Blank slices around the data would make the cut through a head look like skin.
+    filled = voxels > voxels.min()
+    if not filled.any():
+        raise InputError("The scan is blank: all its voxels have the same value.")
+    fine = fine.holding(voxels).cropped(bounding_box(filled))
+    if modality_of(volume) is Modality.CT:
+        fine = fine.holding(np.maximum(fine.voxels, -1000))
+    return fine
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    modality: Modality
+    image: Volume  # CT in HU; MR in units of the tissue nearby, with air at zero
+    skin: Cloud
+
+    @classmethod
+    def of(cls, volume: Volume) -> "Scan":
+        modality, image = modality_of(volume), working_volume(volume)
+        if modality is Modality.MR:
+            image = _evenly_lit(image)
+        coarse = image.binned(_COARSE_MM * 1.25).refined(_COARSE_MM)
+        if modality is Modality.MR:
+            # Dark bone can part the scalp from the brain, and either may be the larger.
+            level, body = _MR_SKIN_LEVEL, large_components(coarse.voxels > _MR_SKIN_LEVEL, 0.1)
+        else:
+            level, body = _CT_SKIN_HU, _without_thin_sheets(coarse.voxels > _CT_SKIN_HU)
+        return cls(modality, image, outer_points(coarse.holding(body), coarse, image, level))
+
+    @cached_property
+    def bone(self) -> Cloud:
+        return ct_bone_points(self.image)
+
+    @property
+    def blur(self) -> float:
+        """The typical voxel size, in mm."""
+        return float(np.prod(self.image.spacing) ** (1 / 3))
+
+
+def _without_thin_sheets(mask: Array) -> Array:
+    """The body without the couch, head rest or mask that touches it."""
+    core = large_components(ndimage.binary_erosion(mask, border_value=1))
+    return ndimage.binary_dilation(core, iterations=3, mask=mask)
+
+
+def _evenly_lit(image: Volume) -> Volume:
+    """MR divided by the mean of the tissue nearby, which removes the gain and most of the bias field."""
+    small = image.binned(6.0)
+    air, bright = np.percentile(small.voxels, [3, 98])
+    values = small.voxels - air
+    # Neither bright fat nor noise may decide what counts as tissue, so the split is iterated.
+    split = 0.25 * (bright - air)
+    for _ in range(3):
+        split = 0.4 * np.median(values[values >= split])
+    tissue = values >= split
+    typical = max(np.median(values[tissue]), 1e-12)
+    total = small.holding(np.minimum(values, 2.5 * typical) * tissue).blurred(22).voxels
+    share = small.holding(tissue).blurred(22).voxels
+    gain = np.clip((total + 0.01 * typical) / (share + 0.01), 0.6 * typical, 2 * typical)
+    for size in image.voxels.shape:  # each pass interpolates the first axis and moves it last
+        known = np.linspace(0, size - 1, len(gain))
+        weights = np.stack([np.interp(np.arange(size), known, row) for row in np.eye(len(known))])
+        gain = np.tensordot(gain.astype(np.float32), weights.astype(np.float32), (0, 0))
+    return image.holding((image.voxels - np.float32(air)) / gain)

@@ -1,0 +1,1 @@
+"""Surfaces, landmarks and volumes, in RAS millimetres, and the algorithms on them."""

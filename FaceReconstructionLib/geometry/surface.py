@@ -1,0 +1,116 @@
+"""Triangle meshes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ..errors import InputError
+from .cloud import Cloud
+from .vectors import Array, dot, length, unit
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Vertices (n, 3) and triangles (m, 3), wound anticlockwise as seen from outside."""
+
+    vertices: Array
+    triangles: Array
+
+    def __post_init__(self) -> None:
+        for name, array in (("vertices", self.vertices), ("triangles", self.triangles)):
+            if array.ndim != 2 or array.shape[1] != 3:
+                raise InputError(f"A surface needs {name} of shape (n, 3), but got {array.shape}.")
+
+    def moved_to(self, vertices: Array) -> "Surface":
+        return Surface(vertices, self.triangles)
+
+    @cached_property
+    def corners(self) -> Array:
+        """(m, 3 corners, 3)."""
+        return self.vertices.take(self.triangles, axis=0)
+
+    @cached_property
+    def area_vectors(self) -> Array:
+        """Each triangle's normal times its area."""
+        a, b, c = self.corners.swapaxes(0, 1)
+        return np.cross(b - a, c - a) / 2
+
+    @cached_property
+    def normals(self) -> Array:
+        """Unit vertex normals, weighted by area."""
+        return unit(np.stack([self._sum_at_vertices(axis) for axis in self.area_vectors.T], axis=1))
+
+    @property
+    def cloud(self) -> Cloud:
+        return Cloud(self.vertices, self.normals)
+
+    @cached_property
+    def vertex_areas(self) -> Array:
+        return self._sum_at_vertices(length(self.area_vectors)) / 3
+
+    def _sum_at_vertices(self, per_triangle: Array) -> Array:
+        return np.bincount(self.triangles.ravel(), per_triangle.repeat(3), len(self.vertices))
+
+    @property
+    def enclosed_volume(self) -> float:
+        """Negative if the triangles are wound inside out."""
+        return float(dot(self.corners[:, 0] - self.vertices.mean(axis=0), self.area_vectors).sum() / 3)
+
+    @cached_property
+    def edges(self) -> Array:
+        """Directed edges (3m, 2), three per triangle."""
+        return self.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+
+    @cached_property
+    def neighbour_mean(self) -> sparse.csr_array:
+        """The sparse matrix that averages a per-vertex value over each vertex's neighbours."""
+        links = self._links(self.edges)
+        links = links + links.T
+        return sparse.csr_array(sparse.diags_array(1 / np.maximum(links.sum(axis=1), 1)) @ links)
+
+    def _links(self, edges: Array) -> sparse.csr_array:
+        return sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(self.vertices),) * 2)
+
+    def border_edges(self) -> Array:
+        """Directed edges with no triangle on their other side. A closed surface has none."""
+        start, end = self.edges.astype(np.int64).T
+        count = len(self.vertices)
+        return self.edges[~np.isin(start * count + end, end * count + start)]
+
+    def capped(self) -> "Surface":
+        """With each hole closed by a fan from one of its own vertices."""
+        border = self.border_edges()
+        hole = connected_components(self._links(border), directed=False)[1]
+        hub = np.unique(hole, return_index=True)[1][hole[border[:, 0]]]
+        fans = np.column_stack([border[:, ::-1], hub])[(border != hub[:, None]).all(axis=1)]
+        return Surface(self.vertices, np.vstack([self.triangles, fans]))
+
+    def large_pieces(self, share: float) -> "Surface":
+        """The connected pieces with at least this share of the largest one's triangles."""
+        piece = connected_components(self._links(self.edges), directed=False)[1][self.triangles[:, 0]]
+        sizes = np.bincount(piece)
+        return Surface(self.vertices, self.triangles[sizes[piece] >= share * sizes.max()])
+
+    def compacted(self) -> "Surface":
+        """Without the vertices that no triangle uses."""
+        used, triangles = np.unique(self.triangles, return_inverse=True)
+        return Surface(self.vertices[used], triangles.reshape(-1, 3))
+
+    def sample(self, count: int) -> Cloud:
+        """Points spread evenly by area, the same on every call."""
+        total = np.cumsum(length(self.area_vectors), dtype=np.float64)
+        chosen = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
+        weights = np.random.default_rng(0).dirichlet(np.ones(3), count)
+        points = np.einsum("nc,nci->ni", weights, self.corners[chosen])
+        return Cloud(points, unit(self.area_vectors[chosen]))
+
+
+def joined(*surfaces: Surface) -> Surface:
+    starts = np.cumsum([0, *(len(surface.vertices) for surface in surfaces)])
+    return Surface(
+        np.vstack([surface.vertices for surface in surfaces]),
+        np.vstack([surface.triangles + start for surface, start in zip(surfaces, starts, strict=False)]),
+    )

@@ -1,0 +1,130 @@
+"""3D images placed in space."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from ..errors import InputError
+from .vectors import Array, length, unit
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """Voxels, and the 4 x 4 matrix that takes an index into that array to RAS millimetres."""
+
+    voxels: Array
+    affine: Array
+
+    def __post_init__(self) -> None:
+        if self.voxels.ndim != 3 or self.affine.shape != (4, 4):
+            raise InputError(
+                f"A volume needs 3D voxels and a 4 x 4 matrix, but got shapes {self.voxels.shape} "
+                f"and {self.affine.shape}."
+            )
+
+    @classmethod
+    def around(cls, points: Array, spacing: float, margin: float) -> "Volume":
+        """An empty, axis-aligned grid that holds the points."""
+        low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+        affine = np.diag([spacing, spacing, spacing, 1.0])
+        affine[:3, 3] = low
+        return cls(np.zeros(np.ceil((high - low) / spacing).astype(int) + 1, np.uint8), affine)
+
+    def holding(self, voxels: Array) -> "Volume":
+        return Volume(voxels, self.affine)
+
+    @property
+    def spacing(self) -> Array:
+        return length(self.affine[:3, :3].T)
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.inv(self.affine)
+
+    def to_world(self, indices: Array) -> Array:
+        return indices @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def to_index(self, points: Array) -> Array:
+        return points @ self._inverse[:3, :3].T + self._inverse[:3, 3]
+
+    def positions(self) -> Array:
+        """The centre of every voxel, (i, j, k, 3)."""
+        return self.to_world(np.moveaxis(np.indices(self.voxels.shape, np.float32), 0, -1))
+
+    def covers(self, points: Array) -> Array:
+        indices = self.to_index(points)
+        return ((indices >= 0) & (indices <= np.array(self.voxels.shape) - 1)).all(axis=-1)
+
+    def sample(self, points: Array, outside: float = np.nan) -> Array:
+        """Trilinear values at points (..., 3)."""
+        indices = np.moveaxis(self.to_index(points), -1, 0)
+        return ndimage.map_coordinates(self.voxels, indices, np.float32, order=1, cval=outside)
+
+    def profiles(self, points: Array, directions: Array, offsets: Array) -> Array:
+        """Values (n, offsets) along a line through each point; NaN beyond the volume."""
+        return self.sample(points[:, None] + directions[:, None] * offsets[:, None])
+
+    def downhill(self, points: Array, step: float) -> Array:
+        """The unit direction in which the image falls fastest, by differences over `step` mm."""
+        last = np.array(self.voxels.shape) - 1
+        strides = np.diag(np.maximum(step / self.spacing, 0.5))
+        indices = self.to_index(points)[:, None]
+        ahead, behind = (np.clip(indices + sign * strides, 0, last) for sign in (1, -1))
+        values = ndimage.map_coordinates(self.voxels, np.stack([ahead, behind]).T, np.float32, order=1)
+        slopes = (values[..., 1] - values[..., 0]).T / np.maximum(length(ahead - behind), 1e-6)
+        return unit(slopes @ self._inverse[:3, :3])
+
+    def cropped(self, box: tuple[slice, ...]) -> "Volume":
+        affine = self.affine.copy()
+        affine[:3, 3] = self.to_world(np.array([side.start for side in box]))
+        return Volume(self.voxels[box], affine)
+
+    def binned(self, spacing: float) -> "Volume":
+        """As floats, with whole voxels averaged along each axis until they are up to `spacing` apart."""
+        factors = np.clip(np.floor(spacing / self.spacing + 1e-3), 1, self.voxels.shape).astype(int)
+        voxels = self.voxels
+        for axis, factor in enumerate(factors):
+            if factor > 1:
+                rows = np.moveaxis(voxels, axis, 0)
+                end = len(rows) // factor * factor
+                total = rows[:end:factor].astype(np.float32)
+                for first in range(1, factor):
+                    total += rows[first:end:factor]
+                voxels = np.moveaxis(total / np.float32(factor), 0, axis)
+        scaling = np.diag([*factors, 1.0])
+        scaling[:3, 3] = (factors - 1) / 2
+        return Volume(np.ascontiguousarray(voxels, np.float32), self.affine @ scaling)
+
+    def refined(self, spacing: float) -> "Volume":
+        """Interpolated linearly along each axis whose voxels are more than `spacing` apart."""
+        voxels, steps = self.voxels, np.ones(4)
+        for axis, size in enumerate(voxels.shape):
+            count = round((size - 1) * self.spacing[axis] / spacing) + 1
+            if count > size:
+                at, steps[axis] = np.linspace(0, size - 1, count, retstep=True)
+                below = np.minimum(at.astype(int), size - 2)
+                share = (at - below).astype(np.float32)[:, None, None]
+                rows = np.moveaxis(voxels, axis, 0)
+                voxels = np.moveaxis(rows[below] * (1 - share) + rows[below + 1] * share, 0, axis)
+        return Volume(np.ascontiguousarray(voxels), self.affine @ np.diag(steps))
+
+    def blurred(self, sigma: float) -> "Volume":
+        return self.holding(ndimage.gaussian_filter(self.voxels, sigma / self.spacing, output=np.float32))
+
+
+def bounding_box(mask: Array, margin: int = 0) -> tuple[slice, ...]:
+    """The slices that hold every true voxel of a mask that has some."""
+    box = []
+    for axis, size in enumerate(mask.shape):
+        used = np.flatnonzero(mask.any(axis=tuple(other for other in range(3) if other != axis)))
+        box.append(slice(max(used[0] - margin, 0), min(used[-1] + 1 + margin, size)))
+    return tuple(box)
+
+
+def large_components(mask: Array, share: float = 1.0) -> Array:
+    """The connected regions with at least this share of the largest one's voxels."""
+    labels = ndimage.label(mask)[0]
+    sizes = np.bincount(labels[mask], minlength=1)
+    return mask & (sizes >= share * sizes.max()).take(labels)

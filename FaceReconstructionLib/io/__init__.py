@@ -1,0 +1,1 @@
+"""Files to and from the library's types. Only this package knows of LPS and voxel order."""

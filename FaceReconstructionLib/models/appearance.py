@@ -1,0 +1,65 @@
+"""How bone looks in MR along a line through it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..geometry.vectors import Array
+
+# Millimetres along the outward normal, from where the surface is thought to be.
+VAULT_SAMPLES = np.arange(-22.0, 20.5, 1.0)
+OUTER_TABLE_OFFSETS = np.arange(-8.0, 8.1, 0.5)
+INNER_TABLE_OFFSETS = np.arange(-20.0, 6.1, 0.5)
+PROFILE_SAMPLES = np.arange(-6.0, 6.5, 1.0)
+PROFILE_OFFSETS = np.arange(-5.0, 5.5, 1.0)
+PROFILE_SEARCH_SAMPLES = np.arange(-11.0, 11.5, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """A perceptron with rectified hidden layers and a softmax output."""
+
+    weights: tuple[Array, ...]
+    biases: tuple[Array, ...]
+
+    def __call__(self, features: Array) -> Array:
+        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            features = np.maximum(features @ weights + biases, 0)
+        scores = features @ self.weights[-1] + self.biases[-1]
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class VaultDetector:
+    """Gives the probability of each table's offset from the `vault_features` of a profile."""
+
+    outer: Classifier
+    inner: Classifier
+
+
+def vault_features(profiles: Array) -> Array:
+    """Profiles freed of their brightness, so that coil and scanner gain drop out."""
+    profiles = np.maximum(profiles, 0)
+    level = profiles.mean(axis=1, keepdims=True) + 1e-6
+    return (2 * np.sqrt(profiles / level) - 1.8).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class BoneProfiles:
+    """A Gaussian of `profile_features` at each of some vertices of the face, jaw and skull base."""
+
+    vertices: Array  # (v,)
+    means: Array  # (v, samples)
+    whiteners: Array  # (v, samples, samples)
+
+    def misfit(self, search_profiles: Array) -> Array:
+        """Squared Mahalanobis distances (v, offsets), from profiles at `PROFILE_SEARCH_SAMPLES`."""
+        windows = sliding_window_view(search_profiles, len(PROFILE_SAMPLES), axis=1)
+        return np.square((profile_features(windows) - self.means[:, None]) @ self.whiteners).sum(axis=2)
+
+
+def profile_features(profiles: Array) -> Array:
+    """From intensities in units of the tissue nearby. Fat, which varies most by scanner, is compressed."""
+    return np.tanh(np.maximum(profiles, 0))

@@ -1,0 +1,38 @@
+"""Everything that fitting needs to know about heads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..geometry.cloud import Cloud
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array
+from .anatomy import Anatomy, Part
+from .appearance import BoneProfiles, VaultDetector
+from .shape_model import ShapeModel
+
+
+@dataclass(frozen=True, eq=False)
+class HeadPrior:
+    anatomy: Anatomy
+    shape: ShapeModel  # skin and skull together, so that each tells where the other is
+    vault_detector: VaultDetector
+    profiles: BoneProfiles | None  # None only while training, before any MR has been fitted
+
+    @cached_property
+    def mean_cloud(self) -> Cloud:
+        return Surface(self.shape.mean, self.anatomy.triangles).cloud
+
+    def spread(self, region: Array, spacing: float) -> Array:
+        """Vertices of a region, given as a mask, about `spacing` mm apart."""
+        members = np.flatnonzero(region)
+        return members[self.mean_cloud[members].spread(spacing)]
+
+    @cached_property
+    def on_skin(self) -> Array:
+        return (self.anatomy.parts == Part.SKIN) & ~self.anatomy.neck_cut
+
+    @cached_property
+    def on_skull(self) -> Array:
+        return self.anatomy.parts != Part.SKIN

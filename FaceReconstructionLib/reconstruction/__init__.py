@@ -1,0 +1,1 @@
+"""A face from a skull."""

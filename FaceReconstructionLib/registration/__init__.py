@@ -1,0 +1,1 @@
+"""Bringing a model onto data: pose search, matching, and the fitting loop."""

@@ -1,0 +1,86 @@
+"""Sources of matches: where the data says that model vertices should be."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..geometry.cloud import Cloud
+from ..geometry.vectors import Array, dot, length, unit
+from ..models.shape_model import Matches
+
+
+class MatchSource(Protocol):
+    @property
+    def vertices(self) -> Array:
+        """The model vertices that this source looks for."""
+
+    def __call__(self, probes: Cloud, reach: float) -> Matches:
+        """Matches within `reach` mm of those vertices as they now lie, numbered by place in `probes`."""
+
+
+@dataclass(frozen=True, eq=False)
+class CloudSource:
+    """Closest points with like normals, sought from the model and from the data.
+
+    A vertex with no data over or under it gets no match, so holes and cut edges count as missing.
+    """
+
+    vertices: Array
+    target: Cloud
+    pullers: Cloud  # the target points that look for a vertex, which draws the model into noses and chins
+    variance: float = 1.0
+
+    def __call__(self, probes: Cloud, reach: float) -> Matches:
+        seekers, found = facing_pairs(probes, self.target, reach)
+        pullers, pulled = facing_pairs(self.pullers, probes, reach, sideways=5.0)
+        vertices = np.concatenate([seekers, pulled])
+        targets = np.vstack([self.target.points[found], self.pullers.points[pullers]])
+        normals = np.vstack([self.target.normals[found], self.pullers.normals[pullers]])
+        # The mean of both normals cancels the error that curvature causes (Rusinkiewicz 2019).
+        directions = unit(normals + probes.normals[vertices])
+        return Matches(vertices, targets, directions, np.full(len(vertices), self.variance))
+
+
+def facing_pairs(seekers: Cloud, sought: Cloud, reach: float, sideways: float = 2.2) -> tuple[Array, Array]:
+    """Indices into both clouds of nearest points that face the same way and lie over one another."""
+    distances, nearest = sought.tree.query(
+        seekers.features, eps=0.2, distance_upper_bound=float(np.hypot(reach, sideways + 2))
+    )
+    asked = np.flatnonzero(np.isfinite(distances))
+    nearest = nearest[asked]
+    step, normals = sought.points[nearest] - seekers.points[asked], sought.normals[nearest]
+    along = dot(step, normals)
+    beside = length(step - along[:, None] * normals)
+    kept = (dot(normals, seekers.normals[asked]) > 0.5) & (np.abs(along) < reach)
+    kept &= beside < sideways + 0.4 * np.abs(along)
+    return asked[kept], nearest[kept]
+
+
+@dataclass(frozen=True, eq=False)
+class RaySource:
+    """For each vertex, a line and how likely the surface is to cross it at each offset."""
+
+    vertices: Array
+    rays: Cloud
+    offsets: Array
+    likelihoods: Array  # (v, offsets)
+    variance: float = 1.0
+
+    def __call__(self, probes: Cloud, reach: float) -> Matches:
+        now = dot(probes.points - self.rays.points, self.rays.normals)
+        window = np.exp(-0.5 * np.square((self.offsets - now[:, None]) / (reach / 2))) + 1e-12
+        before_mean, before_variance = self._moments(window)
+        after_mean, after_variance = self._moments(window * (self.likelihoods + 1e-12))
+        # Only what the image adds to the window is evidence: a flat likelihood gives no match.
+        gain = 1 / after_variance - 1 / before_variance
+        kept = np.flatnonzero(gain * before_variance > 0.3)
+        offsets = (after_mean / after_variance - before_mean / before_variance)[kept] / gain[kept]
+        rays = self.rays[kept]
+        targets = rays.points + offsets[:, None] * rays.normals
+        return Matches(kept, targets, rays.normals, self.variance * (0.5 + 1 / gain[kept]))
+
+    def _moments(self, weights: Array) -> tuple[Array, Array]:
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        mean = weights @ self.offsets
+        return mean, weights @ self.offsets**2 - mean**2 + 0.05

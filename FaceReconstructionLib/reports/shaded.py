@@ -1,0 +1,36 @@
+"""Shaded orthographic views of a surface."""
+
+import numpy as np
+from PIL import Image
+
+from ..geometry.raster import rasterise
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array, unit
+
+Colour = tuple[int, int, int]
+BONE: Colour = (238, 226, 198)
+SKIN: Colour = (205, 200, 196)  # clay, since a skull says nothing of complexion
+BACKGROUND: Colour = (24, 26, 30)
+
+# Rows: the picture's down, right and away-from-the-viewer, in a head's right, anterior, superior.
+FRONT = np.array([[0.0, 0, -1], [-1, 0, 0], [0, -1, 0]])
+SIDE = np.array([[0.0, 0, -1], [0, -1, 0], [1, 0, 0]])
+_LIGHT = unit(np.array([-0.45, -0.35, -1.0]))
+
+
+def shaded_view(surface: Surface, view: Array, colour: Colour, size: int = 420) -> Image.Image:
+    """The surface seen along `view`, in a square picture that it just fills."""
+    seen = surface.vertices @ view.T
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    seen = (seen - (low + high) / 2) * (0.94 * size / (high - low).max()) + size / 2
+    towards_viewer = surface.triangles[surface.area_vectors @ view[2] < 0]
+    hits = rasterise(seen[towards_viewer], (size, size))
+    front = hits.nearest(size * size)
+    corner_normals = (surface.normals @ view.T)[towards_viewer[hits.triangles[front]]]
+    normals = unit(np.einsum("nc,nci->ni", hits.weights[front], corner_normals))
+    # Dimming with depth is what makes orbits and the nasal opening read as hollows.
+    depth = np.clip((hits.depths[front] - seen[:, 2].min()) / (0.55 * size), 0, 1)
+    brightness = (0.2 + 0.8 * np.clip(normals @ _LIGHT, 0, 1)) * (1.05 - 0.65 * depth)
+    pixels = np.full((size * size, 3), BACKGROUND, np.uint8)
+    pixels[hits.pixels[front]] = np.clip(brightness[:, None] * colour, 0, 255)
+    return Image.fromarray(pixels.reshape(size, size, 3))

@@ -1,0 +1,1 @@
+"""Cohorts in, head model out, and the measures of how good it is."""

@@ -1,0 +1,92 @@
+"""Learning to find both tables of the vault in MR, from simulated lines through scalp, bone and brain.
+
+No cohort has MR with true bone, and fits cannot teach more than they knew. Simulated layers have
+exact tables, and every contrast and slice thickness.
+"""
+
+import warnings
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..geometry.vectors import Array
+from ..models import appearance
+from ..models.appearance import Classifier, VaultDetector
+
+
+def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Profiles at `VAULT_SAMPLES`, and the true offsets of the outer and the inner table."""
+
+    def even(low: float, high: float) -> Array:
+        return random.uniform(low, high, count)
+
+    def mostly_low(low: float, high: float, skew: float = 2.0) -> Array:
+        return low + (high - low) * random.random(count) ** skew
+
+    def sometimes(chance: float, then: Array | float, otherwise: Array | float = 0.0) -> Array:
+        return np.where(random.random(count) < chance, then, otherwise)
+
+    # Brightness is in units of white matter. Bright fluid stands for T2 and proton density.
+    bright_fluid = random.random(count) < 0.15
+    fat = sometimes(0.1, even(0.2, 0.7), mostly_low(0.8, 3.2))
+    muscle = even(0.35, 0.9)
+    fluid = np.where(bright_fluid, even(1.1, 3.0), mostly_low(0.08, 0.6, 1.5))
+    grey = np.where(bright_fluid, even(1.05, 1.4), even(0.5, 0.9))
+    marrow = np.maximum(fat * mostly_low(0.05, 0.9, 1.5), 0.1)
+    under_muscle = random.random(count) < 0.3
+    scalp = [  # (thickness, brightness), from the outside in
+        (even(1.0, 3.0), even(0.35, 1.0)),
+        (mostly_low(1.0, 7.0) + sometimes(0.08, even(0, 8)), fat),
+        (np.where(under_muscle, even(1, 9), even(0.2, 1.6)), muscle * even(0.6, 1.1)),
+        (sometimes(0.6, even(0.3, 1.8)), fat * even(0.4, 1.0)),
+        (np.where(under_muscle, even(1, 10), even(0.0, 0.6)), muscle),
+    ]
+    bone = [
+        (even(1.1, 2.6), even(0.02, 0.15)),
+        (np.where(under_muscle, mostly_low(0, 4.5), random.gamma(3.5, 0.9, count)), marrow),
+        (even(0.9, 2.2), even(0.02, 0.15)),
+    ]
+    brain = [
+        (even(0.3, 1.1), even(0.25, 0.75)),
+        (0.2 + random.exponential(1.5, count) + sometimes(0.12, even(0, 10)), fluid),
+        (mostly_low(2.0, 14, 3), grey),
+        (even(2, 14), sometimes(0.75, 1.0, (grey + fluid) / 2)),
+        (even(2, 8), sometimes(0.5, grey, 1.0)),
+        (even(1, 4), sometimes(0.3, fluid, grey)),
+        (np.full(count, 100.0), sometimes(0.5, grey, 1.0)),
+    ]
+    thickness, brightness = (np.stack(column, axis=1) for column in zip(*scalp, *bone, *brain, strict=True))
+    outer = even(*appearance.OUTER_TABLE_OFFSETS[[0, -1]])
+    depths = np.cumsum(thickness, axis=1) - thickness
+    edges = outer[:, None] + depths[:, [len(scalp)]] - depths
+    blur = mostly_low(0.55, 2.2, 1.6)[:, None]
+    steps = np.diff(brightness, axis=1, prepend=0)
+    clean = sum(
+        steps[:, [layer]] * ndtr((edges[:, [layer]] - appearance.VAULT_SAMPLES) / blur)
+        for layer in range(edges.shape[1])
+    )
+    clean = clean * np.exp(even(-0.02, 0.025)[:, None] * appearance.VAULT_SAMPLES)  # the coil's fall-off
+    noise = random.standard_normal((3, *clean.shape)) * mostly_low(0.01, 0.08)[:, None]
+    profiles = np.hypot(clean * (1 + noise[0]) + noise[1], noise[2]) - mostly_low(0, 0.06)[:, None]
+    return profiles, outer, edges[:, len(scalp) + len(bone)]
+
+
+def learn_vault_detector(examples: int = 300_000) -> VaultDetector:
+    profiles, outer, inner = simulate_profiles(examples, np.random.default_rng(0))
+    features = appearance.vault_features(profiles)
+    return VaultDetector(
+        _learn_classifier(features, outer, appearance.OUTER_TABLE_OFFSETS),
+        _learn_classifier(features, inner, appearance.INNER_TABLE_OFFSETS),
+    )
+
+
+def _learn_classifier(features: Array, truth: Array, offsets: Array) -> Classifier:
+    from sklearn.neural_network import MLPClassifier
+
+    classes = np.digitize(truth, (offsets[1:] + offsets[:-1]) / 2)
+    network = MLPClassifier((160, 128), batch_size=256, learning_rate_init=2e-3, alpha=1e-4, random_state=0)
+    with warnings.catch_warnings(action="ignore"):  # a batch larger than a small test's data is harmless
+        for epoch in range(20):
+            network.batch_size = 256 * 2 ** max(0, (epoch - 11) // 2)  # larger batches settle the weights
+            network.partial_fit(features, classes, classes=np.arange(len(offsets)))
+    return Classifier(tuple(network.coefs_), tuple(network.intercepts_))
