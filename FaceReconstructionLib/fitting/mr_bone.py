@@ -14,14 +14,15 @@ _SIDEWAYS_MM = 1.5
 
 def mr_bone_sources(prior: HeadPrior, image: Volume, head: Cloud) -> list[RaySource]:
     """What the image says along the normals of the skull, as it lies in `head`."""
-    sources = _vault_sources(prior, image, head)
+    sources = vault_sources(prior, image, head, 4.5)
     if prior.profiles is not None:
         sources.append(_profile_source(prior.profiles, image, head))
     return sources
 
 
-def _vault_sources(prior: HeadPrior, image: Volume, head: Cloud) -> list[RaySource]:
-    outer = prior.spread(prior.anatomy.vault, 4.5)
+def vault_sources(prior: HeadPrior, image: Volume, head: Cloud, spacing: float) -> list[RaySource]:
+    """The outer table, then the inner."""
+    outer = prior.spread(prior.anatomy.vault, spacing)
     rays = head[outer]
     profiles = _thick_profiles(image, rays, appearance.VAULT_SAMPLES)
     # Past the scalp there is only air, so a line may leave the volume there.

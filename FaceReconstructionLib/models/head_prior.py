@@ -18,7 +18,7 @@ class HeadPrior:
     anatomy: Anatomy
     shape: ShapeModel  # skin and skull together, so that each tells where the other is
     vault_detector: VaultDetector
-    profiles: BoneProfiles | None  # None only while training, before any MR has been fitted
+    profiles: BoneProfiles | None  # None only while training, before any scan has been fitted
 
     @cached_property
     def mean_cloud(self) -> Cloud:

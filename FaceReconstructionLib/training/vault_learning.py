@@ -13,6 +13,8 @@ from ..geometry.vectors import Array
 from ..models import appearance
 from ..models.appearance import Classifier, VaultDetector
 
+_FATTY_LAYERS = (1, 3, 6)  # under the skin, under the galea, and the marrow
+
 
 def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, Array, Array]:
     """Profiles at `VAULT_SAMPLES`, and the true offsets of the outer and the inner table."""
@@ -28,15 +30,15 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
 
     # Brightness is in units of white matter. Bright fluid stands for T2 and proton density.
     bright_fluid = random.random(count) < 0.15
-    fat = sometimes(0.1, even(0.2, 0.7), mostly_low(0.8, 3.2))
+    fat = sometimes(0.1, even(0.2, 0.7), mostly_low(0.6, 3.2))
     muscle = even(0.35, 0.9)
     fluid = np.where(bright_fluid, even(1.1, 3.0), mostly_low(0.08, 0.6, 1.5))
     grey = np.where(bright_fluid, even(1.05, 1.4), even(0.5, 0.9))
-    marrow = np.maximum(fat * mostly_low(0.05, 0.9, 1.5), 0.1)
+    marrow = np.maximum(fat * mostly_low(0.05, 0.85, 2.2), 0.1)
     under_muscle = random.random(count) < 0.3
     scalp = [  # (thickness, brightness), from the outside in
-        (even(1.0, 3.0), even(0.35, 1.0)),
-        (mostly_low(1.0, 7.0) + sometimes(0.08, even(0, 8)), fat),
+        (even(1.5, 3.5), even(0.35, 1.0)),
+        (mostly_low(1.2, 7.0, 1.6) + sometimes(0.08, even(0, 8)), fat),
         (np.where(under_muscle, even(1, 9), even(0.2, 1.6)), muscle * even(0.6, 1.1)),
         (sometimes(0.6, even(0.3, 1.8)), fat * even(0.4, 1.0)),
         (np.where(under_muscle, even(1, 10), even(0.0, 0.6)), muscle),
@@ -60,11 +62,19 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
     depths = np.cumsum(thickness, axis=1) - thickness
     edges = outer[:, None] + depths[:, [len(scalp)]] - depths
     blur = mostly_low(0.55, 2.2, 1.6)[:, None]
-    steps = np.diff(brightness, axis=1, prepend=0)
-    clean = sum(
-        steps[:, [layer]] * ndtr((edges[:, [layer]] - appearance.VAULT_SAMPLES) / blur)
-        for layer in range(edges.shape[1])
-    )
+
+    def image_of(layers: Array, shift: Array | float) -> Array:
+        steps = np.diff(layers, axis=1, prepend=0)
+        return sum(
+            step[:, None] * ndtr(((edge + shift)[:, None] - appearance.VAULT_SAMPLES) / blur)
+            for step, edge in zip(steps.T, edges.T, strict=True)
+        )
+
+    # Chemical shift moves fat, and only fat: into the bone, where it passes for marrow, or away from it.
+    fatty = np.isin(np.arange(brightness.shape[1]), _FATTY_LAYERS) * even(0.7, 1.0)[:, None]
+    water = image_of(brightness * (1 - fatty), 0.0)
+    shifted = image_of(brightness * fatty, sometimes(0.6, even(-3.8, 3.0), even(-0.8, 0.8)))
+    clean = np.abs(water + shifted * np.exp(1j * sometimes(0.4, even(0, np.pi)))[:, None])
     clean = clean * np.exp(even(-0.02, 0.025)[:, None] * appearance.VAULT_SAMPLES)  # the coil's fall-off
     noise = random.standard_normal((3, *clean.shape)) * mostly_low(0.01, 0.08)[:, None]
     profiles = np.hypot(clean * (1 + noise[0]) + noise[1], noise[2]) - mostly_low(0, 0.06)[:, None]

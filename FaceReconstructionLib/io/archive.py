@@ -1,0 +1,62 @@
+"""Nested dataclasses as a zip of plain arrays and JSON. Nothing is ever pickled."""
+
+import json
+import zipfile
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from .output import replacing
+
+T = TypeVar("T")
+_CONTENTS = "contents.json"
+
+
+def write_archive(path: Path, value: Any, header: dict[str, Any] | None = None) -> None:
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+
+        def member(name: str) -> zipfile.ZipInfo:
+            info = zipfile.ZipInfo(name)  # undated, so that the same contents give the same bytes
+            info.compress_type = zipfile.ZIP_DEFLATED
+            return info
+
+        def stored(item: Any, name: str) -> Any:
+            if isinstance(item, np.ndarray):
+                with archive.open(member(f"{name}.npy"), "w") as file:
+                    np.lib.format.write_array(file, item, allow_pickle=False)
+                return {"array": f"{name}.npy"}
+            if is_dataclass(item):
+                return {f.name: stored(getattr(item, f.name), f"{name}/{f.name}") for f in fields(item)}
+            if isinstance(item, tuple):
+                return [stored(entry, f"{name}/{index}") for index, entry in enumerate(item)]
+            return item
+
+        contents = {**(header or {}), "value": stored(value, "arrays")}
+        archive.writestr(member(_CONTENTS), json.dumps(contents, indent=1))
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read(_CONTENTS))
+
+
+def read_archive(path: Path, kind: type[T]) -> T:
+    """The value as a `kind`. Types come from the code's annotations, never from the file."""
+    with zipfile.ZipFile(path) as archive:
+
+        def restored(item: Any, hint: Any) -> Any:
+            if isinstance(hint, UnionType):
+                return None if item is None else restored(item, get_args(hint)[0])
+            if isinstance(hint, type) and is_dataclass(hint):
+                return hint(**{name: restored(item[name], own) for name, own in get_type_hints(hint).items()})
+            if get_origin(hint) is tuple:
+                return tuple(restored(entry, get_args(hint)[0]) for entry in item)
+            if isinstance(item, dict) and get_origin(hint) is not dict:
+                with archive.open(item["array"]) as file:
+                    return np.lib.format.read_array(file, allow_pickle=False)
+            return item
+
+        return restored(json.loads(archive.read(_CONTENTS))["value"], kind)

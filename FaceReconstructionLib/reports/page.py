@@ -1,0 +1,53 @@
+"""One self-contained HTML page."""
+
+import base64
+import io
+from collections.abc import Sequence
+from html import escape
+
+from PIL import Image
+
+from .. import __version__
+
+_STYLE = """
+body { font: 16px/1.45 system-ui, sans-serif; max-width: 1320px; margin: 2em auto; padding: 0 1em; color: #222 }
+figure { display: inline-block; margin: 0 8px 12px 0; vertical-align: top } img { max-width: 100% }
+figcaption, footer { color: #555; font-size: 14px } footer { margin-top: 2em }
+td, th { text-align: left; padding: 2px 18px 2px 0 }
+.quality { padding: 2px 10px; border-radius: 4px; color: white }
+.good { background: #1e7a3c } .check { background: #a86400 } .failed { background: #b3261e }
+"""
+
+
+class Page:
+    """Built from the top down. All text is escaped."""
+
+    def __init__(self, title: str, quality: str, warnings: Sequence[str]) -> None:
+        self._title = escape(title)
+        self._body = [
+            f"<h1>{self._title}</h1>",
+            f'<p>Quality: <strong class="quality {escape(quality)}">{escape(quality)}</strong></p>',
+            "<ul>" + "".join(f"<li>{escape(warning)}</li>" for warning in warnings) + "</ul>",
+        ]
+
+    def section(self, heading: str, text: str = "") -> None:
+        self._body.append(f"<h2>{escape(heading)}</h2><p>{escape(text)}</p>")
+
+    def picture(self, image: Image.Image, caption: str) -> None:
+        encoded = io.BytesIO()
+        image.save(encoded, "PNG", compress_level=1)
+        source = "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+        caption = escape(caption)
+        self._body.append(f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>')
+
+    def table(self, rows: Sequence[Sequence[str]]) -> None:
+        lines = ("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
+        self._body.append("<table>" + "".join(lines) + "</table>")
+
+    def html(self) -> str:
+        return (
+            f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{self._title}</title>'
+            f"<style>{_STYLE}</style></head><body>\n" + "\n".join(self._body) + "\n"
+            f"<footer>FaceReconstruction {__version__}. For research use only; not a medical device.</footer>"
+            "</body></html>\n"
+        )

@@ -1,0 +1,48 @@
+"""Folders of scans, and which of them are kept out of training."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ..errors import InputError
+from ..fitting.scan import Modality
+from ..io.volumes import VOLUME_SUFFIXES
+
+FOLDS = 5
+HELD_OUT_FOLD = 0
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    path: Path
+    modality: Modality
+
+    @property
+    def fold(self) -> int:
+        """Fixed by the name alone, so that adding subjects never moves another across the split."""
+        return int.from_bytes(hashlib.sha256(self.name.encode()).digest()[:4], "big") % FOLDS
+
+    @cached_property
+    def fingerprint(self) -> str:
+        files = sorted(p for p in self.path.iterdir() if p.is_file()) if self.path.is_dir() else [self.path]
+        return hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)).hexdigest()
+
+
+def find_subjects(folder: Path, modality: Modality) -> list[Subject]:
+    """One subject for each volume file, and for each folder, which is taken as a DICOM series."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    subjects: dict[str, Subject] = {}
+    for path in sorted(folder.iterdir()):
+        suffix = next((s for s in VOLUME_SUFFIXES if path.name.lower().endswith(s)), "")
+        if path.name.startswith(".") or not (suffix or path.is_dir()):
+            continue
+        name = path.name[: len(path.name) - len(suffix)]
+        if name in subjects:
+            raise InputError(f"{subjects[name].path.name} and {path.name} in {folder} are both subject {name}.")
+        subjects[name] = Subject(name, path, modality)
+    if not subjects:
+        raise InputError(f"{folder} holds no scans (NRRD, NIfTI, MetaImage or DICOM folders).")
+    return list(subjects.values())

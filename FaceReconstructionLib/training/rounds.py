@@ -1,0 +1,132 @@
+"""Growing the head prior: fit the cohorts, learn from the sound fits, and go round again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import FaceReconstructionError, InputError
+from ..fitting.evidence import ScanEvidence, scan_evidence
+from ..fitting.head_fit import fit_head
+from ..fitting.placement import placed_cloud
+from ..fitting.scan import Modality, Scan
+from ..geometry.vectors import Array
+from ..io.volumes import read_volume
+from ..models.head_prior import HeadPrior
+from ..progress import Progress, portion
+from ..registration.loop import Fit
+from .cache import Cache
+from .cohort import Subject
+from .profile_learning import learn_profiles, profile_vertices, sample_profiles
+from .shape_learning import ShapeLearner
+
+MIN_SUBJECTS = 4
+# A CT shows the whole skull, where an MR's facial bone is partly the model's own guess.
+_WEIGHTS = {Modality.CT: 1.5, Modality.MR: 1.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What fitting one subject gave. A subject in which no head was found has none of these."""
+
+    fit: Fit | None = None
+    evidence: ScanEvidence | None = None
+    profiles: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    subject: Subject
+    fit: Fit
+    evidence: ScanEvidence
+    profiles: Array
+
+
+def fit_subject(prior: HeadPrior, subject: Subject, watched: Array, counterparts: sparse.csr_array) -> Outcome:
+    volume = read_volume(subject.path)
+    try:
+        scan = Scan.of(volume)
+        fit = fit_head(prior, scan)
+    except FaceReconstructionError:
+        return Outcome()
+    if scan.modality != subject.modality:
+        raise InputError(f"{subject.path} is in the {subject.modality} cohort, but its values are {scan.modality}.")
+    profiles = sample_profiles(scan, placed_cloud(prior, fit), watched, counterparts)
+    return Outcome(replace(fit, shape=fit.shape.astype(np.float32)), scan_evidence(prior, scan, fit), profiles)
+
+
+def faults(cohort: Sequence[Fitted]) -> dict[str, str]:
+    """Why each unsound fit of one cohort is dropped: it is far worse than the cohort's usual fit."""
+    found = {}
+    for measure, sign, slack, reason in (
+        ("strain_mm", -1, 0.4, "it lies far from any head of the model"),
+        ("skin_support", 1, 0.1, "the skin is not where the image shows it"),
+        ("face_support", 1, 0.1, "the face is not where the image shows it"),
+        ("vault_support", 1, 0.15, "the vault is not where the image shows it"),
+    ):
+        values = sign * np.array([getattr(one.evidence, measure) for one in cohort])
+        usual = np.median(values)
+        floor = usual - max(3.5 * 1.4826 * np.median(np.abs(values - usual)), slack)
+        found |= {one.subject.name: reason for one, value in zip(cohort, values, strict=True) if value < floor}
+    return found
+
+
+def sound(fits: Sequence[Fitted]) -> list[Fitted]:
+    kept = []
+    for modality in Modality:
+        cohort = [one for one in fits if one.subject.modality is modality]
+        dropped = faults(cohort) if cohort else {}
+        kept += [one for one in cohort if one.subject.name not in dropped]
+    return kept
+
+
+class Rounds:
+    def __init__(self, learner: ShapeLearner, guide: HeadPrior, cache: Cache, workers: int) -> None:
+        self._learner, self._guide, self._cache, self._workers = learner, guide, cache, workers
+        self._watched = profile_vertices(guide)
+
+    def run(self, subjects: Sequence[Subject], rounds: int, progress: Progress) -> list[Fitted]:
+        """CT teaches the skull first. After that, each subject meets a prior learnt without its fold,
+        so that a wrong fit cannot keep itself in the model."""
+        ct, mr = ([s for s in subjects if s.modality is modality] for modality in (Modality.CT, Modality.MR))
+        fits = self._fit("round1", self._guide, ct, portion(progress, 0, 0.4 / rounds))
+        from_ct = self.learn(sound(fits), looseness=0.6)
+        fits += self._fit("round1", from_ct, mr, portion(progress, 0.4 / rounds, 1 / rounds))
+        folds = sorted({subject.fold for subject in subjects})
+        for number in range(2, rounds + 1):
+            teachers, fits = sound(fits), []
+            for index, fold in enumerate(folds):
+                start = (number - 1 + index / len(folds)) / rounds
+                prior = self.learn([one for one in teachers if one.subject.fold != fold], looseness=0.3)
+                members = [subject for subject in subjects if subject.fold == fold]
+                fits += self._fit(f"round{number}", prior, members, portion(progress, start, start + 1 / len(folds) / rounds))
+        return fits
+
+    def learn(self, fits: Sequence[Fitted], looseness: float = 0.0) -> HeadPrior:
+        if len(fits) < MIN_SUBJECTS:
+            raise FaceReconstructionError(f"Only {len(fits)} scans fitted well; {MIN_SUBJECTS} are needed.")
+        shapes = self._learner.aligned(np.stack([one.fit.shape for one in fits]))
+        weights = np.array([_WEIGHTS[one.subject.modality] for one in fits])
+        examples = [one for one in fits if one.subject.modality is Modality.MR] or fits
+        return replace(
+            self._guide,
+            shape=self._learner.learnt_model(shapes, weights, looseness),
+            profiles=learn_profiles(self._watched, np.concatenate([one.profiles for one in examples])),
+        )
+
+    def _fit(self, name: str, prior: HeadPrior, subjects: Sequence[Subject], progress: Progress) -> list[Fitted]:
+        job = partial(fit_subject, prior, watched=self._watched, counterparts=self._learner.counterparts)
+        outcomes = self._cache.get_all(
+            {f"{name}/{s.modality}-{s.name}": partial(job, s) for s in subjects},
+            Outcome,
+            progress,
+            f"Fitting the cohorts, round {name.removeprefix('round')}",
+            self._workers,
+        )
+        return [
+            Fitted(subject, outcome.fit, outcome.evidence, outcome.profiles)
+            for subject, outcome in zip(subjects, outcomes, strict=True)
+            if outcome.fit and outcome.evidence and outcome.profiles is not None
+        ]

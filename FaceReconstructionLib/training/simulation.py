@@ -1,0 +1,58 @@
+"""Generated heads, and the T1 and CT that a scanner would take of them."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..fitting.segmentation import Label, segment
+from ..geometry.vectors import Array
+from ..geometry.volume import Volume
+from ..models.anatomy import Anatomy
+
+_DETAIL_MM = 1.0
+
+
+def simulate_t1(anatomy: Anatomy, vertices: Array, random: np.random.Generator, spacing: float = 1.0) -> Volume:
+    """Skin, fat, muscle, bone with marrow, fluid and a folded brain, under a bias field and Rician noise."""
+    labels = _labels(anatomy, vertices)
+    head, brain = labels.voxels > 0, labels.voxels == Label.INTRACRANIAL
+    bone = np.isin(labels.voxels, [Label.CRANIUM, Label.MANDIBLE])
+
+    def deeper_than(mask: Array, depth: float) -> Array:
+        """Within a flat boundary, a Gaussian of this width reaches 0.84 at this depth."""
+        return labels.holding(mask).blurred(depth).voxels > 0.84
+
+    def texture(width: float) -> Array:
+        coarse = ndimage.gaussian_filter(random.standard_normal(np.array(head.shape) // 3 + 1), width / 3)
+        return (coarse / coarse.std()).astype(np.float32).repeat(3, 0).repeat(3, 1).repeat(3, 2)[
+            tuple(map(slice, head.shape))
+        ]
+
+    folds = labels.holding(texture(3)).blurred(1.2).voxels
+    signal = head * np.float32(0.6)
+    signal[deeper_than(head, 1.8) & ~deeper_than(head, 5.5)] = 1.5
+    signal[bone] = 0.07
+    signal[deeper_than(bone, 2.0)] = 0.55
+    signal[brain] = 0.2
+    signal[deeper_than(brain, 1.8)] = 0.65
+    signal[deeper_than(brain, 5.0) & (np.abs(folds) > 0.35)] = 1.0
+
+    image = labels.holding(signal).blurred(0.6).binned(spacing)
+    slopes = random.normal(0, 0.1, 3)
+    bias = np.exp(sum(np.ix_(*(s * np.linspace(-1, 1, n) for s, n in zip(slopes, image.voxels.shape, strict=True)))))
+    noise = 0.025 * random.standard_normal((2, *image.voxels.shape), np.float32)
+    return image.holding((400 * np.hypot(image.voxels * bias + noise[0], noise[1])).astype(np.int16))
+
+
+def simulate_ct(anatomy: Anatomy, vertices: Array, spacing: float = 1.0) -> Volume:
+    labels = _labels(anatomy, vertices)
+    hounsfield = np.array([-1000, 30, 800, 800, 30], np.float32)[labels.voxels]
+    image = labels.holding(hounsfield).blurred(0.6).binned(spacing)
+    return image.holding(image.voxels.astype(np.int16))
+
+
+def _labels(anatomy: Anatomy, vertices: Array) -> Volume:
+    """The head on a grid that ends above the model's cut neck, as a field of view would."""
+    grid = Volume.around(vertices, _DETAIL_MM, 10)
+    floor = int(grid.to_index(vertices[anatomy.neck_cut])[:, 2].mean())
+    size = grid.voxels.shape
+    return segment(anatomy, vertices, grid.cropped((slice(0, size[0]), slice(0, size[1]), slice(floor, size[2]))))
