@@ -1,5 +1,9 @@
 """The errors that users are meant to read. Each message is one or two plain sentences."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class FaceReconstructionError(Exception):
     """The job could not be done."""
@@ -11,3 +15,14 @@ class InputError(FaceReconstructionError):
 
 class Cancelled(FaceReconstructionError):
     """Raised by a progress callback to stop the work."""
+
+
+@contextmanager
+def naming(source: Path | None) -> Iterator[None]:
+    """Puts a file's name before errors from code that sees only its contents."""
+    try:
+        yield
+    except FaceReconstructionError as error:
+        if source is None or isinstance(error, Cancelled):
+            raise
+        raise type(error)(f"{source}: {error}") from error

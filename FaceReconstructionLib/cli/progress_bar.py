@@ -23,7 +23,10 @@ class ProgressBar:
             print(line, flush=True)
         self._last = state
 
-    def clear(self) -> None:
+    def __enter__(self) -> "ProgressBar":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
         if self._in_terminal and self._last:
             self._redraw("")
 

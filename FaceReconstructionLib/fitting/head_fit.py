@@ -9,20 +9,18 @@ from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, silent
-from ..registration.freeform import FreeForm, Level
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource, MatchSource
 from ..registration.pose_search import PoseSearch, any_rotation, near_upright
 from .layers import with_skull_inside, with_thick_bone
 from .mr_bone import mr_bone_sources
-from .placement import best_trial, near_head, placed_cloud, supported
+from .placement import best_trial, head_free_form, near_head, placed_cloud, supported
 from .scan import Modality, Scan
 
 _MIN_SKIN_POINTS = 500
 _SKIN_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 2))
 _BONE_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 3))
 _FREE_STAGES = (Stage(7, 1.6), Stage(5, 1.0), Stage(3.5, 0.7))
-_LEVELS = (Level(5, 0.6, sided=True), Level(11, 1.0, sided=True), Level(24, 1.5), Level(45, 1.5, shared=True))
 
 
 def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
@@ -35,8 +33,8 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
     variance = max(1.0, scan.blur / 2) ** 2
     triangles = prior.anatomy.triangles
 
-    def cloud_source(region: Array, target: Cloud, spacing: float, doubt: float = 1.0) -> CloudSource:
-        return CloudSource(prior.spread(region, spacing), target, target.thinned(1.5 * spacing), doubt * variance)
+    def cloud_source(region: Array, target: Cloud, spacing: float) -> CloudSource:
+        return CloudSource(prior.spread(region, spacing), target, target.thinned(1.5 * spacing), variance)
 
     def bone_sources(fit: Fit, spacing: float) -> list[MatchSource]:
         if scan.modality is Modality.CT:
@@ -52,7 +50,7 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
     fit = fit_model(prior.shape, triangles, fit, [sparse_skin, *bone_sources(fit, 6.0)], _BONE_STAGES)
 
     progress(0.6, "Refining both")
-    free_form = FreeForm(prior.mean_cloud, prior.anatomy.parts, _LEVELS)
+    free_form = head_free_form(prior, 0.55 / variance)
     sources = [cloud_source(prior.on_skin, skin, 2.0), *bone_sources(fit, 2.5)]
     refined = fit_model(prior.shape, triangles, fit, sources, _FREE_STAGES, free_form)
     shape = with_thick_bone(prior.anatomy, refined.shape, prior.shape.mean)

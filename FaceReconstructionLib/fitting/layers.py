@@ -3,14 +3,16 @@
 import numpy as np
 
 from ..geometry.closest import closest_points
-from ..geometry.cloud import search_tree
+from ..geometry.raster import voxelise
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array, dot, length, unit
+from ..geometry.vectors import Array, dot, unit
+from ..geometry.volume import Volume
 from ..models.anatomy import Anatomy
 
 MIN_TISSUE_MM = 1.0
 _MIN_BONE_MM = 1.2
 _MARGIN_MM = 0.3
+_GRID_MM = 1.1  # fine enough to tell the side of any point that is MIN_TISSUE_MM from the skin
 _PASSES = 8
 
 
@@ -30,49 +32,64 @@ def with_thick_bone(anatomy: Anatomy, vertices: Array, reference: Array) -> Arra
 def with_skull_inside(anatomy: Anatomy, vertices: Array) -> Array:
     """The head with bone drawn back wherever it is within `MIN_TISSUE_MM` of the measured skin."""
     skin, skull = anatomy.skin_surface(vertices), anatomy.skull_surface(vertices)
-    points, suspects = skull.vertices.copy(), _near_skin(skin, skull.vertices)
+    solid, points = _solid(skin), skull.vertices.copy()
+    suspects = _near_skin(solid, points)
     for _ in range(_PASSES):
-        lacking, outward, _ = _shortfall(skin, points[suspects])
+        lacking = _shortfall(skin, solid, points[suspects])[0]
         if not lacking.any():
             break
-        pushes = np.zeros_like(points)
-        pushes[suspects] = -outward * lacking[:, None]
-        points += _feathered(skull, pushes)
+        pushes = np.zeros(len(points))
+        pushes[suspects] = lacking
+        points -= _outward(points, skull) * _feathered(skull, pushes)[:, None]
+        suspects = suspects[lacking > 0]
     return np.vstack([skin.vertices, points])
 
 
 def with_skin_outside(anatomy: Anatomy, vertices: Array) -> Array:
     """The head with skin lifted wherever it is within `MIN_TISSUE_MM` of the measured bone."""
-    skin, bone = anatomy.skin_surface(vertices), vertices[anatomy.skull]
-    suspects = bone[_near_skin(skin, bone)]
+    skin, skull = anatomy.skin_surface(vertices), anatomy.skull_surface(vertices)
+    suspects = skull.vertices
     for _ in range(_PASSES):
-        lacking, _, corners = _shortfall(skin, suspects)
+        solid = _solid(skin)
+        suspects = suspects[_near_skin(solid, suspects)]
+        lacking, corners = _shortfall(skin, solid, suspects)
         if not lacking.any():
             break
         lifts = np.zeros(len(skin.vertices))
         np.maximum.at(lifts, corners, lacking[:, None])
-        skin = skin.moved_to(skin.vertices + _feathered(skin, skin.normals * lifts[:, None]))
-    return np.vstack([skin.vertices, bone])
+        skin = skin.moved_to(
+            skin.vertices + _outward(skin.vertices, skull) * _feathered(skin, lifts)[:, None]
+        )
+    return np.vstack([skin.vertices, skull.vertices])
 
 
-def _near_skin(skin: Surface, points: Array) -> Array:
+def _outward(points: Array, skull: Surface) -> Array:
+    """Away from the middle of the head. The skin's own normals point every way in ears and lips."""
+    return unit(points - skull.vertices.mean(axis=0))
+
+
+def _solid(skin: Surface) -> Volume:
+    grid = Volume.around(skin.vertices, _GRID_MM, 2)
+    return grid.holding(voxelise(skin, grid))
+
+
+def _near_skin(solid: Volume, points: Array) -> Array:
     """A quick choice of the points that may be outside the skin or just under it."""
-    nearest = search_tree(skin.vertices).query(points, eps=0.5)[1]
-    return np.flatnonzero(dot(points - skin.vertices[nearest], skin.normals[nearest]) > -3 * MIN_TISSUE_MM)
+    around = points[:, None] + 2 * MIN_TISSUE_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+    return np.flatnonzero((solid.sample(around, 0) < 0.99).any(axis=1))
 
 
-def _shortfall(skin: Surface, points: Array) -> tuple[Array, Array, Array]:
-    """How much deeper each point should lie, the way out, and the skin vertices over it."""
+def _shortfall(skin: Surface, solid: Volume, points: Array) -> tuple[Array, Array]:
+    """How much deeper each point should lie, and the skin vertices over it."""
     over = closest_points(skin, points)
-    outward = unit(over.interpolate(skin.normals))
-    depths = over.distances * np.sign(dot(over.points - points, outward))
-    lacking = np.where(depths < MIN_TISSUE_MM, MIN_TISSUE_MM + _MARGIN_MM - depths, 0)
-    return lacking, outward, skin.triangles[over.triangles]
+    depths = np.where(solid.sample(points, 0) > 0.5, over.distances, -over.distances)
+    return np.where(depths < MIN_TISSUE_MM, MIN_TISSUE_MM + _MARGIN_MM - depths, 0), skin.triangles[
+        over.triangles
+    ]
 
 
 def _feathered(surface: Surface, pushes: Array) -> Array:
     """Pushes that fade out over the neighbours instead of leaving a step."""
-    for _ in range(4):
-        blurred = surface.neighbour_mean @ pushes
-        pushes = np.where((length(blurred) > length(pushes))[:, None], blurred, pushes)
+    for _ in range(6):
+        pushes = np.maximum(pushes, surface.neighbour_mean @ pushes)
     return pushes

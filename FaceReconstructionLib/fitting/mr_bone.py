@@ -32,7 +32,9 @@ def vault_sources(prior: HeadPrior, image: Volume, head: Cloud, spacing: float) 
     detector = prior.vault_detector
     return [
         RaySource(outer, rays, appearance.OUTER_TABLE_OFFSETS, detector.outer(features), 0.6),
-        RaySource(prior.anatomy.opposite[outer], rays, appearance.INNER_TABLE_OFFSETS, detector.inner(features)),
+        RaySource(
+            prior.anatomy.opposite[outer], rays, appearance.INNER_TABLE_OFFSETS, detector.inner(features)
+        ),
     ]
 
 
@@ -41,7 +43,9 @@ def _thick_profiles(image: Volume, rays: Cloud, offsets: Array) -> Array:
     first = np.cross(rays.normals, np.eye(3)[np.abs(rays.normals).argmin(axis=1)])
     second = np.cross(rays.normals, first)
     sides = (first, 0.87 * second - 0.5 * first, -0.87 * second - 0.5 * first)
-    return np.mean([image.profiles(rays.points + _SIDEWAYS_MM * s, rays.normals, offsets) for s in sides], axis=0)
+    return np.mean(
+        [image.profiles(rays.points + _SIDEWAYS_MM * s, rays.normals, offsets) for s in sides], axis=0
+    )
 
 
 def _profile_source(learnt: appearance.BoneProfiles, image: Volume, head: Cloud) -> RaySource:

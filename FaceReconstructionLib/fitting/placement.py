@@ -7,6 +7,7 @@ from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length
 from ..models.head_prior import HeadPrior
+from ..registration.freeform import FreeForm, Level
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource, facing_pairs
 
@@ -19,11 +20,27 @@ def best_trial(prior: HeadPrior, region: Array, target: Cloud, poses: list[Pose]
     """The pose from which a quick fit meets the target best, and how many probes met it."""
     model = prior.shape.truncate(_TRIAL_MODES)
     source = CloudSource(prior.spread(region, 11.0), target.thinned(3.0), target.thinned(12.0))
-    trials = [fit_model(model, prior.anatomy.triangles, Fit.at(model, pose), [source], _TRIAL) for pose in poses]
-    scores = [int(supported(placed_cloud(prior, fit)[source.vertices], source.target).sum()) for fit in trials]
+    trials = [
+        fit_model(model, prior.anatomy.triangles, Fit.at(model, pose), [source], _TRIAL) for pose in poses
+    ]
+    scores = [
+        int(supported(placed_cloud(prior, fit)[source.vertices], source.target).sum()) for fit in trials
+    ]
     best = trials[int(np.argmax(scores))]
     coefficients = np.pad(best.coefficients, (0, prior.shape.mode_count - model.mode_count))
     return Fit(best.pose, coefficients, best.shape), max(scores)
+
+
+def head_free_form(prior: HeadPrior, finest_sd: float) -> FreeForm:
+    """Bone may change its thickness. Skin has no sides, so that ears and lips bend without folding."""
+    mean = prior.mean_cloud
+    levels = (
+        Level(5, finest_sd, sided=True),
+        Level(11, 0.9, sided=True),
+        Level(24, 1.5),
+        Level(45, 1.5, shared=True),
+    )
+    return FreeForm(Cloud(mean.points, mean.normals * prior.on_skull[:, None]), prior.anatomy.parts, levels)
 
 
 def placed_cloud(prior: HeadPrior, fit: Fit) -> Cloud:

@@ -22,11 +22,15 @@ def outer_points(body: Volume, coarse: Volume, fine: Volume, level: float) -> Cl
             depths = lines[..., ::step].argmax(axis=-1)
             across = np.argwhere(depths > 0)
             surface = depths[depths > 0] - 0.5
-            found.append(np.insert(across * 1.0, axis, surface if step == 1 else lines.shape[-1] - 1 - surface, 1))
+            found.append(
+                np.insert(across * 1.0, axis, surface if step == 1 else lines.shape[-1] - 1 - surface, 1)
+            )
     points = body.to_world(np.vstack(found))
     rough = Cloud(points, coarse.blurred(1.2).downhill(points, 1.5)).thinned(1.8)
     offsets = first_rise(fine.profiles(rough.points, rough.normals, _OFFSETS), _OFFSETS, level)
-    return Cloud(rough.points + offsets[:, None] * rough.normals, rough.normals)[np.isfinite(offsets)]
+    cloud = Cloud(rough.points + offsets[:, None] * rough.normals, rough.normals)[np.isfinite(offsets)]
+    # The last slices of a scan often fade, which would flatten a nose that the field of view cuts.
+    return cloud[fine.covers(cloud.points + 3.5 * cloud.normals)]
 
 
 def first_rise(profiles: Array, offsets: Array, level: Array | float) -> Array:

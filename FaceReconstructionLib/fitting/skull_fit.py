@@ -9,18 +9,16 @@ from ..geometry.cloud import Cloud, search_tree
 from ..models.anatomy import Part
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, silent
-from ..registration.freeform import FreeForm, Level
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource
 from ..registration.pose_search import PoseSearch, any_rotation
 from .evidence import relative_size, share, strain
 from .layers import with_thick_bone
-from .placement import best_trial, near_head, placed_cloud, supported
+from .placement import best_trial, head_free_form, near_head, placed_cloud, supported
 
 _MIN_POINTS = 500
 _MODEL_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
 _FREE_STAGES = (Stage(6, 2.0), Stage(4.5, 1.4), Stage(3.5, 1.0))
-_LEVELS = (Level(6, 0.6, sided=True), Level(12, 1.0, sided=True), Level(24, 1.5), Level(45, 1.5, shared=True))
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def fit_skull(prior: HeadPrior, bone: Cloud, progress: Progress = silent) -> Fit
     progress(0.4, "Fitting the skull")
     fit = fit_model(prior.shape, triangles, fit, sources(6.0), _MODEL_STAGES)
     progress(0.6, "Refining the skull")
-    free_form = FreeForm(prior.mean_cloud, prior.anatomy.parts, _LEVELS)
+    free_form = head_free_form(prior, 0.4)
     fit = fit_model(prior.shape, triangles, fit, sources(2.5), _FREE_STAGES, free_form)
     return replace(fit, shape=with_thick_bone(prior.anatomy, fit.shape, prior.shape.mean))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -24,7 +25,7 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, chosen: Array) -> "Cloud":
+    def __getitem__(self, chosen: Any) -> "Cloud":
         return Cloud(self.points[chosen], self.normals[chosen])
 
     @cached_property

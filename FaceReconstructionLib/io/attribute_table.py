@@ -33,9 +33,13 @@ def read_attribute_table(path: Path) -> tuple[dict[str, Attributes], list[str]]:
         sex = stated.pop("sex", None)
         if sex is not None and sex.lower() not in _SEXES:
             raise InputError(f"{path} gives the sex of {subject} as {sex!r}; write female or male.")
-        numbers = {name: _number(text, f"{path} gives the {name} of {subject}") for name, text in stated.items()}
+        numbers = {
+            name: _number(text, f"{path} gives the {name} of {subject}") for name, text in stated.items()
+        }
         for name in _impossible(numbers):
-            warnings.append(f"The {name} of {subject}, {numbers.pop(name):g}, is not plausible and was left out.")
+            warnings.append(
+                f"The {name} of {subject}, {numbers.pop(name):g}, is not plausible and was left out."
+            )
         table[subject] = Attributes(_SEXES[sex.lower()] if sex else None, **numbers)
     return table, warnings
 
@@ -69,7 +73,9 @@ def _number(text: str, context: str) -> float:
 
 
 def _impossible(numbers: dict[str, float]) -> list[str]:
-    names = [name for name, value in numbers.items() if not HUMAN_RANGES[name][0] <= value <= HUMAN_RANGES[name][1]]
+    names = [
+        name for name, value in numbers.items() if not HUMAN_RANGES[name][0] <= value <= HUMAN_RANGES[name][1]
+    ]
     if {"weight", "height"} <= numbers.keys() - names:
         bmi = numbers["weight"] / (numbers["height"] / 100) ** 2
         if not _PLAUSIBLE_BMI[0] <= bmi <= _PLAUSIBLE_BMI[1]:

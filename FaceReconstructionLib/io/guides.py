@@ -34,7 +34,9 @@ def read_guide_head(folder: Path) -> GuideHead:
         triangles = archive["triangles"]
 
     def piece(first: int, end: int) -> Surface:
-        return Surface(mean[first:end], triangles[((triangles >= first) & (triangles < end)).all(axis=1)] - first)
+        return Surface(
+            mean[first:end], triangles[((triangles >= first) & (triangles < end)).all(axis=1)] - first
+        )
 
     return GuideHead(
         piece(0, _SKIN_VERTICES),

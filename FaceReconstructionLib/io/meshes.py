@@ -78,4 +78,6 @@ def write_ply(path: Path, surface: Surface) -> None:
     )
     faces = np.empty(len(surface.triangles), [("count", "u1"), ("corners", "<i4", 3)])
     faces["count"], faces["corners"] = 3, surface.triangles
-    path.write_bytes(header.encode() + (surface.vertices * LPS_FLIP).astype("<f4").tobytes() + faces.tobytes())
+    path.write_bytes(
+        header.encode() + (surface.vertices * LPS_FLIP).astype("<f4").tobytes() + faces.tobytes()
+    )

@@ -87,7 +87,9 @@ def _read_dicom(folder: Path) -> sitk.Image:
     step = steps.mean(axis=0)
     spacing = float(np.linalg.norm(step))
     if spacing == 0 or np.abs(steps - step).max() > 0.2 * spacing:
-        raise InputError(f"The slices in {folder} are unevenly spaced: some are missing, damaged or repeated.")
+        raise InputError(
+            f"The slices in {folder} are unevenly spaced: some are missing, damaged or repeated."
+        )
     reader.SetFileNames(files)
     image = reader.Execute()
     # ITK stacks slices along their normal, which shears the head if the gantry was tilted.
@@ -101,7 +103,9 @@ def _read_dicom(folder: Path) -> sitk.Image:
 def _check_size(path: Path, size: Sequence[int], components: int) -> None:
     text = " x ".join(map(str, size))
     if len(size) < 3 or min(size[:3]) < _MIN_SLICES:
-        raise InputError(f"{path} is a 2D image ({text}); a 3D scan of at least {_MIN_SLICES} slices is needed.")
+        raise InputError(
+            f"{path} is a 2D image ({text}); a 3D scan of at least {_MIN_SLICES} slices is needed."
+        )
     if components > 1 or max(size[3:], default=1) > 1:
         raise InputError(f"{path} holds several values per voxel (colour, layers or time); one is needed.")
     if np.prod(size, dtype=float) > MAX_VOXELS:

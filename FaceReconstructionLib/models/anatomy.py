@@ -27,6 +27,7 @@ class Anatomy:
     opposite: Array  # (n,) the vertex across the bone; the vertex itself where there is none
     face: Array  # (n,) bool: forehead to chin, cheek to cheek
     neck_cut: Array  # (n,) bool: closes the skin at the neck, and is not skin
+    creases: Array  # (n,) bool: skin in nostrils and the folds of lips and ears, which scans blur shut
     vault: Array  # (n,) bool: outer table with only scalp above it and only brain below
     landmark_names: tuple[str, ...]
     landmark_vertices: Array  # (l, 3)

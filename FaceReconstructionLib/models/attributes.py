@@ -27,7 +27,9 @@ class Attributes:
         for name, (low, high) in HUMAN_RANGES.items():
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
-                raise InputError(f"The {name} must be from {low:g} to {high:g} {UNITS[name]}, but is {value:g}.")
+                raise InputError(
+                    f"The {name} must be from {low:g} to {high:g} {UNITS[name]}, but is {value:g}."
+                )
 
     def numbers(self) -> dict[str, float]:
         """The stated attributes, with sex as -1 or +1."""

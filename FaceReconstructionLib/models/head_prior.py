@@ -31,7 +31,8 @@ class HeadPrior:
 
     @cached_property
     def on_skin(self) -> Array:
-        return (self.anatomy.parts == Part.SKIN) & ~self.anatomy.neck_cut
+        """The skin that a scan can show."""
+        return (self.anatomy.parts == Part.SKIN) & ~self.anatomy.neck_cut & ~self.anatomy.creases
 
     @cached_property
     def on_skull(self) -> Array:

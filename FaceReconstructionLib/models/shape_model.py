@@ -21,7 +21,9 @@ class Matches:
     def of_points(cls, vertices: Array, targets: Array, variance: float) -> "Matches":
         """Vertices whose whole position is known, as three planes each."""
         directions = np.tile(np.eye(3), (len(vertices), 1))
-        return cls(vertices.repeat(3), targets.repeat(3, axis=0), directions, np.full(len(directions), variance))
+        return cls(
+            vertices.repeat(3), targets.repeat(3, axis=0), directions, np.full(len(directions), variance)
+        )
 
     def gaps(self, points: Array) -> Array:
         """How far each matched vertex of `points` must move along its direction."""

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ..geometry.cloud import Cloud, search_tree
-from ..geometry.vectors import Array, dot, one_per_cell
+from ..geometry.vectors import Array, dot
 from ..models.shape_model import Matches
 
 _NEIGHBOURS = 7
@@ -29,16 +29,16 @@ class FreeForm:
     """A Gaussian process with a sparse basis. Each level, finest first, moves the one before it."""
 
     def __init__(self, reference: Cloud, parts: Array, levels: Sequence[Level]) -> None:
+        """A point given a zero normal has no side: what lies near it moves with it, as in an ear."""
         self._blends, self._sds = [], [level.sd for level in levels]
         for level in levels:
-            columns = [reference.points]
-            if level.sided:
-                columns.append(0.7 * level.spacing * reference.normals)
-            if not level.shared:
-                columns.append(_APART_MM * parts[:, None])
-            features = np.hstack(columns)
-            grouping = np.column_stack([reference.points, _APART_MM * parts * (not level.shared)])
-            nodes = _control_points(reference, grouping, level)
+            sides = reference.normals * level.sided
+            groups = np.zeros_like(parts) if level.shared else parts
+            members = (np.flatnonzero(groups == group) for group in np.unique(groups))
+            nodes = np.concatenate(
+                [m[Cloud(reference.points[m], sides[m]).spread(level.spacing)] for m in members]
+            )
+            features = np.column_stack([reference.points, 0.7 * level.spacing * sides, _APART_MM * groups])
             self._blends.append(blend_matrix(features[nodes], features))
             reference, parts = reference[nodes], parts[nodes]
         self._gathers = [sparse.csr_array(blend.T) for blend in self._blends]
@@ -81,13 +81,6 @@ class FreeForm:
             forces = gather @ forces
             by_level.append(sd**power * forces)
         return np.vstack(by_level)
-
-
-def _control_points(reference: Cloud, grouping: Array, level: Level) -> Array:
-    if not level.sided:
-        return one_per_cell(grouping, level.spacing)
-    groups = (np.flatnonzero(grouping[:, 3] == group) for group in np.unique(grouping[:, 3]))
-    return np.concatenate([members[reference[members].spread(level.spacing)] for members in groups])
 
 
 def blend_matrix(nodes: Array, points: Array, neighbours: int = _NEIGHBOURS) -> sparse.csr_array:

@@ -26,7 +26,9 @@ def any_rotation(count: int = 360) -> Array:
     steps = np.arange(count) + 0.5
     inner, outer = np.sqrt(steps / count), np.sqrt(1 - steps / count)
     a, b = 2 * np.pi * steps / np.sqrt(2), 2 * np.pi * steps / 1.533751168755204
-    quaternions = np.column_stack([inner * np.sin(a), inner * np.cos(a), outer * np.sin(b), outer * np.cos(b)])
+    quaternions = np.column_stack(
+        [inner * np.sin(a), inner * np.cos(a), outer * np.sin(b), outer * np.cos(b)]
+    )
     return Rotation.from_quat(quaternions).as_matrix()
 
 

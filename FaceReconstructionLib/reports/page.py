@@ -2,15 +2,16 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
 from PIL import Image
 
 from .. import __version__
+from ..fitting.quality import Verdict
 
 _STYLE = """
-body { font: 16px/1.45 system-ui, sans-serif; max-width: 1320px; margin: 2em auto; padding: 0 1em; color: #222 }
+body { font: 16px/1.45 system-ui, sans-serif; max-width: 1320px; margin: 2em auto; padding: 0 1em }
 figure { display: inline-block; margin: 0 8px 12px 0; vertical-align: top } img { max-width: 100% }
 figcaption, footer { color: #555; font-size: 14px } footer { margin-top: 2em }
 td, th { text-align: left; padding: 2px 18px 2px 0 }
@@ -22,23 +23,26 @@ td, th { text-align: left; padding: 2px 18px 2px 0 }
 class Page:
     """Built from the top down. All text is escaped."""
 
-    def __init__(self, title: str, quality: str, warnings: Sequence[str]) -> None:
+    def __init__(self, title: str, verdict: Verdict) -> None:
         self._title = escape(title)
         self._body = [
             f"<h1>{self._title}</h1>",
-            f'<p>Quality: <strong class="quality {escape(quality)}">{escape(quality)}</strong></p>',
-            "<ul>" + "".join(f"<li>{escape(warning)}</li>" for warning in warnings) + "</ul>",
+            f'<p>Quality: <strong class="quality {verdict.quality}">{verdict.quality}</strong></p>',
+            "<ul>" + "".join(f"<li>{escape(warning)}</li>" for warning in verdict.warnings) + "</ul>",
         ]
 
     def section(self, heading: str, text: str = "") -> None:
         self._body.append(f"<h2>{escape(heading)}</h2><p>{escape(text)}</p>")
 
-    def picture(self, image: Image.Image, caption: str) -> None:
-        encoded = io.BytesIO()
-        image.save(encoded, "PNG", compress_level=1)
-        source = "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
-        caption = escape(caption)
-        self._body.append(f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>')
+    def pictures(self, by_caption: Mapping[str, Image.Image]) -> None:
+        for caption, image in by_caption.items():
+            encoded = io.BytesIO()
+            image.save(encoded, "PNG", compress_level=1)
+            source = "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+            text = escape(caption)
+            self._body.append(
+                f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
+            )
 
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         lines = ("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)

@@ -11,7 +11,9 @@ _CENTRES = 600
 _EXAMPLES = 6000
 
 
-def learn_attribute(name: str, faces: Array, values: Array, people: Array, mode_sds: Array) -> AttributeRegressor:
+def learn_attribute(
+    name: str, faces: Array, values: Array, people: Array, mode_sds: Array
+) -> AttributeRegressor:
     """From face coefficients (s, k). Rows of one person, such as mirror images, share a fold."""
     from sklearn.model_selection import GridSearchCV, GroupKFold
     from sklearn.svm import NuSVR
@@ -35,7 +37,9 @@ def learn_attribute(name: str, faces: Array, values: Array, people: Array, mode_
     design = np.exp(-cdist(examples * scales, centres, "sqeuclidean"))
     design_mean = design.mean(axis=0)
     design -= design_mean
-    weights = np.linalg.solve(design.T @ design + 1e-5 * np.eye(_CENTRES), design.T @ (targets - targets.mean()))
+    weights = np.linalg.solve(
+        design.T @ design + 1e-5 * np.eye(_CENTRES), design.T @ (targets - targets.mean())
+    )
     return AttributeRegressor(
         name=name,
         scales=scales,

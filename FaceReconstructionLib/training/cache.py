@@ -1,8 +1,8 @@
 """Finished steps of a training run, kept on disk so that it can resume."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -17,10 +17,11 @@ T = TypeVar("T")
 class Cache:
     folder: Path
     key: str  # of everything that the steps depend on
+    workers: int = -1  # processes for the steps that are per subject; -1 is one per core
 
     def given(self, *inputs: str) -> "Cache":
         """The cache for steps that also depend on these."""
-        return Cache(self.folder, hashlib.sha256("\n".join([self.key, *inputs]).encode()).hexdigest()[:12])
+        return replace(self, key=hashlib.sha256("\n".join([self.key, *inputs]).encode()).hexdigest()[:12])
 
     def get(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         path = self.folder / f"{name}-{self.key}.zip"
@@ -29,9 +30,11 @@ class Cache:
         return read_archive(path, kind)
 
     def get_all(
-        self, jobs: dict[str, Callable[[], T]], kind: type[T], progress: Progress, step: str, workers: int
+        self, jobs: Mapping[str, Callable[[], T]], kind: type[T], progress: Progress, step: str
     ) -> list[T]:
-        return in_parallel([partial(self.get, name, kind, job) for name, job in jobs.items()], progress, step, workers)
+        return in_parallel(
+            [partial(self.get, name, kind, job) for name, job in jobs.items()], progress, step, self.workers
+        )
 
 
 def in_parallel(jobs: Sequence[Callable[[], T]], progress: Progress, step: str, workers: int) -> list[T]:

@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from ..errors import InputError
-from ..fitting.scan import Modality
-from ..io.volumes import VOLUME_SUFFIXES
+from ..fitting.scan import Modality, modality_of
+from ..geometry.volume import Volume
+from ..io.volumes import VOLUME_SUFFIXES, read_volume
 
 FOLDS = 5
 HELD_OUT_FOLD = 0
@@ -24,10 +25,20 @@ class Subject:
         """Fixed by the name alone, so that adding subjects never moves another across the split."""
         return int.from_bytes(hashlib.sha256(self.name.encode()).digest()[:4], "big") % FOLDS
 
+    def read(self) -> Volume:
+        volume = read_volume(self.path)
+        if modality_of(volume) is not self.modality:
+            raise InputError(
+                f"{self.path} is in the {self.modality} cohort, but has the values of {modality_of(volume)}."
+            )
+        return volume
+
     @cached_property
     def fingerprint(self) -> str:
         files = sorted(p for p in self.path.iterdir() if p.is_file()) if self.path.is_dir() else [self.path]
-        return hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)).hexdigest()
+        return hashlib.sha256(
+            b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)
+        ).hexdigest()
 
 
 def find_subjects(folder: Path, modality: Modality) -> list[Subject]:
@@ -41,7 +52,9 @@ def find_subjects(folder: Path, modality: Modality) -> list[Subject]:
             continue
         name = path.name[: len(path.name) - len(suffix)]
         if name in subjects:
-            raise InputError(f"{subjects[name].path.name} and {path.name} in {folder} are both subject {name}.")
+            raise InputError(
+                f"{subjects[name].path.name} and {path.name} in {folder} are both subject {name}."
+            )
         subjects[name] = Subject(name, path, modality)
     if not subjects:
         raise InputError(f"{folder} holds no scans (NRRD, NIfTI, MetaImage or DICOM folders).")

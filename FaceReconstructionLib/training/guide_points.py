@@ -59,7 +59,9 @@ def skull_points() -> tuple[Landmarks, Landmarks]:
 
 
 def skin_points(face_points: Array) -> Landmarks:
-    points = {name: face_points[at] if isinstance(at, int) else np.array(at, float) for name, at in _SKIN.items()}
+    points = {
+        name: face_points[at] if isinstance(at, int) else np.array(at, float) for name, at in _SKIN.items()
+    }
     return _both_sides("skin", points)
 
 

@@ -34,7 +34,7 @@ def sample_profiles(scan: Scan, head: Cloud, vertices: Array, counterparts: spar
 
 def learn_profiles(vertices: Array, examples: Array) -> BoneProfiles:
     """From features (e, v, samples), with NaN where a scan ended."""
-    seen = np.isfinite(examples).all(axis=2)
+    seen = np.isfinite(examples.sum(axis=2))
     enough = seen.sum(axis=0) >= _MIN_EXAMPLES
     examples, seen = examples[:, enough].astype(np.float32), seen[:, enough, None]
     counts = seen.sum(axis=0)
@@ -43,6 +43,10 @@ def learn_profiles(vertices: Array, examples: Array) -> BoneProfiles:
     covariances = deviations.swapaxes(1, 2) @ deviations / counts[..., None]
     # One scanner shows too little variety: allow for other noise, brightness and contrast.
     contrast = means - means.mean(axis=1, keepdims=True)
-    covariances += 0.04**2 * np.eye(len(PROFILE_SAMPLES)) + 0.1**2 + 0.2**2 * contrast[:, None] * contrast[..., None]
+    covariances += (
+        0.04**2 * np.eye(len(PROFILE_SAMPLES)) + 0.1**2 + 0.2**2 * contrast[:, None] * contrast[..., None]
+    )
     whiteners = np.linalg.cholesky(np.linalg.inv(covariances))
-    return BoneProfiles(vertices[enough].astype(np.int32), means.astype(np.float16), whiteners.astype(np.float16))
+    return BoneProfiles(
+        vertices[enough].astype(np.int32), means.astype(np.float16), whiteners.astype(np.float16)
+    )

@@ -7,13 +7,12 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from ..errors import FaceReconstructionError, InputError
+from ..errors import FaceReconstructionError
 from ..fitting.evidence import ScanEvidence, scan_evidence
 from ..fitting.head_fit import fit_head
 from ..fitting.placement import placed_cloud
 from ..fitting.scan import Modality, Scan
 from ..geometry.vectors import Array
-from ..io.volumes import read_volume
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, portion
 from ..registration.loop import Fit
@@ -44,22 +43,29 @@ class Fitted:
     profiles: Array
 
 
-def fit_subject(prior: HeadPrior, subject: Subject, watched: Array, counterparts: sparse.csr_array) -> Outcome:
-    volume = read_volume(subject.path)
+def fit_subject(
+    prior: HeadPrior, subject: Subject, watched: Array, counterparts: sparse.csr_array
+) -> Outcome:
+    volume = subject.read()
     try:
         scan = Scan.of(volume)
         fit = fit_head(prior, scan)
     except FaceReconstructionError:
         return Outcome()
-    if scan.modality != subject.modality:
-        raise InputError(f"{subject.path} is in the {subject.modality} cohort, but its values are {scan.modality}.")
     profiles = sample_profiles(scan, placed_cloud(prior, fit), watched, counterparts)
-    return Outcome(replace(fit, shape=fit.shape.astype(np.float32)), scan_evidence(prior, scan, fit), profiles)
+    return Outcome(
+        replace(fit, shape=fit.shape.astype(np.float32)), scan_evidence(prior, scan, fit), profiles
+    )
 
 
-def faults(cohort: Sequence[Fitted]) -> dict[str, str]:
-    """Why each unsound fit of one cohort is dropped: it is far worse than the cohort's usual fit."""
-    found = {}
+def faults(fits: Sequence[Fitted]) -> dict[str, str]:
+    """Why each unsound fit is dropped: it is far worse than the usual fit of its cohort."""
+    cohorts = ([one for one in fits if one.subject.modality is modality] for modality in Modality)
+    return {name: why for cohort in cohorts if cohort for name, why in _outliers(cohort).items()}
+
+
+def _outliers(cohort: Sequence[Fitted]) -> dict[str, str]:
+    found: dict[str, str] = {}
     for measure, sign, slack, reason in (
         ("strain_mm", -1, 0.4, "it lies far from any head of the model"),
         ("skin_support", 1, 0.1, "the skin is not where the image shows it"),
@@ -69,22 +75,20 @@ def faults(cohort: Sequence[Fitted]) -> dict[str, str]:
         values = sign * np.array([getattr(one.evidence, measure) for one in cohort])
         usual = np.median(values)
         floor = usual - max(3.5 * 1.4826 * np.median(np.abs(values - usual)), slack)
-        found |= {one.subject.name: reason for one, value in zip(cohort, values, strict=True) if value < floor}
+        found |= {
+            one.subject.name: reason for one, value in zip(cohort, values, strict=True) if value < floor
+        }
     return found
 
 
 def sound(fits: Sequence[Fitted]) -> list[Fitted]:
-    kept = []
-    for modality in Modality:
-        cohort = [one for one in fits if one.subject.modality is modality]
-        dropped = faults(cohort) if cohort else {}
-        kept += [one for one in cohort if one.subject.name not in dropped]
-    return kept
+    dropped = faults(fits)
+    return [one for one in fits if one.subject.name not in dropped]
 
 
 class Rounds:
-    def __init__(self, learner: ShapeLearner, guide: HeadPrior, cache: Cache, workers: int) -> None:
-        self._learner, self._guide, self._cache, self._workers = learner, guide, cache, workers
+    def __init__(self, learner: ShapeLearner, guide: HeadPrior, cache: Cache) -> None:
+        self._learner, self._guide, self._cache = learner, guide, cache
         self._watched = profile_vertices(guide)
 
     def run(self, subjects: Sequence[Subject], rounds: int, progress: Progress) -> list[Fitted]:
@@ -101,7 +105,12 @@ class Rounds:
                 start = (number - 1 + index / len(folds)) / rounds
                 prior = self.learn([one for one in teachers if one.subject.fold != fold], looseness=0.3)
                 members = [subject for subject in subjects if subject.fold == fold]
-                fits += self._fit(f"round{number}", prior, members, portion(progress, start, start + 1 / len(folds) / rounds))
+                fits += self._fit(
+                    f"round{number}",
+                    prior,
+                    members,
+                    portion(progress, start, start + 1 / len(folds) / rounds),
+                )
         return fits
 
     def learn(self, fits: Sequence[Fitted], looseness: float = 0.0) -> HeadPrior:
@@ -116,14 +125,15 @@ class Rounds:
             profiles=learn_profiles(self._watched, np.concatenate([one.profiles for one in examples])),
         )
 
-    def _fit(self, name: str, prior: HeadPrior, subjects: Sequence[Subject], progress: Progress) -> list[Fitted]:
+    def _fit(
+        self, name: str, prior: HeadPrior, subjects: Sequence[Subject], progress: Progress
+    ) -> list[Fitted]:
         job = partial(fit_subject, prior, watched=self._watched, counterparts=self._learner.counterparts)
         outcomes = self._cache.get_all(
             {f"{name}/{s.modality}-{s.name}": partial(job, s) for s in subjects},
             Outcome,
             progress,
             f"Fitting the cohorts, round {name.removeprefix('round')}",
-            self._workers,
         )
         return [
             Fitted(subject, outcome.fit, outcome.evidence, outcome.profiles)

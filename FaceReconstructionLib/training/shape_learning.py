@@ -8,7 +8,7 @@ from scipy import sparse
 from ..geometry.closest import closest_points
 from ..geometry.procrustes import align_all
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array, one_per_cell
+from ..geometry.vectors import Array, dot, one_per_cell
 from ..io.guides import GuideHead
 from ..models.anatomy import Part
 from ..models.shape_model import ShapeModel
@@ -45,14 +45,27 @@ class ShapeLearner:
         Truncating them to fewer modes than people keeps any one head out of the model's span.
         """
         both = np.concatenate([shapes, [self.mirrored(shape) for shape in shapes]])
-        learnt = ShapeModel.from_shapes(both, np.tile(weights, 2)).truncate(min(MAX_MODES, len(shapes) * 2 // 3))
+        learnt = ShapeModel.from_shapes(both, np.tile(weights, 2)).truncate(
+            min(MAX_MODES, len(shapes) * 2 // 3)
+        )
         extra = self._smooth_modes(looseness) if looseness else []
         return learnt.with_modes(self._size_and_jaw(learnt.mean), *extra).principal()
 
     def aligned(self, shapes: Array) -> Array:
         """Heads posed by their crania, so that the model also learns where a face sits on its skull."""
         weights = (self._parts == Part.CRANIUM) * 1.0
-        return align_all(shapes, self.template.vertices, weights)
+        return np.stack([self._ironed(shape) for shape in align_all(shapes, self.template.vertices, weights)])
+
+    def _ironed(self, shape: Array) -> Array:
+        """The head without small slides along its surface, which no scan sees and rounds pile up."""
+        template = self.template.surface
+        change = smooth = shape - template.vertices
+        for _ in range(10):
+            smooth = template.neighbour_mean @ smooth
+        normals = template.moved_to(template.vertices + smooth).normals
+        relief = template.neighbour_mean @ dot(change - smooth, normals)
+        relief[self.template.anatomy.creases] = 0
+        return (template.vertices + smooth + relief[:, None] * normals).astype(np.float32)
 
     def mirrored(self, shape: Array) -> Array:
         """The mirror image of a head, with each vertex back on its own side."""
@@ -81,7 +94,11 @@ class ShapeLearner:
         """Modes for what a cohort of adults with closed mouths shows too little of, and for the threshold."""
         points, skin = self.template.vertices, self._parts == Part.SKIN
         _, forward, up = points.T
-        on_chin = np.clip((-28 - up) / 14, 0, 1) * np.clip((forward - 20) / 60, 0, 1) * np.clip((up + 105) / 25, 0, 1)
+        on_chin = (
+            np.clip((-28 - up) / 14, 0, 1)
+            * np.clip((forward - 20) / 60, 0, 1)
+            * np.clip((up + 105) / 25, 0, 1)
+        )
         follows_jaw = np.where(skin, on_chin, self._parts == Part.MANDIBLE)
         opening = np.cross([np.radians(2.0), 0, 0], mean - JAW_HINGE) * follows_jaw[:, None]
         thickening = 0.25 * Surface(mean, self.template.anatomy.triangles).normals * ~skin[:, None]

@@ -11,7 +11,9 @@ from ..models.anatomy import Anatomy
 _DETAIL_MM = 1.0
 
 
-def simulate_t1(anatomy: Anatomy, vertices: Array, random: np.random.Generator, spacing: float = 1.0) -> Volume:
+def simulate_t1(
+    anatomy: Anatomy, vertices: Array, random: np.random.Generator, spacing: float = 1.0
+) -> Volume:
     """Skin, fat, muscle, bone with marrow, fluid and a folded brain, under a bias field and Rician noise."""
     labels = _labels(anatomy, vertices)
     head, brain = labels.voxels > 0, labels.voxels == Label.INTRACRANIAL
@@ -23,9 +25,13 @@ def simulate_t1(anatomy: Anatomy, vertices: Array, random: np.random.Generator, 
 
     def texture(width: float) -> Array:
         coarse = ndimage.gaussian_filter(random.standard_normal(np.array(head.shape) // 3 + 1), width / 3)
-        return (coarse / coarse.std()).astype(np.float32).repeat(3, 0).repeat(3, 1).repeat(3, 2)[
-            tuple(map(slice, head.shape))
-        ]
+        return (
+            (coarse / coarse.std())
+            .astype(np.float32)
+            .repeat(3, 0)
+            .repeat(3, 1)
+            .repeat(3, 2)[tuple(map(slice, head.shape))]
+        )
 
     folds = labels.holding(texture(3)).blurred(1.2).voxels
     signal = head * np.float32(0.6)
@@ -38,7 +44,9 @@ def simulate_t1(anatomy: Anatomy, vertices: Array, random: np.random.Generator, 
 
     image = labels.holding(signal).blurred(0.6).binned(spacing)
     slopes = random.normal(0, 0.1, 3)
-    bias = np.exp(sum(np.ix_(*(s * np.linspace(-1, 1, n) for s, n in zip(slopes, image.voxels.shape, strict=True)))))
+    bias = np.exp(
+        sum(np.ix_(*(s * np.linspace(-1, 1, n) for s, n in zip(slopes, image.voxels.shape, strict=True))))
+    )
     noise = 0.025 * random.standard_normal((2, *image.voxels.shape), np.float32)
     return image.holding((400 * np.hypot(image.voxels * bias + noise[0], noise[1])).astype(np.int16))
 
@@ -55,4 +63,6 @@ def _labels(anatomy: Anatomy, vertices: Array) -> Volume:
     grid = Volume.around(vertices, _DETAIL_MM, 10)
     floor = int(grid.to_index(vertices[anatomy.neck_cut])[:, 2].mean())
     size = grid.voxels.shape
-    return segment(anatomy, vertices, grid.cropped((slice(0, size[0]), slice(0, size[1]), slice(floor, size[2]))))
+    return segment(
+        anatomy, vertices, grid.cropped((slice(0, size[0]), slice(0, size[1]), slice(floor, size[2])))
+    )

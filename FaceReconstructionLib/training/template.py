@@ -52,7 +52,9 @@ def build_template(head: GuideHead, cranium: Surface, mandible: Surface) -> Temp
     whole = joined(skin, *bones)
     parts = np.repeat(list(Part), [len(surface.vertices) for surface in (skin, *bones)]).astype(np.uint8)
 
-    beside_cavity = cavity.sample(whole.corners.mean(axis=1) + 2 * whole.normals[whole.triangles[:, 0]], 0) > 0.5
+    beside_cavity = (
+        cavity.sample(whole.corners.mean(axis=1) + 2 * whole.normals[whole.triangles[:, 0]], 0) > 0.5
+    )
     inner = whole.triangles[beside_cavity & (parts[whole.triangles[:, 0]] == Part.CRANIUM), ::-1]
     opposite = _opposite_vertices(whole, parts)
     marks = [(skin_points(head.face_points), skin, 0), (skull_marks, joined(*bones), len(skin.vertices))]
@@ -64,6 +66,7 @@ def build_template(head: GuideHead, cranium: Surface, mandible: Surface) -> Temp
         opposite=opposite.astype(np.int32),
         face=(parts == Part.SKIN) & _in_face(whole.vertices),
         neck_cut=(parts == Part.SKIN) & (_above_neck_cut(whole.vertices) < 4),
+        creases=np.pad(_creases(skin), (0, len(parts) - len(skin.vertices))),
         vault=_vault(whole, parts, opposite, inner, grid.holding(upper | lower), skin),
         landmark_names=marks[0][0].names + marks[1][0].names,
         landmark_vertices=np.vstack([on.surface.triangles[on.triangles] + first for on, first in placed]),
@@ -91,13 +94,19 @@ def _mesh_of(solid: Volume, blur: float, edge_lengths: Callable[[Array], Array])
 def _skin_mesh(head: GuideHead) -> Surface:
     grid = _symmetric_grid(head.skin.vertices[_above_neck_cut(head.skin.vertices) > -5])
     inside = np.any([_solid(surface, grid) for surface in (head.skin, *head.eyeballs)], axis=0)
-    inside = ndimage.binary_fill_holes(closed(inside, 1.1, _SPACING)) & (_above_neck_cut(grid.positions()) > 0)
+    inside = ndimage.binary_fill_holes(closed(inside, 1.1, _SPACING)) & (
+        _above_neck_cut(grid.positions()) > 0
+    )
     features = np.vstack([head.face_points[27:], [[84, 0, 10], [-84, 0, 10], [84, 0, 28], [-84, 0, 28]]])
 
     def edge_lengths(points: Array) -> Array:
         return np.interp(search_tree(features).query(points)[0], [5, 25, 70], [1.9, 3.4, 5.4])
 
-    return _mesh_of(grid.holding(inside), 0.6, edge_lengths)
+    skin = _mesh_of(grid.holding(inside), 0.6, edge_lengths)
+    # Voxels leave terraces where the skin runs along the grid.
+    guide = closest_points(head.skin, skin.vertices)
+    on_guide = (guide.distances < 0.6) & (dot(skin.neighbour_mean @ skin.normals, skin.normals) > 0.98)
+    return skin.moved_to(np.where(on_guide[:, None], guide.points, skin.vertices))
 
 
 def _bone_edge_lengths(points: Array) -> Array:
@@ -112,6 +121,11 @@ def _in_face(points: Array) -> Array:
     """An oval from mid-forehead to under the chin, in front of the ears."""
     _, forward, up = points.T
     return (forward > 45 + 32 * np.square((up - 5) / 85)) & (up < 92) & (up > -80)
+
+
+def _creases(skin: Surface) -> Array:
+    """Skin that a ball of 5 mm radius, rolled over the head, does not come near."""
+    return search_tree(skin.vertices).query(skin.vertices + 5 * skin.normals)[0] < 3.9
 
 
 def _sinuses(bone: Array, grid: Volume) -> Array:

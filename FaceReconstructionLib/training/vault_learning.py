@@ -65,9 +65,12 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
 
     def image_of(layers: Array, shift: Array | float) -> Array:
         steps = np.diff(layers, axis=1, prepend=0)
-        return sum(
-            step[:, None] * ndtr(((edge + shift)[:, None] - appearance.VAULT_SAMPLES) / blur)
-            for step, edge in zip(steps.T, edges.T, strict=True)
+        return np.sum(
+            [
+                step[:, None] * ndtr(((edge + shift)[:, None] - appearance.VAULT_SAMPLES) / blur)
+                for step, edge in zip(steps.T, edges.T, strict=True)
+            ],
+            axis=0,
         )
 
     # Chemical shift moves fat, and only fat: into the bone, where it passes for marrow, or away from it.

@@ -1,0 +1,85 @@
+"""The commands and their options. Each option is named as the library function's parameter."""
+
+import argparse
+from typing import NoReturn
+
+from .. import __version__
+from ..errors import InputError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def _whole_numbers(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 10,25") from None
+
+
+def parser() -> argparse.ArgumentParser:
+    root = _Parser(prog="facerecon", description="Skull and skin from a head scan, and a face from a skull.")
+    root.add_argument("--version", action="version", version=__version__)
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, out: bool = True, model: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if out:
+            sub.add_argument("--out", required=True, metavar="DIR", help="folder for the results")
+        if model:
+            sub.add_argument("--model", metavar="FILE", help="a model to use in place of the starter model")
+        return sub
+
+    def cohort_options(sub: argparse.ArgumentParser, required: bool) -> None:
+        sub.add_argument("--ct", required=required, metavar="DIR", help="folder of head CTs, in HU")
+        sub.add_argument("--mr", required=required, metavar="DIR", help="folder of head T1s")
+        sub.add_argument("--attributes", metavar="CSV", help="table of id, sex, age, weight_kg and height_cm")
+        sub.add_argument(
+            "--workers", type=int, default=-1, metavar="N", help="processes (default: one per core)"
+        )
+
+    demo = command("demo", "fit a generated MR and predict a face from its skull", out=False)
+    demo.add_argument("--out", default="facerecon-demo", metavar="DIR", help="default: %(default)s")
+    demo.add_argument("--seed", type=int, default=0, help="chooses the generated head")
+
+    fit = command("fit", "fit skin and skull to a head MR or CT")
+    fit.add_argument("volume", metavar="VOLUME", help="NRRD, NIfTI, MHA or a DICOM folder")
+
+    reconstruct = command("reconstruct", "predict a face from a skull")
+    reconstruct.add_argument("skull", metavar="SKULL", help="a mesh in any pose, a label map or a CT")
+    reconstruct.add_argument("--sex", type=str.lower, choices=["female", "male"])
+    for name, unit in (("age", "YEARS"), ("weight", "KG"), ("height", "CM")):
+        reconstruct.add_argument(f"--{name}", type=float, metavar=unit)
+    reconstruct.add_argument(
+        "--labels",
+        type=_whole_numbers,
+        default=(),
+        metavar="N,N",
+        help="which values of a label map are the skull",
+    )
+
+    train = command(
+        "train", "learn a head model from folders of CT and MR; run it again to resume", model=False
+    )
+    cohort_options(train, required=True)
+    train.add_argument("--guide-head", required=True, metavar="DIR", help="the ICT-FaceKit model")
+    train.add_argument(
+        "--guide-skull", required=True, metavar="DIR", help="the BodyParts3D cranium and mandible"
+    )
+    train.add_argument(
+        "--card", metavar="FILE", help="text to keep in the model: its data, credits and licence"
+    )
+    train.add_argument("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
+    train.add_argument("--all", dest="hold_out", action="store_false", help="hold no one out for evaluate")
+
+    evaluate = command("evaluate", "measure a model on the scans that train held out")
+    cohort_options(evaluate, required=False)
+    evaluate.add_argument(
+        "--pair", nargs=2, default=(), metavar=("MR", "CT"), help="registered scans of one head"
+    )
+    evaluate.add_argument("--all", dest="everyone", action="store_true", help="use every scan in the folders")
+
+    command("info", "describe a model", out=False)
+    return root

@@ -1,0 +1,51 @@
+"""Runs a command, and turns its outcome into sentences and an exit status."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import FaceReconstructionLib as library
+
+from ..errors import FaceReconstructionError, InputError
+from .arguments import parser
+from .progress_bar import ProgressBar
+
+DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = vars(parser().parse_args(arguments))
+        _run(options.pop("command"), options)
+    except InputError as error:
+        return _complain(str(error), BAD_INPUT)
+    except (FaceReconstructionError, OSError) as error:
+        return _complain(str(error), FAILED)
+    except KeyboardInterrupt:
+        return _complain("Interrupted.", INTERRUPTED)
+    return DONE
+
+
+def _complain(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status
+
+
+def _run(command: str, options: dict[str, Any]) -> None:
+    work = getattr(library, command)
+    if command == "info":
+        print(work(**options))
+        return
+    with ProgressBar() as bar:
+        result = work(**options, progress=bar)
+    report = Path(options["out"]) / "report.html"
+    if command == "evaluate":
+        for measure, cases, mean, least, greatest in (figure.row() for figure in result):
+            print(f"{measure}: {mean} (from {least} to {greatest}, n = {cases})")
+    else:
+        verdict = getattr(result, "verdict", result)
+        if verdict.quality == "failed":
+            raise FaceReconstructionError(f"{verdict.warnings[0]} See {report}.")
+        print(f"Quality: {verdict.quality}", *verdict.warnings, sep="\n  ")
+    print(f"Report: {report}")

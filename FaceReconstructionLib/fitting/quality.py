@@ -1,0 +1,112 @@
+"""From the evidence for a fit to a verdict and its reasons."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from .evidence import ScanEvidence
+from .skull_fit import SkullEvidence
+
+
+class Quality(StrEnum):
+    GOOD = "good"
+    CHECK = "check"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    quality: Quality = Quality.GOOD
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, rules: Iterable[tuple[bool, Quality, str]]) -> "Verdict":
+        """The worst quality among the rules that hold, and their sentences, the gravest first."""
+        order = list(Quality)
+        held = sorted(
+            ((grade, text) for holds, grade, text in rules if holds), key=lambda r: -order.index(r[0])
+        )
+        return cls(held[0][0], tuple(text for _, text in held)) if held else cls()
+
+    def noting(self, warnings: Iterable[str]) -> "Verdict":
+        return Verdict(self.quality, (*self.warnings, *warnings))
+
+
+def judge_scan(seen: ScanEvidence) -> Verdict:
+    has_face, has_vault = seen.face_in_view > 0.15, seen.vault_in_view > 0.1
+    if seen.skin_support < 0.55 or seen.strain_mm > 3 or (has_vault and seen.vault_support < 0.3):
+        return Verdict(
+            Quality.FAILED, ("No head was found: the model's skin and skull do not match this scan.",)
+        )
+    return Verdict.of(
+        [
+            (
+                seen.skin_support < 0.78,
+                Quality.CHECK,
+                "Much of the fitted skin is not on an edge in the scan.",
+            ),
+            (
+                has_face and seen.face_support < 0.78,
+                Quality.CHECK,
+                "Part of the face is missing or distorted in the scan; there the skin is the model's guess.",
+            ),
+            (
+                not has_vault or seen.vault_support < 0.7,
+                Quality.CHECK,
+                "The scan does not clearly show much of the vault's bone. Check the skull's outline.",
+            ),
+            (
+                seen.face_in_view < 0.6,
+                Quality.CHECK,
+                "Most of the face is outside the scan, and is the model's guess.",
+            ),
+            (
+                seen.jaw_in_view < 0.9,
+                Quality.GOOD,
+                "Part of the jaw is outside the scan, and is the model's guess.",
+            ),
+            (
+                seen.vault_in_view < 0.9,
+                Quality.GOOD,
+                "Part of the vault is outside the scan, and is the model's guess.",
+            ),
+            *_shape_rules(seen.strain_mm, seen.relative_size),
+        ]
+    )
+
+
+def judge_skull(seen: SkullEvidence) -> Verdict:
+    if seen.explained < 0.5 or seen.strain_mm > 3 or max(seen.vault_support, seen.facial_support) < 0.2:
+        return Verdict(Quality.FAILED, ("No human skull was found: the model does not match this bone.",))
+    return Verdict.of(
+        [
+            (seen.explained < 0.62, Quality.CHECK, "Much of the given bone is not on the fitted skull."),
+            (
+                seen.facial_support < 0.3,
+                Quality.CHECK,
+                "Little facial bone was found, so the face is mostly the model's guess.",
+            ),
+            (
+                seen.jaw_support < 0.4,
+                Quality.CHECK,
+                "The mandible is largely missing, so the chin and jaw are the model's guess.",
+            ),
+            (
+                seen.vault_support < 0.8,
+                Quality.GOOD,
+                "Part of the vault is missing, and was completed by the model.",
+            ),
+            *_shape_rules(seen.strain_mm, seen.relative_size),
+        ]
+    )
+
+
+def _shape_rules(strain_mm: float, relative_size: float) -> list[tuple[bool, Quality, str]]:
+    return [
+        (strain_mm > 1.7, Quality.CHECK, "This head is unlike those that the model was learnt from."),
+        (
+            not 0.88 < relative_size < 1.14,
+            Quality.CHECK,
+            f"The skull is {relative_size:.0%} of the usual size, and the model knows only adults.",
+        ),
+    ]

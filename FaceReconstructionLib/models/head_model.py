@@ -1,0 +1,16 @@
+"""A complete head model: what a model file holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .attributes import AttributeRegressor
+from .head_prior import HeadPrior
+from .link import Link
+
+
+@dataclass(frozen=True, eq=False)
+class HeadModel:
+    prior: HeadPrior
+    link: Link
+    regressors: tuple[AttributeRegressor, ...]
+    card: dict[str, Any]  # description, credits, licence, and how many people it was learnt from

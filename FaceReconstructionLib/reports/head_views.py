@@ -1,0 +1,55 @@
+"""The standard pictures of a head, squared to its own axes whatever its pose."""
+
+import numpy as np
+from PIL import Image
+
+from ..geometry.procrustes import Pose
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array
+from ..geometry.volume import Volume
+from ..models.anatomy import Anatomy
+from .shaded import FRONT, SIDE, Colour, shaded_view
+from .slices import AXIAL, CORONAL, SAGITTAL, slice_view
+
+SKIN_OUTLINE: Colour = (80, 200, 255)
+SKULL_OUTLINE: Colour = (255, 200, 0)
+
+
+def head_slices(
+    volume: Volume | None,
+    anatomy: Anatomy,
+    vertices: Array,
+    pose: Pose,
+    size: int = 420,
+    bone: Surface | None = None,
+) -> dict[str, Image.Image]:
+    """Slices by caption. The sagittal one passes through an eye: the midline would show the profile."""
+    outlines = [
+        (anatomy.skin_surface(vertices), SKIN_OUTLINE),
+        (anatomy.skull_surface(vertices), SKULL_OUTLINE),
+    ]
+    if bone is not None:
+        outlines.insert(0, (bone, (170, 170, 170)))
+    head = pose.inverse()(vertices)
+    middle = (head.min(axis=0) + head.max(axis=0)) / 2
+    marks = anatomy.landmarks(head)
+    planes = {
+        "Sagittal, through the left orbit": (SAGITTAL, marks["skull_supraorbitale_left"]),
+        "Coronal, through the orbits": (CORONAL, marks["skull_ectoconchion_left"] - [0, 4, 0]),
+        "Coronal, through the ears": (CORONAL, marks["skull_porion_left"]),
+        "Axial, through the cheekbones": (AXIAL, marks["skull_zygion_left"]),
+        "Axial, through the forehead": (AXIAL, marks["skull_glabella"] + np.array([0, 0, 15])),
+    }
+    return {
+        caption: slice_view(
+            volume, outlines, pose.turn(view), pose(middle + view[2] * (view[2] @ (point - middle))), size
+        )
+        for caption, (view, point) in planes.items()
+    }
+
+
+def front_and_side(surface: Surface, pose: Pose, colour: Colour) -> dict[str, Image.Image]:
+    return {
+        name: shaded_view(surface, pose.turn(view), colour)
+        for name, view in (("Front", FRONT), ("Side", SIDE))
+    }
