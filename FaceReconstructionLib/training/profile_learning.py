@@ -17,7 +17,13 @@ _BLUR = 1.3  # the blur, in mm, of a second look that stands for scans with thic
 
 def profile_vertices(prior: HeadPrior) -> Array:
     anatomy = prior.anatomy
-    return prior.spread(prior.on_skull & ~anatomy.vault & ~anatomy.vault[anatomy.opposite], 5.5)
+    right, forward, up = prior.shape.mean.T
+    inner = np.isin(np.arange(len(right)), anatomy.cavity_triangles)
+    # The cisterns around the brainstem are as dark as the bone beside them, and would be taken for it.
+    by_cisterns = inner & (np.abs(right) < 25) & (np.abs(forward - 5) < 45) & (up < 50)
+    return prior.spread(
+        prior.on_skull & ~anatomy.vault & ~anatomy.vault[anatomy.opposite] & ~by_cisterns, 5.5
+    )
 
 
 def sample_profiles(scan: Scan, head: Cloud, vertices: Array, counterparts: sparse.csr_array) -> Array:

@@ -45,12 +45,12 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
     ]
     bone = [
         (even(1.1, 2.6), even(0.02, 0.15)),
-        (np.where(under_muscle, mostly_low(0, 4.5), random.gamma(3.5, 0.9, count)), marrow),
+        (np.where(under_muscle, mostly_low(0, 4.5), random.gamma(4, 0.95, count)), marrow),
         (even(0.9, 2.2), even(0.02, 0.15)),
     ]
     brain = [
-        (even(0.3, 1.1), even(0.25, 0.75)),
-        (0.2 + random.exponential(1.5, count) + sometimes(0.12, even(0, 10)), fluid),
+        (even(0.3, 0.9), even(0.25, 0.75)),
+        (0.1 + random.exponential(0.9, count) + sometimes(0.1, even(0, 10)), fluid),
         (mostly_low(2.0, 14, 3), grey),
         (even(2, 14), sometimes(0.75, 1.0, (grey + fluid) / 2)),
         (even(2, 8), sometimes(0.5, grey, 1.0)),
