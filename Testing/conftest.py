@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from FaceReconstructionLib import fit, load_model, reconstruct
+from FaceReconstructionLib.training.simulation import simulate_ct, simulate_t1
+from FaceReconstructionLib.workflows.demonstrating import generate_head
+
+settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real scans."""
+    folder = os.environ.get("FACERECON_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("FACERECON_DATA does not name a folder of real scans")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def anatomy(model):
+    return model.prior.anatomy
+
+
+@pytest.fixture(scope="session")
+def head(model):
+    return generate_head(model.prior, np.random.default_rng(11))
+
+
+@pytest.fixture(scope="session")
+def t1(anatomy, head):
+    return simulate_t1(anatomy, head, np.random.default_rng(1))
+
+
+@pytest.fixture(scope="session")
+def ct(anatomy, head):
+    return simulate_ct(anatomy, head)
+
+
+@pytest.fixture(scope="session")
+def fitted(model, t1):
+    return fit(t1, model=model)
+
+
+@pytest.fixture(scope="session")
+def predicted(model, anatomy, head):
+    return reconstruct(anatomy.skull_surface(head), model=model)

@@ -1,0 +1,50 @@
+"""Real scans that took no part in training. These skip unless FACERECON_DATA is set."""
+
+import pytest
+from shapes import mean_distance
+
+from FaceReconstructionLib import evaluate, fit, reconstruct
+from FaceReconstructionLib.fitting.head_fit import fit_head
+from FaceReconstructionLib.fitting.scan import Scan
+from FaceReconstructionLib.io.volumes import read_volume
+from FaceReconstructionLib.training.measures import skin_error, true_face_points
+
+
+def test_accuracy_on_the_held_out_fifth_and_the_real_pair(data, model, tmp_path):
+    pair = data / "pairs" / "visible-male-t1.mha", data / "pairs" / "visible-male-ct.nii.gz"
+    figures = evaluate(tmp_path, ct=data / "ct-cohort", mr=data / "mr-cohort", pair=pair, model=model)
+    by_name = {figure.measure: figure for figure in figures}
+    skin, face = by_name["Fitted skin (mm)"], by_name["Predicted face (mm)"]
+    assert skin.cases > 25 and skin.mean < 1.0 and skin.greatest < 2.0
+    assert face.cases > 15 and face.mean < 2.7 and face.greatest < 5.0
+    assert face.mean < by_name["Mean face placed on the skull (mm)"].mean
+    assert by_name["Skull Dice"].mean > 0.65
+
+
+@pytest.mark.parametrize("name", ["mr/t1-adi.nii.gz", "mr/t1-pycortex.nii.gz", "pairs/colin27-t1.nii.gz"])
+def test_t1_from_other_scanners(data, model, anatomy, name):
+    volume = read_volume(data / name)
+    result = fit_head(model.prior, Scan.of(volume))
+    assert skin_error(true_face_points(volume, anatomy, result), anatomy.skin_surface(result.vertices)) < 1.0
+
+
+def test_a_stripped_brain_fails(data, model):
+    assert fit(data / "mr" / "brain-only.nii.gz", model=model).verdict.quality == "failed"
+
+
+@pytest.mark.parametrize("name", ["cerr", "visible-female"])
+def test_a_face_from_fine_ct_is_near_the_skin_in_that_ct(data, model, anatomy, name):
+    path = data / "ct" / f"{name}.nii.gz"
+    assert (
+        mean_distance(fit(path, model=model).vertices[anatomy.face], reconstruct(path, model=model).face) < 5
+    )
+
+
+def test_a_dry_cranium_gets_a_jaw(data, model):
+    result = reconstruct(data / "surfaces" / "dry-cranium.ply", model=model)
+    assert mean_distance(result.bone.sample(3000).points, result.skull) < 1.5
+    assert "mandible" in result.verdict.warnings[0]
+
+
+def test_the_skull_is_found_among_an_atlass_labels(data, model):
+    assert reconstruct(data / "ct" / "spl-labels.nrrd", model=model).notes[0].endswith("skull: 10, 25.")

@@ -1,0 +1,117 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from shapes import ball, mean_distance
+
+from FaceReconstructionLib import Cancelled, InputError, Volume, fit, load_model, reconstruct, train
+from FaceReconstructionLib.fitting.scan import Modality
+from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.models import appearance
+from FaceReconstructionLib.models.link import Subspace
+from FaceReconstructionLib.reconstruction.paysan import FaceEnergy
+from FaceReconstructionLib.training import pipeline
+from FaceReconstructionLib.training.attribute_learning import learn_attribute
+from FaceReconstructionLib.training.cohort import Subject, find_subjects
+from FaceReconstructionLib.training.link_learning import Pairs, learn_link
+from FaceReconstructionLib.training.measures import SkullTruth, face_error, skin_error
+from FaceReconstructionLib.training.rounds import Fitted, faults
+from FaceReconstructionLib.training.vault_learning import learn_vault_detector, simulate_profiles
+
+
+def test_the_link_recovers_a_known_map():
+    random = np.random.default_rng(0)
+    faces, truth = random.standard_normal((400, 4)), random.standard_normal((6, 4))
+    skulls = faces @ truth.T + 0.5 + 0.05 * random.standard_normal((400, 6))
+    face, skull = (Subspace(np.zeros(0), np.zeros(0), np.eye(modes), np.ones(modes)) for modes in (4, 6))
+    link = learn_link(face, skull, Pairs(faces, skulls, np.ones(400), np.arange(400) % 4))
+    assert link.face_to_skull == pytest.approx(truth, abs=0.02)
+    assert FaceEnergy(link, truth @ faces[0] + 0.5).minimum() == pytest.approx(faces[0], abs=0.1)
+
+
+def test_an_attribute_is_learnt_without_keeping_anyones_face():
+    faces, unseen = np.random.default_rng(0).standard_normal((2, 120, 8))
+    regressor = learn_attribute("weight", faces, 70 + 10 * faces[:, 0], np.arange(120), np.ones(8))
+    assert np.abs([regressor(face) - 70 - 10 * face[0] for face in unseen]).mean() < 0.5
+    assert cdist(regressor.centres / regressor.scales, faces).min() > 0.4
+
+
+def test_the_vault_detector_learns_to_find_the_tables():
+    detector = learn_vault_detector(12_000)
+    profiles, outer, inner = simulate_profiles(1000, np.random.default_rng(9))
+    features = appearance.vault_features(profiles * 37)
+    assert np.abs(detector.outer(features) @ appearance.OUTER_TABLE_OFFSETS - outer).mean() < 1.5
+    assert np.abs(detector.inner(features) @ appearance.INNER_TABLE_OFFSETS - inner).mean() < 1.7
+
+
+def test_a_fit_far_worse_than_its_cohorts_is_dropped(fitted):
+    def subject(name, modality, support):
+        return Fitted(
+            Subject(name, Path(name), modality), None, replace(fitted.evidence, face_support=support), None
+        )
+
+    cohort = [subject(f"mr{n}", Modality.MR, 0.95 - n / 200) for n in range(9)] + [
+        subject("bad", Modality.MR, 0.7)
+    ]
+    cohort += [subject(f"ct{n}", Modality.CT, 0.7) for n in range(5)]
+    assert list(faults(cohort)) == ["bad"]
+
+
+def test_subjects_are_named_by_file_and_a_fifth_is_held_out(tmp_path):
+    for name in ("a.1.NII.GZ", "b.nrrd", "._b.nrrd", "attributes.csv"):
+        (tmp_path / name).touch()
+    assert [subject.name for subject in find_subjects(tmp_path, Modality.MR)] == ["a.1", "b"]
+    (tmp_path / "b.mha").touch()
+    with pytest.raises(InputError, match="both subject b"):
+        find_subjects(tmp_path, Modality.MR)
+    held_out = [Subject(f"s{number}", tmp_path, Modality.MR).fold == 0 for number in range(2000)]
+    assert np.mean(held_out) == pytest.approx(0.2, abs=0.03)
+
+
+def test_the_measures_give_known_values():
+    skin = ball(50, 8000)
+    assert face_error(ball(51).vertices, skin) == pytest.approx(1, abs=0.05)
+    assert skin_error(ball(51).vertices, skin) == pytest.approx(0, abs=0.05)
+    assert skin_error(ball(46).vertices, skin) == pytest.approx(2.5, abs=0.05)
+    grid = Volume.around(skin.vertices, 1.0, 5)
+    truth = SkullTruth(grid.holding(1000.0 * (length(grid.positions()) < 40)), grid)
+    assert truth.dice_of(skin) == pytest.approx(2 * 40**3 / (40**3 + 50**3), abs=0.01)
+
+
+def test_training_on_a_few_real_scans_resumes_and_gives_a_working_model(
+    data, model, anatomy, tmp_path, monkeypatch
+):
+    for cohort, count in (("ct", 8), ("mr", 10)):
+        (tmp_path / cohort).mkdir()
+        for scan in sorted((data / f"{cohort}-cohort").glob("*.nii.gz"))[:count]:
+            (tmp_path / cohort / scan.name).symlink_to(scan)
+    monkeypatch.setattr(pipeline, "learn_vault_detector", lambda: model.prior.vault_detector)  # tested above
+    out = tmp_path / "out"
+    options = {
+        "ct": tmp_path / "ct",
+        "mr": tmp_path / "mr",
+        "guide_head": data / "surfaces" / "ict-facekit",
+        "guide_skull": data / "surfaces" / "bodyparts3d",
+        "attributes": data / "mr-cohort" / "attributes.csv",
+        "rounds": 2,
+        "hold_out": False,
+    }
+
+    def stop_in_round_two(fraction, step):
+        if step.endswith("round 2"):
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        train(out, **options, progress=stop_in_round_two)
+    finished = {path: path.stat().st_mtime_ns for path in (out / "cache").rglob("*.zip")}
+    assert len(finished) == 2 + 18 and not (out / "model.frmodel").exists()
+    train(out, **options)
+    assert finished == {path: path.stat().st_mtime_ns for path in finished}
+
+    own, unseen = load_model(out / "model.frmodel"), data / "mr" / "t1-adi.nii.gz"
+    ours, starters = fit(unseen, model=own), fit(unseen, model=model)
+    assert mean_distance(starters.vertices[anatomy.face], ours.skin) < 1.0
+    assert mean_distance(starters.vertices[anatomy.vault], ours.skull) < 1.0
+    assert mean_distance(starters.vertices[anatomy.face], reconstruct(ours.skull, model=own).face) < 4.0
