@@ -1,7 +1,14 @@
 """Skull and skin from a head scan, and a face from a skull."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import Cancelled, FaceReconstructionError, InputError
+    from .fitting.quality import Verdict
+    from .geometry.landmarks import Landmarks
+    from .geometry.surface import Surface
+    from .geometry.volume import Volume
 
 __version__ = "0.1.0"
 
@@ -9,11 +16,16 @@ __version__ = "0.1.0"
 _HOMES = {
     "fit": "workflows.fitting",
     "reconstruct": "workflows.reconstructing",
+    "build": "workflows.building",
+    "fit_surface": "fitting.surface_fit",
+    "Specimen": "registration.correspondence",
+    "read_surface_model": "io.model_file",
     "demo": "workflows.demonstrating",
     "train": "workflows.training",
     "evaluate": "workflows.evaluating",
     "info": "workflows.describing",
     "load_model": "workflows.results",
+    "Verdict": "fitting.quality",
     "Attributes": "models.attributes",
     "ShapeModel": "models.shape_model",
     "Surface": "geometry.surface",

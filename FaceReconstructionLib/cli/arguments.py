@@ -60,6 +60,15 @@ def parser() -> argparse.ArgumentParser:
         help="which values of a label map are the skull",
     )
 
+    build = command("build", "build a dense surface model from meshes with landmarks", model=False)
+    build.add_argument(
+        "subjects", metavar="FOLDER", help="NAME.ply (or another mesh) with NAME.mrk.json or NAME.fcsv"
+    )
+    build.add_argument(
+        "--template", metavar="NAME", help="whose mesh to use (default: the most average subject's)"
+    )
+    build.add_argument("--attributes", metavar="CSV", help="table of id, sex, age, weight_kg and height_cm")
+
     train = command(
         "train", "learn a head model from folders of CT and MR; run it again to resume", model=False
     )

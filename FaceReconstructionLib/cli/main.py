@@ -1,7 +1,9 @@
 """Runs a command, and turns its outcome into sentences and an exit status."""
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,8 @@ DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(parser().parse_args(arguments))
-        _run(options.pop("command"), options)
+        with _without_native_chatter():
+            _run(options.pop("command"), options)
     except InputError as error:
         return _complain(str(error), BAD_INPUT)
     except (FaceReconstructionError, OSError) as error:
@@ -25,6 +28,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _complain("Interrupted.", INTERRUPTED)
     return DONE
+
+
+@contextmanager
+def _without_native_chatter() -> Iterator[None]:
+    """ITK's readers write their own complaints straight to standard error, which is kept for our sentence."""
+    original = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
 
 
 def _complain(message: str, status: int) -> int:

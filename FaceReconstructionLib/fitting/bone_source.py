@@ -15,7 +15,7 @@ from ..models.anatomy import Part
 from ..models.head_prior import HeadPrior
 from ..registration.pose_search import any_rotation
 from .bone_points import surface_points, threshold_surface
-from .placement import best_trial
+from .placement import Trials
 from .scan import Modality, modality_of, working_volume
 from .skull_fit import skull_search
 
@@ -25,6 +25,10 @@ _SKULL_NAMES = re.compile(
 _SPAN_MM = (60.0, 2500.0)
 _MAX_LABELS = 1000
 _MAX_CANDIDATES = 6
+
+
+def names_bone(segment_name: str) -> bool:
+    return _SKULL_NAMES.search(segment_name.replace("_", " ")) is not None
 
 
 def checked_mesh(bone: Surface) -> Surface:
@@ -46,9 +50,7 @@ def bone_in_volume(
     present = _labels_in(volume)
     for label in set(labels) - set(present):
         raise InputError(f"The label map has no label {label}.")
-    named = [
-        label for label in present if _SKULL_NAMES.search((names or {}).get(label, "").replace("_", " "))
-    ]
+    named = [label for label in present if names_bone((names or {}).get(label, ""))]
     if labels or named or len(present) == 1:
         return _label_surface(volume, labels or named or present), []
     guessed = _skull_labels(prior, volume, present)
@@ -88,7 +90,7 @@ def _skull_labels(prior: HeadPrior, volume: Volume, present: Sequence[float]) ->
     for label in sorted(wide, key=lambda label: -len(places[label]))[:_MAX_CANDIDATES]:
         cloud = surface_points(_label_surface(volume, [label]))
         if len(cloud):
-            trials[label] = best_trial(prior, prior.on_skull, cloud, search(cloud, any_rotation(), 2))
+            trials[label] = Trials(prior, prior.on_skull, cloud).best(search(cloud, any_rotation(), 2))
     if not trials:
         raise InputError("No label is as large as a skull. Say which labels together are the bone.")
     main = max(trials, key=lambda label: trials[label][1])

@@ -9,7 +9,7 @@ from ..geometry.vectors import Array, length
 from ..models.anatomy import Part
 from ..models.head_prior import HeadPrior
 from ..registration.loop import Fit
-from .mr_bone import vault_sources
+from .mr_bone import likeness, vault_sources
 from .placement import placed_cloud, supported
 from .scan import Modality, Scan
 
@@ -26,6 +26,8 @@ class ScanEvidence:
     face_support: float
     skin_support: float
     vault_support: float
+    likeness: float | None  # the correlation of an MR's inside with the cohort's; None for CT
+    oddity: float  # the root mean square of the coefficients, in SD
     strain_mm: float  # how far the fit had to leave the model
     relative_size: float  # of the cranium, against the model's mean
 
@@ -52,6 +54,8 @@ def scan_evidence(prior: HeadPrior, scan: Scan, fit: Fit) -> ScanEvidence:
         face_support=support(face, scan.skin),
         skin_support=support(skin, scan.skin),
         vault_support=vault_support,
+        likeness=likeness(prior, scan.image, head) if scan.modality is Modality.MR else None,
+        oddity=oddity(fit),
         strain_mm=strain(prior, fit, prior.on_skull | anatomy.face),
         relative_size=relative_size(prior, fit),
     )
@@ -59,6 +63,10 @@ def scan_evidence(prior: HeadPrior, scan: Scan, fit: Fit) -> ScanEvidence:
 
 def share(mask: Array) -> float:
     return float(mask.mean()) if len(mask) else 0.0
+
+
+def oddity(fit: Fit) -> float:
+    return float(np.sqrt(np.mean(fit.coefficients**2)))
 
 
 def strain(prior: HeadPrior, fit: Fit, region: Array) -> float:

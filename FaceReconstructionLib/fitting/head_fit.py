@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ..errors import FaceReconstructionError
 from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array
@@ -12,12 +10,15 @@ from ..progress import Progress, silent
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource, MatchSource
 from ..registration.pose_search import PoseSearch, any_rotation, near_upright
+from .bite import BiteSource
 from .layers import with_skull_inside, with_thick_bone
-from .mr_bone import mr_bone_sources
-from .placement import best_trial, head_free_form, near_head, placed_cloud, supported
+from .mr_bone import likeness, mr_bone_sources
+from .placement import Trials, head_free_form, near_head, placed_cloud
 from .scan import Modality, Scan
+from .skull_fit import find_skull
 
 _MIN_SKIN_POINTS = 500
+_CONVINCING_LIKENESS = 0.52
 _SKIN_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 2))
 _BONE_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 3))
 _FREE_STAGES = (Stage(7, 1.6), Stage(5, 1.0), Stage(3.5, 0.7))
@@ -27,8 +28,11 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
     if len(scan.skin) < _MIN_SKIN_POINTS:
         raise FaceReconstructionError("No head was found: the scan shows almost no boundary of air and skin.")
     progress(0.0, "Finding the head")
-    fit = _find_head(prior, scan)
+    # In CT the bone leads: masks, padding and open mouths hide the skin far more than the skull.
+    is_ct = scan.modality is Modality.CT
+    fit = find_skull(prior, scan.bone) if is_ct else _find_head(prior, scan)
     skin = near_head(scan.skin, fit)
+    bone = near_head(scan.bone, fit) if is_ct else skin
     # Coarse voxels round off noses and ridges, so the prior's detail counts for more against them.
     variance = max(1.0, scan.blur / 2) ** 2
     triangles = prior.anatomy.triangles
@@ -37,16 +41,17 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
         return CloudSource(prior.spread(region, spacing), target, target.thinned(1.5 * spacing), variance)
 
     def bone_sources(fit: Fit, spacing: float) -> list[MatchSource]:
-        if scan.modality is Modality.CT:
+        if is_ct:
             return [cloud_source(prior.on_skull, bone, spacing)]
-        return [*mr_bone_sources(prior, scan.image, placed_cloud(prior, fit))]
+        return [*mr_bone_sources(prior, scan.image, placed_cloud(prior, fit)), BiteSource(prior)]
 
     progress(0.25, "Fitting the skin")
     sparse_skin = cloud_source(prior.on_skin, skin, 6.0)
-    fit = fit_model(prior.shape, triangles, fit, [sparse_skin], _SKIN_STAGES)
+    fit = fit_model(
+        prior.shape, triangles, fit, [sparse_skin, *(bone_sources(fit, 6.0) if is_ct else [])], _SKIN_STAGES
+    )
 
     progress(0.4, "Fitting the skull")
-    bone = near_head(scan.bone, fit) if scan.modality is Modality.CT else skin
     fit = fit_model(prior.shape, triangles, fit, [sparse_skin, *bone_sources(fit, 6.0)], _BONE_STAGES)
 
     progress(0.6, "Refining both")
@@ -58,12 +63,18 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
 
 
 def _find_head(prior: HeadPrior, scan: Scan) -> Fit:
-    """The header's orientation is tried first, and every other one only if the face is not found so."""
-    search = PoseSearch(prior.mean_cloud[prior.on_skin])
-    upright, score = best_trial(prior, prior.on_skin, scan.skin, search(scan.skin, near_upright(), 2))
-    face = placed_cloud(prior, upright)[prior.spread(prior.anatomy.face, 6.0)]
-    face = face[scan.image.covers(face.points)]
-    if len(face) > 200 and np.mean(supported(face, scan.skin)) > 0.7:
-        return upright
-    turned, turned_score = best_trial(prior, prior.on_skin, scan.skin, search(scan.skin, any_rotation(), 4))
-    return turned if turned_score > 1.1 * score else upright
+    """Ever wider sets of starts are tried, the header's orientation first, until one convinces."""
+    search, trials = PoseSearch(prior.mean_cloud[prior.on_skin]), Trials(prior, prior.on_skin, scan.skin)
+    tried = []
+    for starts in (
+        lambda: search(scan.skin, near_upright(), 1),
+        lambda: search.centred(scan.skin, near_upright((-20, 0, 20), (0,))),
+        lambda: search(scan.skin, any_rotation(), 4),
+    ):
+        for fit, explained in map(trials, starts()):
+            alike = likeness(prior, scan.image, placed_cloud(prior, fit))
+            tried.append((explained / len(trials.judges) + 0.3 * alike, alike, fit))
+        _, alike, best = max(tried, key=lambda trial: trial[0])
+        if alike > _CONVINCING_LIKENESS:
+            break
+    return best

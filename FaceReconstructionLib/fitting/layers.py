@@ -23,7 +23,7 @@ def with_thick_bone(anatomy: Anatomy, vertices: Array, reference: Array) -> Arra
     across = anatomy.opposite[paired]
     direction = unit(normals[paired] - normals[across])
     vertices = vertices.copy()
-    for _ in range(3):
+    for _ in range(_PASSES):
         lacking = np.maximum(_MIN_BONE_MM - dot(vertices[paired] - vertices[across], direction), 0)
         vertices[paired] += direction * lacking[:, None] / 2
     return vertices

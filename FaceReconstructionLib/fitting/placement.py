@@ -16,19 +16,27 @@ _TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))
 _SUPPORT_MM = 2.5
 
 
-def best_trial(prior: HeadPrior, region: Array, target: Cloud, poses: list[Pose]) -> tuple[Fit, int]:
-    """The pose from which a quick fit meets the target best, and how many probes met it."""
-    model = prior.shape.truncate(_TRIAL_MODES)
-    source = CloudSource(prior.spread(region, 11.0), target.thinned(3.0), target.thinned(12.0))
-    trials = [
-        fit_model(model, prior.anatomy.triangles, Fit.at(model, pose), [source], _TRIAL) for pose in poses
-    ]
-    scores = [
-        int(supported(placed_cloud(prior, fit)[source.vertices], source.target).sum()) for fit in trials
-    ]
-    best = trials[int(np.argmax(scores))]
-    coefficients = np.pad(best.coefficients, (0, prior.shape.mode_count - model.mode_count))
-    return Fit(best.pose, coefficients, best.shape), max(scores)
+class Trials:
+    """Quick fits from several poses, each scored by how many target points it explains.
+
+    Counting matched model points instead would reward cramming the face into whatever the scan shows.
+    """
+
+    def __init__(self, prior: HeadPrior, region: Array, target: Cloud) -> None:
+        self._prior, self._region, self._model = prior, region, prior.shape.truncate(_TRIAL_MODES)
+        self._source = CloudSource(prior.spread(region, 11.0), target.thinned(3.0), target.thinned(12.0))
+        self.judges = target.thinned(6.0)
+
+    def __call__(self, pose: Pose) -> tuple[Fit, int]:
+        prior, model = self._prior, self._model
+        fit = fit_model(model, prior.anatomy.triangles, Fit.at(model, pose), [self._source], _TRIAL)
+        explained = supported(self.judges, placed_cloud(prior, fit)[self._region], 2.0).sum()
+        return Fit(
+            fit.pose, np.pad(fit.coefficients, (0, prior.shape.mode_count - model.mode_count)), fit.shape
+        ), int(explained)
+
+    def best(self, poses: list[Pose]) -> tuple[Fit, int]:
+        return max(map(self, poses), key=lambda trial: trial[1])
 
 
 def head_free_form(prior: HeadPrior, finest_sd: float) -> FreeForm:

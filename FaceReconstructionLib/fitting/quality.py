@@ -34,7 +34,9 @@ class Verdict:
 
 def judge_scan(seen: ScanEvidence) -> Verdict:
     has_face, has_vault = seen.face_in_view > 0.15, seen.vault_in_view > 0.1
-    if seen.skin_support < 0.55 or seen.strain_mm > 3 or (has_vault and seen.vault_support < 0.3):
+    unlike_inside = seen.likeness is not None and seen.likeness < 0.15
+    forced = seen.strain_mm > 3 or (seen.oddity > 1.6 and (unlike_inside or seen.skin_support < 0.78))
+    if forced or seen.skin_support < 0.55 or (has_vault and seen.vault_support < 0.3):
         return Verdict(
             Quality.FAILED, ("No head was found: the model's skin and skull do not match this scan.",)
         )
@@ -56,6 +58,12 @@ def judge_scan(seen: ScanEvidence) -> Verdict:
                 "The scan does not clearly show much of the vault's bone. Check the skull's outline.",
             ),
             (
+                seen.likeness is not None and seen.likeness < 0.45,
+                Quality.CHECK,
+                "Around the fitted face and skull base the scan does not look like a T1. Check the skull's "
+                "outline.",
+            ),
+            (
                 seen.face_in_view < 0.6,
                 Quality.CHECK,
                 "Most of the face is outside the scan, and is the model's guess.",
@@ -70,13 +78,14 @@ def judge_scan(seen: ScanEvidence) -> Verdict:
                 Quality.GOOD,
                 "Part of the vault is outside the scan, and is the model's guess.",
             ),
-            *_shape_rules(seen.strain_mm, seen.relative_size),
+            *_shape_rules(seen),
         ]
     )
 
 
 def judge_skull(seen: SkullEvidence) -> Verdict:
-    if seen.explained < 0.5 or seen.strain_mm > 3 or max(seen.vault_support, seen.facial_support) < 0.2:
+    forced = seen.strain_mm > 3 or (seen.strain_mm > 1.5 and max(seen.facial_support, seen.jaw_support) < 0.3)
+    if forced or seen.explained < 0.5 or max(seen.vault_support, seen.facial_support) < 0.2:
         return Verdict(Quality.FAILED, ("No human skull was found: the model does not match this bone.",))
     return Verdict.of(
         [
@@ -96,17 +105,21 @@ def judge_skull(seen: SkullEvidence) -> Verdict:
                 Quality.GOOD,
                 "Part of the vault is missing, and was completed by the model.",
             ),
-            *_shape_rules(seen.strain_mm, seen.relative_size),
+            *_shape_rules(seen),
         ]
     )
 
 
-def _shape_rules(strain_mm: float, relative_size: float) -> list[tuple[bool, Quality, str]]:
+def _shape_rules(seen: ScanEvidence | SkullEvidence) -> list[tuple[bool, Quality, str]]:
     return [
-        (strain_mm > 1.7, Quality.CHECK, "This head is unlike those that the model was learnt from."),
         (
-            not 0.88 < relative_size < 1.14,
+            seen.strain_mm > 1.7 or seen.oddity > 1.6,
             Quality.CHECK,
-            f"The skull is {relative_size:.0%} of the usual size, and the model knows only adults.",
+            "This head is unlike those that the model was learnt from.",
+        ),
+        (
+            not 0.88 < seen.relative_size < 1.14,
+            Quality.CHECK,
+            f"The skull is {seen.relative_size:.0%} of the usual size, and the model knows only adults.",
         ),
     ]

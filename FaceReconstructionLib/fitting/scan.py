@@ -12,7 +12,7 @@ from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume, bounding_box, large_components
 from .bone_points import ct_bone_points
-from .skin_points import outer_points
+from .skin_points import outer_points, within_cuts
 
 _FINE_MM = 1.25
 _COARSE_MM = 2.0
@@ -20,6 +20,7 @@ _MAX_EXTENT_MM = 2500.0
 _MIN_EXTENT_MM = 30.0
 _CT_SKIN_HU = -450.0
 _MR_SKIN_LEVEL = 0.3  # of the tissue nearby
+_MR_SKIN_CONTRAST = 0.35
 
 
 class Modality(StrEnum):
@@ -68,10 +69,14 @@ class Scan:
         coarse = image.binned(_COARSE_MM * 1.25).refined(_COARSE_MM)
         if modality is Modality.MR:
             # Dark bone can part the scalp from the brain, and either may be the larger.
-            level, body = _MR_SKIN_LEVEL, large_components(coarse.voxels > _MR_SKIN_LEVEL, 0.1)
+            level, contrast = _MR_SKIN_LEVEL, _MR_SKIN_CONTRAST
+            body = large_components(coarse.voxels > _MR_SKIN_LEVEL, 0.1)
         else:
-            level, body = _CT_SKIN_HU, _without_thin_sheets(coarse.voxels > _CT_SKIN_HU)
-        return cls(modality, image, outer_points(coarse.holding(body), coarse, image, level))
+            level, contrast = _CT_SKIN_HU, 0.0
+            body = _without_thin_sheets(coarse.voxels > _CT_SKIN_HU)
+        whole = coarse.holding(body)
+        image, coarse, uncut = (within_cuts(whole, each) for each in (image, coarse, whole))
+        return cls(modality, image, outer_points(uncut, coarse, image, level, contrast))
 
     @cached_property
     def bone(self) -> Cloud:
@@ -100,9 +105,9 @@ def _evenly_lit(image: Volume) -> Volume:
         split = 0.4 * np.median(values[values >= split])
     tissue = values >= split
     typical = max(np.median(values[tissue]), 1e-12)
-    total = small.holding(np.minimum(values, 2.5 * typical) * tissue).blurred(22).voxels
-    share = small.holding(tissue).blurred(22).voxels
-    gain = np.clip((total + 0.01 * typical) / (share + 0.01), 0.6 * typical, 2 * typical)
+    total = small.holding(np.minimum(values, 2.5 * typical) * tissue).blurred(18).voxels
+    share = small.holding(tissue).blurred(18).voxels
+    gain = np.clip((total + 0.01 * typical) / (share + 0.01), 0.45 * typical, 2 * typical)
     for size in image.voxels.shape:  # each pass interpolates the first axis and moves it last
         known = np.linspace(0, size - 1, len(gain))
         weights = np.stack([np.interp(np.arange(size), known, row) for row in np.eye(len(known))])

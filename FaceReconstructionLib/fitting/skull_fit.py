@@ -12,9 +12,9 @@ from ..progress import Progress, silent
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource
 from ..registration.pose_search import PoseSearch, any_rotation
-from .evidence import relative_size, share, strain
+from .evidence import oddity, relative_size, share, strain
 from .layers import with_thick_bone
-from .placement import best_trial, head_free_form, near_head, placed_cloud, supported
+from .placement import Trials, head_free_form, near_head, placed_cloud, supported
 
 _MIN_POINTS = 500
 _MODEL_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
@@ -29,16 +29,15 @@ class SkullEvidence:
     jaw_support: float
     vault_support: float
     explained: float  # of the bone near the fitted skull that lies on it
+    oddity: float
     strain_mm: float
     relative_size: float
 
 
 def fit_skull(prior: HeadPrior, bone: Cloud, progress: Progress = silent) -> Fit:
     """The fit's skin is only what the joint model expects over this skull."""
-    if len(bone) < _MIN_POINTS:
-        raise FaceReconstructionError("No skull was found: there is almost no bone.")
     progress(0.0, "Finding the skull")
-    fit = best_trial(prior, prior.on_skull, bone, skull_search(prior)(bone, any_rotation(), 4))[0]
+    fit = find_skull(prior, bone)
     bone, triangles = near_head(bone, fit), prior.anatomy.triangles
 
     def sources(spacing: float) -> list[CloudSource]:
@@ -50,6 +49,12 @@ def fit_skull(prior: HeadPrior, bone: Cloud, progress: Progress = silent) -> Fit
     free_form = head_free_form(prior, 0.4)
     fit = fit_model(prior.shape, triangles, fit, sources(2.5), _FREE_STAGES, free_form)
     return replace(fit, shape=with_thick_bone(prior.anatomy, fit.shape, prior.shape.mean))
+
+
+def find_skull(prior: HeadPrior, bone: Cloud) -> Fit:
+    if len(bone) < _MIN_POINTS:
+        raise FaceReconstructionError("No skull was found: there is almost no bone.")
+    return Trials(prior, prior.on_skull, bone).best(skull_search(prior)(bone, any_rotation(), 4))[0]
 
 
 def skull_search(prior: HeadPrior) -> PoseSearch:
@@ -73,6 +78,7 @@ def skull_evidence(prior: HeadPrior, bone: Cloud, fit: Fit) -> SkullEvidence:
         jaw_support,
         vault_support,
         explained=share(supported(some[near], skull, 2.0)),
+        oddity=oddity(fit),
         strain_mm=strain(prior, fit, prior.on_skull),
         relative_size=relative_size(prior, fit),
     )

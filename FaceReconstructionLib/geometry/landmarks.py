@@ -1,6 +1,9 @@
 """Named points."""
 
 from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
 
 from ..errors import InputError
 from .vectors import Array
@@ -17,6 +20,13 @@ class Landmarks:
                 f"{len(self.names)} landmark names need points of shape ({len(self.names)}, 3), "
                 f"but got {self.points.shape}."
             )
+
+    @property
+    def placed(self) -> Array:
+        return np.isfinite(self.points.sum(axis=1))
+
+    def only_placed(self) -> "Landmarks":
+        return Landmarks(tuple(compress(self.names, self.placed)), self.points[self.placed])
 
     def __getitem__(self, name: str) -> Array:
         return self.points[self.names.index(name)]

@@ -5,7 +5,7 @@ import zipfile
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import IO, Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -15,17 +15,19 @@ T = TypeVar("T")
 _CONTENTS = "contents.json"
 
 
-def write_archive(path: Path, value: Any, header: dict[str, Any] | None = None) -> None:
+def write_archive(
+    path: Path, value: Any, header: dict[str, Any] | None = None, compress: bool = True
+) -> None:
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
 
         def member(name: str) -> zipfile.ZipInfo:
             info = zipfile.ZipInfo(name)  # undated, so that the same contents give the same bytes
-            info.compress_type = zipfile.ZIP_DEFLATED
+            info.compress_type = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
             return info
 
         def stored(item: Any, name: str) -> Any:
             if isinstance(item, np.ndarray):
-                with archive.open(member(f"{name}.npy"), "w") as file:
+                with archive.open(member(f"{name}.npy"), "w", force_zip64=item.nbytes > 2**30) as file:
                     np.lib.format.write_array(file, item, allow_pickle=False)
                 return {"array": f"{name}.npy"}
             if is_dataclass(item):
@@ -38,20 +40,21 @@ def write_archive(path: Path, value: Any, header: dict[str, Any] | None = None) 
         archive.writestr(member(_CONTENTS), json.dumps(contents, indent=1))
 
 
-def read_header(path: Path) -> dict[str, Any]:
+def read_header(path: Path | IO[bytes]) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read(_CONTENTS))
 
 
-def read_archive(path: Path, kind: type[T]) -> T:
+def read_archive(path: Path | IO[bytes], kind: type[T]) -> T:
     """The value as a `kind`. Types come from the code's annotations, never from the file."""
     with zipfile.ZipFile(path) as archive:
 
         def restored(item: Any, hint: Any) -> Any:
-            if isinstance(hint, UnionType):
+            if get_origin(hint) in (UnionType, Union):
                 return None if item is None else restored(item, get_args(hint)[0])
             if isinstance(hint, type) and is_dataclass(hint):
-                return hint(**{name: restored(item[name], own) for name, own in get_type_hints(hint).items()})
+                hints = get_type_hints(hint)
+                return hint(**{f.name: restored(item[f.name], hints[f.name]) for f in fields(hint)})
             if get_origin(hint) is tuple:
                 return tuple(restored(entry, get_args(hint)[0]) for entry in item)
             if isinstance(item, dict) and get_origin(hint) is not dict:

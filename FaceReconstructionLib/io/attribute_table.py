@@ -41,6 +41,8 @@ def read_attribute_table(path: Path) -> tuple[dict[str, Attributes], list[str]]:
                 f"The {name} of {subject}, {numbers.pop(name):g}, is not plausible and was left out."
             )
         table[subject] = Attributes(_SEXES[sex.lower()] if sex else None, **numbers)
+    if not table:
+        raise InputError(f"{path} has a header but no subjects.")
     return table, warnings
 
 

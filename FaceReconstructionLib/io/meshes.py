@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.surface import Surface
 from .frames import LPS_FLIP
+from .truncation import is_whole
 
 _READERS = {
     ".ply": ("vtkIOPLY", "vtkPLYReader"),
@@ -43,6 +44,9 @@ def read_surface(path: Path) -> Surface:
 def _read_polydata(path: Path) -> Any:
     from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
 
+    unreadable = InputError(f"{path} could not be read as a mesh: it is empty, truncated or damaged.")
+    if not is_whole(path):
+        raise unreadable
     module, name = _READERS[path.suffix.lower()]
     reader = getattr(import_module(f"vtkmodules.{module}"), name)()
     reader.SetFileName(str(path))
@@ -57,7 +61,7 @@ def _read_polydata(path: Path) -> Any:
         vtkOutputWindow.SetInstance(window)
         vtkLogger.SetStderrVerbosity(verbosity)
     if complaints.GetOutput():
-        raise InputError(f"{path} could not be read as a mesh: it is empty, truncated or damaged.")
+        raise unreadable
     return reader.GetOutput()
 
 

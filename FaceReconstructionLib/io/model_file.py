@@ -1,9 +1,11 @@
-"""Head model files. docs/formats.md describes the layout."""
+"""Model files. docs/formats.md describes the layout."""
 
+import io
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,12 +13,16 @@ from ..errors import InputError
 from ..geometry.vectors import Array
 from ..models.head_model import HeadModel
 from ..models.shape_model import ShapeModel
+from ..models.surface_model import SurfaceModel
 from .archive import read_archive, read_header, write_archive
 
-FORMAT = "FaceReconstruction head model"
+T = TypeVar("T")
+MODEL_FILE = "model.frmodel"
+HEAD_FORMAT = "FaceReconstruction head model"
+SURFACE_FORMAT = "FaceReconstruction surface model"
 FORMAT_VERSION = 1
 STARTER_MODEL = Path(__file__).parent.parent / "data" / "starter.frmodel"
-_FINEST_STEP_MM = 0.006
+_FINEST_STEP_MM = 0.011
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +35,35 @@ def write_model(path: Path, model: HeadModel) -> None:
     basis = model.prior.shape.basis
     steps = np.maximum(np.abs(basis).max(axis=(0, 1)) / 127, _FINEST_STEP_MM).astype(np.float32)
     stored = _Stored(_with_basis(model, np.rint(basis / steps).astype(np.int8)), steps)
-    write_archive(path, stored, {"format": FORMAT, "version": FORMAT_VERSION})
+    write_archive(path, stored, {"format": HEAD_FORMAT, "version": FORMAT_VERSION})
 
 
-def read_model(path: Path) -> HeadModel:
-    if not path.is_file():
-        raise InputError(f"The model {path} does not exist.")
+def read_model(source: Path | bytes) -> HeadModel:
+    stored = _read(source, HEAD_FORMAT, _Stored)
+    return _with_basis(stored.model, stored.model.prior.shape.basis * stored.mode_steps)
+
+
+def write_surface_model(path: Path, model: SurfaceModel) -> None:
+    write_archive(path, model, {"format": SURFACE_FORMAT, "version": FORMAT_VERSION})
+
+
+def read_surface_model(source: Path | bytes) -> SurfaceModel:
+    return _read(source, SURFACE_FORMAT, SurfaceModel)
+
+
+def _read(source: Path | bytes, wanted: str, kind: type[T]) -> T:
+    if isinstance(source, Path) and not source.is_file():
+        raise InputError(f"The model {source} does not exist.")
+    file, name = (source, source) if isinstance(source, Path) else (io.BytesIO(source), "The scene's model")
     try:
-        header = read_header(path)
-        if header["format"] != FORMAT:
-            raise InputError(f"{path} is a {header['format']}, not a {FORMAT}.")
+        header = read_header(file)
+        if header["format"] != wanted:
+            raise InputError(f"{name} is a {header['format']}, but a {wanted} is needed.")
         if header["version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was saved by a newer FaceReconstruction. Upgrade to open it.")
-        stored = read_archive(path, _Stored)
-        return _with_basis(stored.model, stored.model.prior.shape.basis * stored.mode_steps)
+            raise InputError(f"{name} was saved by a newer FaceReconstruction. Upgrade to open it.")
+        return read_archive(file, kind)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged, or is not a {FORMAT}.") from error
+        raise InputError(f"{name} is damaged, or is not a {wanted}.") from error
 
 
 def _with_basis(model: HeadModel, basis: Array) -> HeadModel:

@@ -4,6 +4,8 @@ Normals vote for the centre of the braincase. From there many rotations run a fe
 point-to-plane ICP side by side, and the worse ones are dropped after each round.
 """
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -32,15 +34,17 @@ def any_rotation(count: int = 360) -> Array:
     return Rotation.from_quat(quaternions).as_matrix()
 
 
-def near_upright() -> Array:
-    """The nods and turns of someone who lies in a scanner."""
-    angles = [(nod, 0, turn) for nod in (-25, 0, 20, 45) for turn in (-25, 0, 25)]
+def near_upright(nods: Sequence[float] = (-25, 0, 20, 45), turns: Sequence[float] = (-25, 0, 25)) -> Array:
+    """The nods and turns, in degrees, of someone who lies in a scanner."""
+    angles = [(nod, 0, turn) for nod in nods for turn in turns]
     return Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
 
 
 class PoseSearch:
-    def __init__(self, reference: Cloud) -> None:
-        self._centre = braincase_centres(reference.thinned(5.0), 1)[0]
+    def __init__(self, reference: Cloud, centres: Callable[[Cloud, int], Array] | None = None) -> None:
+        """`centres` proposes where in a cloud the middle lies; by default that of a braincase."""
+        self._centres = centres or braincase_centres
+        self._centre = self._centres(reference.thinned(5.0), 1)[0]
         self._points = (reference.points - self._centre).astype(np.float32)
         self._normals = reference.normals.astype(np.float32)
         grid = Volume.around(self._points, _CELL_MM, 15)
@@ -53,7 +57,7 @@ class PoseSearch:
     def __call__(self, target: Cloud, rotations: Array, count: int) -> list[Pose]:
         """Up to `count` clearly different poses of the reference on the target, the best first."""
         target = target.thinned(5.0)
-        centres = braincase_centres(target, 3)
+        centres = self._centres(target, 3)
         target = target[(length(target.points[:, None] - centres) < _HEAD_REACH_MM).any(axis=1)]
         # Each start maps the target into the reference's frame: x -> (x - centre) @ rotation.
         rotations, centres = np.tile(rotations, (len(centres), 1, 1)), centres.repeat(len(rotations), axis=0)
@@ -65,6 +69,11 @@ class PoseSearch:
             order = _best_distinct(rotations, centres, scores)
             rotations, centres = rotations[order], centres[order]
         return [Pose(r, c - r @ self._centre) for r, c in zip(rotations[:count], centres, strict=False)]
+
+    def centred(self, target: Cloud, rotations: Array) -> list[Pose]:
+        """The rotations as they are, about the target's centre. On a bare vault, a search slides away."""
+        centre = self._centres(target.thinned(5.0), 1)[0]
+        return [Pose(rotation, centre - rotation @ self._centre) for rotation in rotations]
 
     def _step(self, target: Cloud, rotations: Array, centres: Array, tolerance: float) -> tuple[Array, ...]:
         points = ((target.points - centres[:, None]) @ rotations).astype(np.float32)

@@ -48,8 +48,8 @@ def head_slices(
     }
 
 
-def front_and_side(surface: Surface, pose: Pose, colour: Colour) -> dict[str, Image.Image]:
+def front_and_side(surface: Surface, pose: Pose, colour: Colour, size: int = 420) -> dict[str, Image.Image]:
     return {
-        name: shaded_view(surface, pose.turn(view), colour)
+        name: shaded_view(surface, pose.turn(view), colour, size)
         for name, view in (("Front", FRONT), ("Side", SIDE))
     }

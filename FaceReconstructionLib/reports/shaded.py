@@ -18,11 +18,16 @@ SIDE = np.array([[0.0, 0, -1], [0, -1, 0], [1, 0, 0]])
 _LIGHT = unit(np.array([-0.45, -0.35, -1.0]))
 
 
-def shaded_view(surface: Surface, view: Array, colour: Colour, size: int = 420) -> Image.Image:
-    """The surface seen along `view`, in a square picture that it just fills."""
+def projected(points: Array, surface: Surface, view: Array, size: int) -> Array:
+    """Row, column and depth of points in the picture that `shaded_view` makes of a surface."""
     seen = surface.vertices @ view.T
     low, high = seen.min(axis=0), seen.max(axis=0)
-    seen = (seen - (low + high) / 2) * (0.94 * size / (high - low).max()) + size / 2
+    return (points @ view.T - (low + high) / 2) * (0.94 * size / (high - low).max()) + size / 2
+
+
+def shaded_view(surface: Surface, view: Array, colour: Colour, size: int = 420) -> Image.Image:
+    """The surface seen along `view`, in a square picture that it just fills."""
+    seen = projected(surface.vertices, surface, view, size)
     towards_viewer = surface.triangles[surface.area_vectors @ view[2] < 0]
     hits = rasterise(seen[towards_viewer], (size, size))
     front = hits.nearest(size * size)

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..fitting.scan import Modality, modality_of
 from ..geometry.volume import Volume
+from ..io.subject_folder import files_by_subject
 from ..io.volumes import VOLUME_SUFFIXES, read_volume
 
 FOLDS = 5
@@ -43,19 +44,7 @@ class Subject:
 
 def find_subjects(folder: Path, modality: Modality) -> list[Subject]:
     """One subject for each volume file, and for each folder, which is taken as a DICOM series."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder.")
-    subjects: dict[str, Subject] = {}
-    for path in sorted(folder.iterdir()):
-        suffix = next((s for s in VOLUME_SUFFIXES if path.name.lower().endswith(s)), "")
-        if path.name.startswith(".") or not (suffix or path.is_dir()):
-            continue
-        name = path.name[: len(path.name) - len(suffix)]
-        if name in subjects:
-            raise InputError(
-                f"{subjects[name].path.name} and {path.name} in {folder} are both subject {name}."
-            )
-        subjects[name] = Subject(name, path, modality)
+    subjects = files_by_subject(folder, VOLUME_SUFFIXES, folders_too=True)
     if not subjects:
         raise InputError(f"{folder} holds no scans (NRRD, NIfTI, MetaImage or DICOM folders).")
-    return list(subjects.values())
+    return [Subject(name, path, modality) for name, path in subjects.items()]

@@ -9,12 +9,20 @@ from ..geometry.volume import Volume
 from ..models.anatomy import Anatomy
 
 _DETAIL_MM = 1.0
+_ORGANS = (  # ellipsoids: the landmark that each hangs from, its offset and radii in mm, its brightness
+    ("skull_orbitale", (-2, -16, 19), (16, 22, 16), 1.3),  # orbital fat
+    ("skull_orbitale", (-1, -3, 19), (11, 11, 11), 0.35),  # eye
+    ("skull_orbitale", (-8, -15, -15), (14, 21, 19), 0.0),  # maxillary sinus
+    ("skull_nasion", (0, -38, -24), (14, 40, 22), 0.3),  # nasal cavity
+    ("skull_nasion", (0, -56, -20), (17, 16, 13), 0.0),  # sphenoid sinus
+    ("skull_subspinale", (0, -74, -12), (11, 8, 30), 0.0),  # pharynx
+)
 
 
 def simulate_t1(
     anatomy: Anatomy, vertices: Array, random: np.random.Generator, spacing: float = 1.0
 ) -> Volume:
-    """Skin, fat, muscle, bone with marrow, fluid and a folded brain, under a bias field and Rician noise."""
+    """Skin, fat, muscle, eyes, air, bone, fluid and a folded brain, with a bias field and Rician noise."""
     labels = _labels(anatomy, vertices)
     head, brain = labels.voxels > 0, labels.voxels == Label.INTRACRANIAL
     bone = np.isin(labels.voxels, [Label.CRANIUM, Label.MANDIBLE])
@@ -34,8 +42,20 @@ def simulate_t1(
         )
 
     folds = labels.holding(texture(3)).blurred(1.2).voxels
-    signal = head * np.float32(0.6)
+    signal = head * np.float32(0.8)
     signal[deeper_than(head, 1.8) & ~deeper_than(head, 5.5)] = 1.5
+    marks = anatomy.landmarks(vertices)
+    for anchor, offset, radii, brightness in _ORGANS:
+        for side, mirror in (("right", 1), ("left", -1)):
+            name = anchor if anchor in marks.names else f"{anchor}_{side}"
+            centre = labels.to_index(marks[name] + np.multiply(offset, [mirror, 1, 1]))
+            axes = np.ix_(
+                *(
+                    np.square((np.arange(n) - c) / r)
+                    for n, c, r in zip(head.shape, centre, radii, strict=True)
+                )
+            )
+            signal[head & (axes[0] + axes[1] + axes[2] < 1)] = brightness
     signal[bone] = 0.07
     signal[deeper_than(bone, 2.0)] = 0.55
     signal[brain] = 0.2
@@ -59,9 +79,9 @@ def simulate_ct(anatomy: Anatomy, vertices: Array, spacing: float = 1.0) -> Volu
 
 
 def _labels(anatomy: Anatomy, vertices: Array) -> Volume:
-    """The head on a grid that ends above the model's cut neck, as a field of view would."""
+    """The head on a grid that ends just under the chin, as a field of view would."""
     grid = Volume.around(vertices, _DETAIL_MM, 10)
-    floor = int(grid.to_index(vertices[anatomy.neck_cut])[:, 2].mean())
+    floor = int(grid.to_index(vertices[anatomy.skull])[:, 2].min()) - 8
     size = grid.voxels.shape
     return segment(
         anatomy, vertices, grid.cropped((slice(0, size[0]), slice(0, size[1]), slice(floor, size[2])))

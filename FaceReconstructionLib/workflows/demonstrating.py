@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..errors import InputError
 from ..fitting.layers import with_skin_outside, with_thick_bone
 from ..fitting.quality import Verdict
 from ..geometry.closest import closest_points
@@ -29,6 +30,8 @@ def generate_head(prior: HeadPrior, random: np.random.Generator) -> Array:
 
 def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Progress = silent) -> Verdict:
     """Generate a head, simulate its T1, fit that, and predict a face from the fitted skull."""
+    if seed < 0:
+        raise InputError(f"The seed must not be negative, but is {seed}.")
     check_destination(Path(out), [])
     head_model, random = load_model(model), np.random.default_rng(seed)
     anatomy = head_model.prior.anatomy

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ..errors import FaceReconstructionError, InputError
+from ..errors import InputError
 from ..fitting.quality import Verdict
 from ..fitting.scan import Modality
 from ..io.attribute_table import read_attribute_table
@@ -19,6 +18,7 @@ from ..reports.page import Page
 from ..training.cache import in_parallel
 from ..training.cohort import HELD_OUT_FOLD, Subject, find_subjects
 from ..training.trials import Figure, face_trial, pair_trial, skin_trial, summarise
+from .optional import require_scikit_learn
 from .results import ModelLike, PathLike, load_model, write_summary
 
 
@@ -38,10 +38,7 @@ def evaluate(
 
     `pair` is an MR and a CT of one head, already registered.
     """
-    if find_spec("joblib") is None:
-        raise FaceReconstructionError(
-            "Evaluation needs scikit-learn. Install it with: pip install scikit-learn"
-        )
+    require_scikit_learn()
     if not (ct or mr or pair):
         raise InputError("There is nothing to evaluate on. Give a folder of CT, a folder of MR, or a pair.")
     check_destination(Path(out), [])

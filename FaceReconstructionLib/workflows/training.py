@@ -3,19 +3,18 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 from pathlib import Path
 
 from PIL import Image
 
 from .. import __version__
-from ..errors import FaceReconstructionError, InputError
+from ..errors import InputError
 from ..fitting.quality import Verdict
 from ..fitting.scan import Modality
 from ..geometry.procrustes import Pose
 from ..io.attribute_table import read_attribute_table
 from ..io.guides import read_guide_head, read_guide_skull
-from ..io.model_file import write_model
+from ..io.model_file import MODEL_FILE, write_model
 from ..io.output import check_destination, result_folder
 from ..models.anatomy import Anatomy
 from ..progress import Progress, portion, silent
@@ -27,9 +26,9 @@ from ..training.cache import Cache
 from ..training.cohort import HELD_OUT_FOLD, Subject, find_subjects
 from ..training.pipeline import Guides, train_head_model
 from ..training.rounds import MIN_SUBJECTS, Fitted, faults
+from .optional import require_scikit_learn
 from .results import PathLike, write_summary
 
-MODEL_FILE = "model.frmodel"
 _STRIPS_PER_SHEET = 21
 
 
@@ -48,10 +47,7 @@ def train(
     progress: Progress = silent,
 ) -> Verdict:
     """Learn a head model, resuming from whatever an earlier run with the same inputs left in `out`."""
-    if find_spec("sklearn") is None:
-        raise FaceReconstructionError(
-            "Training needs scikit-learn. Install it with: pip install scikit-learn"
-        )
+    require_scikit_learn()
     if rounds < 1 or workers == 0:
         raise InputError("Training needs at least one round and one worker.")
     check_destination(Path(out), [MODEL_FILE])

@@ -23,7 +23,8 @@ ANTS_JOB = """
 import sys, ants
 head, atlas, labels = map(ants.image_read, sys.argv[1:4])
 warp = ants.registration(head, atlas, "SyN", outprefix=sys.argv[4])["fwdtransforms"]
-ants.image_write(ants.apply_transforms(head, (labels == 2).clone("float"), warp), sys.argv[4] + "skull.nii.gz")
+skull = ants.apply_transforms(head, (labels == 2).clone("float"), warp)
+ants.image_write(skull, sys.argv[4] + "skull.nii.gz")
 """
 PAIR = "pairs/visible-male-t1.mha"
 HEADS = ("mr/t1-adi.nii.gz", "mr/t1-pycortex.nii.gz", PAIR)
@@ -60,7 +61,8 @@ def main():
                 options.ants_python, "-c", ANTS_JOB, data / head, *atlas, f"{out}/ants-"
             )
             print(
-                f"| {head} | {ours:.1f} s, {memory:.2f} GB | {theirs:.0f} s, {their_memory:.2f} GB | {theirs / ours:.0f}x |"
+                f"| {head} | {ours:.1f} s, {memory:.2f} GB "
+                f"| {theirs:.0f} s, {their_memory:.2f} GB | {theirs / ours:.0f}x |"
             )
         truth = SkullTruth(read_volume(data / "pairs/visible-male-ct.nii.gz"), read_volume(data / PAIR))
         carried = read_volume(Path(out) / "ants-skull.nii.gz").sample(truth.grid.positions()) > 0.5

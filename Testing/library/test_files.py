@@ -102,7 +102,8 @@ def test_segments_keep_their_names(tmp_path):
 @pytest.mark.parametrize("binary", [False, True])
 @pytest.mark.parametrize("suffix", [*MESH_WRITERS, "PLY"])
 def test_untagged_meshes_are_lps(tmp_path, suffix, binary):
-    write_with_vtk(tmp_path / f"a.{suffix}", binary)
+    write_with_vtk(tmp_path / f"b.{suffix.lower()}", binary)
+    (tmp_path / f"b.{suffix.lower()}").rename(tmp_path / f"a.{suffix}")
     assert length(read_surface(tmp_path / f"a.{suffix}").vertices - [-10, -20, 30]) == pytest.approx(
         50, abs=0.01
     )
@@ -117,6 +118,24 @@ def test_truncated_meshes_are_refused(tmp_path, suffix, kept, binary):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     with pytest.raises(InputError, match=path.name):
         read_surface(path)
+
+
+def test_a_ply_of_quads_and_triangles_is_read_whole_or_refused(tmp_path):
+    header = (
+        "ply\nformat binary_big_endian 1.0\nelement vertex 5\nproperty float32 x\nproperty float32 y\n"
+        "property float32 z\nelement face 2\nproperty list uint8 int32 vertex_indices\nend_header\n"
+    )
+    points = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1]], ">f4").tobytes()
+    faces = b"".join(
+        bytes([len(face)]) + np.array(face, ">i4").tobytes() for face in ([0, 1, 4], [0, 1, 2, 3])
+    )
+    path, whole = tmp_path / "a.ply", header.encode() + points + faces
+    path.write_bytes(whole)
+    assert len(read_surface(path).triangles) == 3
+    for size in range(len(whole)):
+        path.write_bytes(whole[:size])
+        with pytest.raises(InputError):
+            read_surface(path)
 
 
 def test_ply_round_trips_and_the_ras_tag_is_honoured(tmp_path):

@@ -1,9 +1,11 @@
 """Real scans that took no part in training. These skip unless FACERECON_DATA is set."""
 
+import numpy as np
 import pytest
 from shapes import mean_distance
 
 from FaceReconstructionLib import evaluate, fit, reconstruct
+from FaceReconstructionLib.fitting.bite import BiteSource
 from FaceReconstructionLib.fitting.head_fit import fit_head
 from FaceReconstructionLib.fitting.scan import Scan
 from FaceReconstructionLib.io.volumes import read_volume
@@ -26,6 +28,16 @@ def test_t1_from_other_scanners(data, model, anatomy, name):
     volume = read_volume(data / name)
     result = fit_head(model.prior, Scan.of(volume))
     assert skin_error(true_face_points(volume, anatomy, result), anatomy.skin_surface(result.vertices)) < 1.0
+
+
+@pytest.mark.parametrize(
+    "name", ["mr/t1-adi.nii.gz", "mr/t1-pycortex.nii.gz", "pairs/colin27-t1.nii.gz", "mr/vault-only-4mm.mha"]
+)
+def test_a_scan_that_ends_early_keeps_its_pose_and_its_bite(data, model, name):
+    result = fit(data / name, model=model)
+    assert result.evidence.likeness > 0.6 and result.evidence.jaw_in_view < 0.95
+    lower, upper = np.split(result.pose.inverse()(result.vertices)[BiteSource(model.prior).vertices], 2)
+    assert np.percentile((upper - lower)[:, 2], 10) > -1
 
 
 def test_a_stripped_brain_fails(data, model):

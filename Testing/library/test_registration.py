@@ -29,9 +29,12 @@ def test_the_loop_recovers_pose_and_shape_despite_a_hole_and_clutter():
     )
     target = EGG.moved_to(pose(stretches.instance(truth))).sample(30_000)
     target = target[target.points[:, 2] < 40]
-    clutter = target.points + target.normals * 8 * (target.points[:, :1] > 35)
+    pad = target[target.points[:, 0] > 30]
+    cluttered = Cloud(
+        np.vstack([target.points, pad.points + 8 * pad.normals]), np.vstack([target.normals, pad.normals])
+    )
     start = Fit.at(stretches, Pose.identity())
-    fit = fit_model(stretches, EGG.triangles, start, [source_for(Cloud(clutter, target.normals))], STAGES)
+    fit = fit_model(stretches, EGG.triangles, start, [source_for(cluttered)], STAGES)
     assert fit.coefficients == pytest.approx(truth, abs=0.05)
     assert length(fit.vertices - pose(stretches.instance(truth))).max() < 0.4
 

@@ -1,0 +1,132 @@
+"""Long work as plain data, so that it can cross to a child process and its answer can come back."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..fitting.quality import Verdict
+from ..fitting.surface_fit import SurfaceFit, fit_surface
+from ..geometry.landmarks import Landmarks
+from ..geometry.surface import Surface
+from ..geometry.volume import Volume
+from ..models.attributes import Attributes
+from ..models.protocols import PROTOCOLS
+from ..models.surface_model import SurfaceModel
+from ..progress import Progress
+from ..registration.correspondence import Specimen
+from ..training.simulation import simulate_t1
+from .building import build
+from .demonstrating import generate_head
+from .fitting import fit
+from .reconstructing import reconstruct
+from .results import load_model
+
+
+@dataclass(frozen=True, eq=False)
+class FitJob:
+    volume: Volume
+    model: str | None
+
+    @dataclass(frozen=True, eq=False)
+    class Answer:
+        skin: Surface
+        skull: Surface
+        segmentation: Volume
+        landmarks: Landmarks
+        attributes: Attributes
+        verdict: Verdict
+
+    def run(self, progress: Progress) -> Answer:
+        done = fit(self.volume, model=self.model, progress=progress)
+        return self.Answer(
+            done.skin, done.skull, done.segmentation, done.landmarks, done.attributes, done.verdict
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SkullJob:
+    """Fits the skull of a reconstruction. Faces for it are quick enough to be predicted in the parent."""
+
+    mesh: Surface | None
+    volume: Volume | None
+    model: str | None
+
+    @dataclass(frozen=True, eq=False)
+    class Answer:
+        skull: Surface
+        verdict: Verdict
+
+    def run(self, progress: Progress) -> Answer:
+        given = self.mesh or self.volume
+        assert given is not None
+        done = reconstruct(given, model=self.model, progress=progress)
+        return self.Answer(done.skull, done.verdict)
+
+
+@dataclass(frozen=True, eq=False)
+class BuildJob:
+    specimens: tuple[Specimen, ...]
+    folder: str | None
+    template: str | None
+
+    @dataclass(frozen=True, eq=False)
+    class Answer:
+        model: SurfaceModel
+        verdict: Verdict
+
+    def run(self, progress: Progress) -> Answer:
+        done = build(self.folder or self.specimens, template=self.template, progress=progress)
+        return self.Answer(done.model, done.verdict)
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceFitJob:
+    model: SurfaceModel
+    target: Surface
+    landmarks: Landmarks | None
+    Answer: ClassVar = SurfaceFit
+
+    def run(self, progress: Progress) -> SurfaceFit:
+        return fit_surface(self.model, self.target, self.landmarks, progress)
+
+
+@dataclass(frozen=True)
+class SampleScanJob:
+    seed: int
+    Answer: ClassVar = Volume
+
+    def run(self, progress: Progress) -> Volume:
+        progress(0.1, "Generating a head and its MR")
+        prior, random = load_model().prior, np.random.default_rng(self.seed)
+        return simulate_t1(prior.anatomy, generate_head(prior, random), random)
+
+
+@dataclass(frozen=True)
+class SampleCohortJob:
+    """Generated faces with the nine face points."""
+
+    count: int
+    seed: int
+
+    @dataclass(frozen=True, eq=False)
+    class Answer:
+        specimens: tuple[Specimen, ...]
+
+    def run(self, progress: Progress) -> Answer:
+        prior, random = load_model().prior, np.random.default_rng(self.seed)
+        anatomy, names = prior.anatomy, tuple(point.name for point in PROTOCOLS["face"])
+        marks = anatomy.landmarks(prior.shape.mean)
+        front = prior.on_skin | anatomy.creases
+        front &= prior.shape.mean[:, 1] > marks["skin_tragion_left"][1] + 12
+        triangles = anatomy.triangles[front[anatomy.triangles].all(axis=1)]
+        specimens = []
+        for index in range(self.count):
+            progress(index / self.count, "Generating faces")
+            head = generate_head(prior, random)
+            marks = anatomy.landmarks(head)
+            landmarks = Landmarks(names, np.array([marks[name] for name in names]))
+            specimens.append(
+                Specimen(f"Generated face {index + 1:02}", Surface(head, triangles).compacted(), landmarks)
+            )
+        return self.Answer(tuple(specimens))
