@@ -1,0 +1,47 @@
+"""Long work in a child process, while Slicer goes on answering the user."""
+
+import shutil
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+import FaceReconstructionLib as lib
+from FaceReconstructionLib.progress import Progress
+
+_running: list[Any] = []
+
+
+def runInBackground(job: Any, progress: Progress) -> Any:
+    """The job's answer. It is cancelled if `progress` raises `Cancelled`, or the scene closes."""
+    from FaceReconstructionLib.workflows.child_process import run_in_child
+
+    python = shutil.which("PythonSlicer")
+    if python is None:
+        raise lib.FaceReconstructionError(
+            _("PythonSlicer, which runs the work in the background, was not found.")
+        )
+    if _running:  # a second wait inside the first would keep the first one's Cancel from being seen
+        raise lib.FaceReconstructionError(_("Another job is still running. Wait for it, or cancel it."))
+    scene = slicer.mrmlScene
+    closed: list[bool] = []
+
+    def whileWaiting(fraction: float, step: str) -> None:
+        slicer.app.processEvents()
+        if closed:
+            raise lib.Cancelled
+        progress(fraction, step)
+
+    observer = scene.AddObserver(scene.StartCloseEvent, lambda *event: closed.append(True))
+    _running.append(job)
+    try:
+        return run_in_child(job, python, whileWaiting)
+    finally:
+        _running.clear()
+        scene.RemoveObserver(observer)
+
+
+def requireMatch(verdict: Any) -> None:
+    """A failed fit is of no use, and must not replace an earlier result."""
+    if verdict.quality == "failed":
+        raise lib.FaceReconstructionError(verdict.warnings[0])

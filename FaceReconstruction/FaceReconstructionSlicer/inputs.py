@@ -1,0 +1,106 @@
+"""Scene nodes as the library's types, in world coordinates: where the user sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from vtk.util.numpy_support import vtk_to_numpy
+
+import FaceReconstructionLib as lib
+
+Node = Any
+
+
+def surfaceFromNode(node: Node) -> lib.Surface:
+    from FaceReconstructionLib.geometry.polydata import surface_from_polydata
+
+    mesh = node.GetPolyData()
+    if mesh is not None and node.GetParentTransformNode():
+        mover = vtk.vtkTransformPolyDataFilter()
+        mover.SetTransform(_toWorld(node))
+        mover.SetInputData(mesh)
+        mover.Update()
+        mesh = mover.GetOutput()
+    surface = None if mesh is None else surface_from_polydata(mesh)
+    if surface is None or not len(surface.triangles):
+        raise lib.InputError(_("{name} is an empty model: it has no triangles.").format(name=node.GetName()))
+    return surface
+
+
+def landmarksFromNode(node: Node) -> lib.Landmarks:
+    """Points that are unplaced, skipped or only previewed keep stale coordinates, and become missing."""
+    count = node.GetNumberOfControlPoints()
+    points = np.full((count, 3), np.nan)
+    for index in range(count):
+        if node.GetNthControlPointPositionStatus(index) == node.PositionDefined:
+            points[index] = node.GetNthControlPointPositionWorld(index)
+    return lib.Landmarks(tuple(node.GetNthControlPointLabel(index) for index in range(count)), points)
+
+
+def volumeFromNode(node: Node) -> lib.Volume:
+    voxels = node.GetImageData()
+    if voxels is None or min(voxels.GetDimensions()) < 2 or voxels.GetNumberOfScalarComponents() != 1:
+        raise lib.InputError(
+            _("{name} is not a 3D scan with one value per voxel.").format(name=node.GetName())
+        )
+    image, toRas = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
+    image.ShallowCopy(voxels)
+    node.GetIJKToRASMatrix(toRas)
+    image.SetImageToWorldMatrix(toRas)
+    return _inWorld(image, node, smooth=not node.IsA("vtkMRMLLabelMapVolumeNode"))
+
+
+def maskFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
+    """The segments as one mask. The node is copied, since making its labelmap would change it."""
+    copy = slicer.vtkMRMLSegmentationNode()
+    merged, source = copy.GetSegmentation(), node.GetSegmentation()
+    merged.SetSourceRepresentationName(source.GetSourceRepresentationName())
+    merged.CopyConversionParameters(source)
+    for segmentId in segmentIds:
+        if source.GetSegment(segmentId) is None:
+            raise lib.InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=segmentId))
+        merged.CopySegmentFromSegmentation(source, segmentId)
+    image = slicer.vtkOrientedImageData()
+    if merged.CreateRepresentation("Binary labelmap"):
+        copy.GenerateMergedLabelmapForAllSegments(image, merged.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED)
+    if image.IsEmpty():
+        raise lib.InputError(_("The chosen segments of {name} are empty.").format(name=node.GetName()))
+    volume = _inWorld(image, node, smooth=False)
+    return volume.holding((volume.voxels > 0).astype(np.uint8))
+
+
+def volumeFromImage(image: Any) -> lib.Volume:
+    """An oriented image, on its own grid."""
+    toWorld = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(toWorld)
+    affine = slicer.util.arrayFromVTKMatrix(toWorld)
+    affine[:3, 3] += affine[:3, :3] @ image.GetExtent()[::2]
+    voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    return lib.Volume(voxels, affine[:, [2, 1, 0, 3]])
+
+
+def _inWorld(image: Any, node: Node, smooth: bool) -> lib.Volume:
+    parent = node.GetParentTransformNode()
+    if parent is None:
+        return volumeFromImage(image)
+    if parent.IsTransformToWorldLinear():
+        volume, toWorld = volumeFromImage(image), vtk.vtkMatrix4x4()
+        parent.GetMatrixTransformToWorld(toWorld)
+        return lib.Volume(volume.voxels, slicer.util.arrayFromVTKMatrix(toWorld) @ volume.affine)
+    warped, air = slicer.vtkOrientedImageData(), [image.GetScalarRange()[0]] * 4
+    warped.DeepCopy(image)
+    slicer.vtkOrientedImageDataResample.TransformOrientedImage(
+        warped, _toWorld(node), False, False, smooth, air
+    )
+    return volumeFromImage(warped)
+
+
+def _toWorld(node: Node) -> Any:
+    transform = vtk.vtkGeneralTransform()
+    node.GetParentTransformNode().GetTransformToWorld(transform)
+    return transform

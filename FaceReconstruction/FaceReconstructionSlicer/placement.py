@@ -1,0 +1,147 @@
+"""One run of placing a protocol's points on a surface, with snapping, undo and redo."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+import FaceReconstructionLib as lib
+
+from .inputs import Node, surfaceFromNode
+
+_State = list[tuple[str, str, int, tuple[float, ...]]]  # each point's label, description, status and position
+
+
+class Placement:
+    """Watches a point list, whose unplaced points Slicer fills in order as the user clicks."""
+
+    def __init__(self, surface: Node, points: Node, changed: Callable[[], None]) -> None:
+        self.surface, self.points, self._changed = surface, points, changed
+        self._history, self._now, self._editing = [self._state()], 0, False
+        self._observers = [
+            points.AddObserver(event, self._onEdit)
+            for event in (
+                points.PointPositionDefinedEvent,
+                points.PointEndInteractionEvent,
+                points.PointPositionMissingEvent,
+                points.PointPositionUndefinedEvent,
+            )
+        ]
+
+    def close(self) -> None:
+        for observer in self._observers:
+            self.points.RemoveObserver(observer)
+        self.placeWithMouse(False)
+
+    @property
+    def nextIndex(self) -> int | None:
+        """The first point that is neither placed nor skipped."""
+        return next(
+            (i for i, point in enumerate(self._state()) if point[2] == self.points.PositionUndefined), None
+        )
+
+    @property
+    def canUndo(self) -> bool:
+        return self._now > 0
+
+    @property
+    def canRedo(self) -> bool:
+        return self._now < len(self._history) - 1
+
+    def place(self, position: Sequence[float]) -> None:
+        self.points.SetNthControlPointPositionWorld(self._pending(), *position)
+
+    def skip(self) -> None:
+        self.points.SetNthControlPointPositionMissing(self._pending())
+
+    def undo(self) -> None:
+        self._goTo(max(self._now - 1, 0))
+
+    def redo(self) -> None:
+        self._goTo(min(self._now + 1, len(self._history) - 1))
+
+    def placeWithMouse(self, wanted: bool = True) -> None:
+        """Make clicks in the views place the next point, or stop them from doing so."""
+        logic = slicer.app.applicationLogic()
+        selection, interaction, index = logic.GetSelectionNode(), logic.GetInteractionNode(), self.nextIndex
+        if wanted and index is not None:
+            self.points.SetControlPointPlacementStartIndex(index)
+            selection.SetReferenceActivePlaceNodeClassName(self.points.GetClassName())
+            selection.SetActivePlaceNodeID(self.points.GetID())
+            interaction.SetPlaceModePersistence(1)
+            interaction.SetCurrentInteractionMode(interaction.Place)
+        elif selection.GetActivePlaceNodeID() == self.points.GetID():
+            interaction.SetCurrentInteractionMode(interaction.ViewTransform)
+
+    def _pending(self) -> int:
+        if self.nextIndex is None:
+            raise lib.InputError(_("Every point has been placed or skipped."))
+        return self.nextIndex
+
+    def _state(self) -> _State:
+        points, state = self.points, []
+        for index in range(points.GetNumberOfControlPoints()):
+            status = points.GetNthControlPointPositionStatus(index)
+            status = points.PositionUndefined if status == points.PositionPreview else status
+            position = (
+                tuple(points.GetNthControlPointPosition(index)) if status == points.PositionDefined else ()
+            )
+            state.append(
+                (
+                    points.GetNthControlPointLabel(index),
+                    points.GetNthControlPointDescription(index),
+                    status,
+                    position,
+                )
+            )
+        return state
+
+    @contextmanager
+    def _ownEdit(self) -> Iterator[None]:
+        self._editing = True
+        try:
+            yield
+        finally:
+            self._editing = False
+
+    def _onEdit(self, *event: Any) -> None:
+        from FaceReconstructionLib.geometry.closest import closest_points
+
+        before = self._history[self._now]
+        if self._editing or self._state() == before:
+            return
+        moved = [index for index, point in enumerate(self._state()) if point[3] and point not in before]
+        if moved:
+            clicked = slicer.util.arrayFromMarkupsControlPoints(self.points, world=True)[moved]
+            with self._ownEdit():
+                for index, snapped in zip(
+                    moved, closest_points(surfaceFromNode(self.surface), clicked).points, strict=True
+                ):
+                    self.points.SetNthControlPointPositionWorld(index, *snapped)
+        self._now += 1
+        self._history[self._now :] = [self._state()]
+        if self.nextIndex is None:
+            self.placeWithMouse(False)
+        self._changed()
+
+    def _goTo(self, step: int) -> None:
+        points, self._now = self.points, step
+        with self._ownEdit():
+            points.RemoveAllControlPoints()
+            for label, description, status, position in self._history[step]:
+                addPoint(points, label, description, status, position)
+        self._changed()
+
+
+def addPoint(points: Node, label: str, description: str, status: int, position: Sequence[float] = ()) -> None:
+    index = points.AddControlPoint(vtk.vtkVector3d(*(position or (0, 0, 0))), label)
+    points.SetNthControlPointDescription(index, description)
+    if status == points.PositionUndefined:
+        points.UnsetNthControlPointPosition(index)
+    elif status == points.PositionMissing:
+        points.SetNthControlPointPositionMissing(index)

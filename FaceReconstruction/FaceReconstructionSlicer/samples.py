@@ -1,0 +1,84 @@
+"""Generated heads for Sample Data. Nothing is downloaded, and they belong to no one."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+import FaceReconstructionLib as lib
+from FaceReconstructionLib.progress import Progress, silent
+
+from .background import runInBackground
+from .inputs import Node
+from .outputs import SKIN_COLOUR, outputNode, putLandmarks, putSurface, putVolume
+from .panel import centreViews
+
+
+def generateHead(seed: int = 0, progress: Progress = silent) -> Node:
+    """A volume node with the simulated T1 of a generated head."""
+    from FaceReconstructionLib.workflows.jobs import SampleScanJob
+
+    volume = runInBackground(SampleScanJob(seed), progress)
+    node = putVolume(outputNode(None, "vtkMRMLScalarVolumeNode", "Generated head"), volume)
+    slicer.util.setSliceViewerLayers(background=node, fit=True)
+    return node
+
+
+def generateCohort(
+    count: int = 12, seed: int = 0, progress: Progress = silent
+) -> tuple[list[Node], list[Node]]:
+    """Model nodes of generated faces, and a point list of the nine face points for each. One is shown."""
+    from FaceReconstructionLib.workflows.jobs import SampleCohortJob
+
+    surfaces: list[Node] = []
+    pointLists: list[Node] = []
+    for specimen in runInBackground(SampleCohortJob(count, seed), progress).specimens:
+        surface = putSurface(
+            outputNode(None, "vtkMRMLModelNode", specimen.name), specimen.surface, SKIN_COLOUR
+        )
+        points = outputNode(None, "vtkMRMLMarkupsFiducialNode", f"{surface.GetName()} landmarks", surface)
+        for node in (surface, putLandmarks(points, specimen.landmarks)):
+            node.SetDisplayVisibility(not surfaces)
+        surfaces.append(surface)
+        pointLists.append(points)
+    centreViews()
+    return surfaces, pointLists
+
+
+def registerSample(name: str, generate: Callable[..., Any], thumbnail: Path) -> None:
+    """Offer a sample once Slicer has started, when the Sample Data module is there to take it."""
+
+    def download(source: Any) -> None:
+        dialog = slicer.util.createProgressDialog(windowTitle=name)
+
+        def progress(fraction: float, step: str) -> None:
+            if dialog.wasCanceled:
+                raise lib.Cancelled
+            dialog.labelText, dialog.value = step, round(99 * fraction)
+
+        try:
+            generate(progress=progress)
+        except lib.Cancelled:
+            pass
+        except lib.FaceReconstructionError as error:
+            slicer.util.errorDisplay(str(error))
+        finally:
+            dialog.close()
+            dialog.deleteLater()
+
+    def register() -> None:
+        import SampleData
+
+        SampleData.SampleDataLogic.registerCustomSampleDataSource(
+            category=_("Face Reconstruction"),
+            sampleName=name,
+            uris="",
+            fileNames=name,
+            nodeNames=name,
+            customDownloader=download,
+            thumbnailFileName=str(thumbnail),
+        )
+
+    slicer.app.connect("startupCompleted()", register)

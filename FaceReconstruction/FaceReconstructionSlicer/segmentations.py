@@ -1,0 +1,63 @@
+"""Writing segmentation nodes, but never over a user's work."""
+
+from __future__ import annotations
+
+import hashlib
+
+import numpy as np
+import slicer
+
+import FaceReconstructionLib as lib
+
+from .inputs import Node, volumeFromImage
+from .outputs import orientedImage, recall, remember
+
+_LABELMAP = "Binary labelmap"
+
+
+def isEdited(node: Node) -> bool:
+    """Whether the node has segments that are not exactly as a fit left them."""
+    return node.GetSegmentation().GetNumberOfSegments() > 0 and recall(node, "Fingerprint") != _fingerprint(
+        node
+    )
+
+
+def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
+    from FaceReconstructionLib.fitting.segmentation import SEGMENTS, Label
+
+    segmentation, image = node.GetSegmentation(), orientedImage(labels)
+    node.CreateDefaultDisplayNodes()
+    with slicer.util.NodeModify(node):
+        segmentation.RemoveAllSegments()
+        segmentation.SetSourceRepresentationName(_LABELMAP)
+        node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), scan.GetID())
+        converter = slicer.vtkSegmentationConverter
+        geometry = converter.SerializeImageGeometry(image)
+        segmentation.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
+        for label, (name, colour) in SEGMENTS.items():
+            segment = slicer.vtkSegment()
+            segment.SetName(name)
+            segment.SetColor(*np.divide(colour, 255))
+            segment.SetLabelValue(label)
+            segment.AddRepresentation(_LABELMAP, image)
+            segmentation.AddSegment(segment, f"Segment_{label}")
+    for label in (Label.SOFT_TISSUE, Label.INTRACRANIAL):  # filled, they would tint the whole scan
+        node.GetDisplayNode().SetSegmentOpacity2DFill(f"Segment_{label}", 0.0)
+    remember(node, "Fingerprint", _fingerprint(node))
+    return node
+
+
+def _fingerprint(node: Node) -> str:
+    """Of names and voxels, and the same after saving, which crops or pads each labelmap."""
+    from FaceReconstructionLib.geometry.volume import bounding_box
+
+    digest, segmentation = hashlib.sha256(), node.GetSegmentation()
+    for segmentId in segmentation.GetSegmentIDs():
+        segment = segmentation.GetSegment(segmentId)
+        digest.update(segment.GetName().encode())
+        image = segment.GetRepresentation(_LABELMAP)
+        if image is not None and not image.IsEmpty():
+            mask = volumeFromImage(image).voxels == segment.GetLabelValue()
+            if mask.any():
+                digest.update(np.packbits(mask[bounding_box(mask)]).tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,165 @@
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import slicer
+from scene_tools import bend, file_in_study, node_ids, parent_item, put_under, vertices
+from shapes import dice, posed, random_pose
+
+from FaceReconstructionLib import Volume, fit
+from FaceReconstructionLib.geometry.vectors import length
+
+
+@pytest.fixture
+def scan(add, t1):
+    return add(t1.binned(2.0), "T1")
+
+
+def outputs(ui):
+    return [
+        s.currentNode()
+        for s in (ui.skinSelector, ui.skullSelector, ui.segmentationSelector, ui.landmarksSelector)
+    ]
+
+
+def children():
+    found = subprocess.run(["pgrep", "-f", "workflows.child_process"], capture_output=True, text=True)
+    return [int(pid) for pid in found.stdout.split() if os.getsid(int(pid)) == os.getsid(0)]
+
+
+def test_a_real_oblique_scan_from_pick_to_segment_editor_and_reconstruction(host, data, model):
+    ui = host.select("MRIFitting")
+    assert not ui.fitButton.enabled and "Pick a head" in ui.fitButton.toolTip
+    path = data / "mr" / "t1-adi.nii.gz"
+    scan = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), "T1")
+    study = file_in_study(scan)
+    ui.volumeSelector.setCurrentNode(scan)
+    host.click(ui.fitButton)
+
+    skin, skull, segmentation, landmarks = outputs(ui)
+    expected = fit(path, model=model)
+    assert length(vertices(skull) - expected.skull.vertices).mean() < 0.3
+    assert slicer.util.arrayFromMarkupsControlPoints(landmarks) == pytest.approx(
+        expected.landmarks.points, abs=1.5
+    )
+    assert skin.GetDisplayNode().GetVisibility2D() and skull.GetDisplayNode().GetVisibility2D()
+    cranium = segmentation.GetSegmentation().GetSegmentIdBySegmentName("Cranium")
+    assert (
+        dice(
+            slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, cranium) > 0,
+            expected.segmentation.voxels == 2,
+        )
+        > 0.97
+    )
+    assert [parent_item(node) for node in outputs(ui)] == [study] * 4
+    assert "Quality" in ui.statusLabel.text and all(
+        w in ui.statusLabel.text.replace("&#x27;", "'") for w in expected.verdict.warnings
+    )
+
+    host.click(ui.editButton)
+    assert (host.current, host.editor.segmentation, host.editor.volume) == (
+        "SegmentEditor",
+        segmentation,
+        scan,
+    )
+    host.click(host.select("MRIFitting").sendButton)
+    sent = host.panels[host.current].ui
+    assert sent.inputSelector.currentNode() is skull
+    assert (
+        sent.weightSlider.value == pytest.approx(expected.attributes.weight, abs=2)
+        and not sent.weightCheckBox.checked
+    )
+
+
+@pytest.mark.parametrize("linear", [True, False])
+def test_a_scan_under_a_transform_is_fitted_where_it_is_seen(host, add, t1, anatomy, head, linear):
+    tilt, warp = random_pose(1), random_pose(2)
+    scan = add(posed(t1.binned(2.0), tilt) if linear else t1.binned(2.0), "T1")
+    if linear:
+        put_under(warp, scan)
+    truth = (warp.after(tilt) if linear else bend(scan))(head[anatomy.face])
+    nodes = host.panel("MRIFitting").logic.fit(scan)
+    assert nodes.skin.GetParentTransformNode() is None
+    assert length(vertices(nodes.skin)[anatomy.face[anatomy.skin]] - truth).mean() < 2
+
+
+def test_running_again_updates_the_outputs_but_spares_edits_and_other_patients(host, add, scan, t1, tmp_path):
+    ui = host.select("MRIFitting")
+    host.click(ui.fitButton)
+    host.reopen_scene(tmp_path / "scene.mrb")
+    first, before = outputs(ui), node_ids()
+    assert None not in first and "good" in ui.statusLabel.text
+    host.click(ui.fitButton)
+    assert (outputs(ui), node_ids()) == (first, before)
+
+    painted = slicer.util.arrayFromSegmentInternalBinaryLabelmap(first[2], "Segment_2")
+    painted[tuple(np.argwhere(painted == 2)[500])] = 1
+    edited = painted.copy()
+    host.click(ui.fitButton)
+    assert outputs(ui)[:2] == first[:2] and outputs(ui)[2] is not first[2] and "kept" in ui.statusLabel.text
+    assert np.array_equal(slicer.util.arrayFromSegmentInternalBinaryLabelmap(first[2], "Segment_2"), edited)
+
+    ui.volumeSelector.setCurrentNode(add(t1.binned(4.0), "Next patient"))
+    assert outputs(ui) == [None] * 4
+
+
+def test_deleting_an_output_never_makes_another_node_the_output(host, add, scan, fitted):
+    add(fitted.skull, "The user's own model")
+    ui = host.select("MRIFitting")
+    host.click(ui.fitButton)
+    for node in outputs(ui)[:2]:
+        host.scene.RemoveNode(node)
+    assert outputs(ui)[:2] == [None, None]
+
+
+@pytest.mark.parametrize("how", ["cancel", "close scene", "unload"])
+def test_stopping_takes_under_a_second_and_leaves_nothing(host, scan, how):
+    ui = host.select("MRIFitting")
+    before, stopped = node_ids(), []
+    stop = {
+        "cancel": lambda: host.click(ui.cancelButton),
+        "close scene": host.scene.Clear,
+        "unload": lambda: host.unload("MRIFitting"),
+    }[how]
+
+    def stop_once_running():
+        if not children():
+            return host.later(0.1, stop_once_running)
+        assert not ui.fitButton.enabled and ui.progressBar.visible
+        stop()
+        stopped.append(time.monotonic())
+
+    host.later(0.1, stop_once_running)
+    host.click(ui.fitButton)
+    assert time.monotonic() - stopped[0] < 1
+    assert set(node_ids()) <= set(before) and not ui.cancelButton.visible
+    while children():
+        assert time.monotonic() - stopped[0] < 5, "the child outlived its launcher"
+        time.sleep(0.05)
+
+
+def test_a_child_that_dies_gives_a_message(host, scan):
+    def kill():
+        if not children():
+            return host.later(0.1, kill)
+        for pid in children():
+            os.kill(pid, signal.SIGKILL)
+
+    ui = host.select("MRIFitting")
+    host.later(0.3, kill)
+    host.click(ui.fitButton)
+    assert "stopped unexpectedly" in host.errors.pop()
+    assert ui.fitButton.enabled and outputs(ui) == [None] * 4
+
+
+def test_bad_input_is_a_plain_sentence(host, add, scan, tmp_path):
+    ui = host.select("MRIFitting")
+    ui.modelPathEdit.currentPath = str(tmp_path / "absent.frmodel")
+    host.click(ui.fitButton)
+    assert host.errors.pop().endswith("absent.frmodel does not exist.")
+    ui.volumeSelector.setCurrentNode(add(Volume(np.ones((1, 64, 64)), np.eye(4)), "Photo"))
+    host.click(ui.fitButton)
+    assert host.errors.pop() == "Photo is not a 3D scan with one value per voxel."

@@ -1,0 +1,104 @@
+import shutil
+
+import numpy as np
+import pytest
+import slicer
+from scene_tools import bend, file_in_study, node_ids, parent_item, put_under, vertices
+from shapes import mean_distance, random_pose
+
+from FaceReconstructionLib import Attributes
+from FaceReconstructionLib.fitting.segmentation import segment
+from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.io.model_file import STARTER_MODEL
+
+
+@pytest.fixture
+def skull(add, anatomy, head):
+    return add(anatomy.skull_surface(head), "Skull")
+
+
+def test_sliders_reshape_live_and_still_do_in_a_reopened_scene_without_the_model_file(
+    host, skull, predicted, tmp_path, monkeypatch
+):
+    ui, study = host.select("Reconstruction"), file_in_study(skull)
+    assert not ui.reconstructButton.enabled and "Pick a skull" in ui.reconstructButton.toolTip
+    ui.inputSelector.setCurrentNode(skull)
+    ui.modelPathEdit.currentPath = str(shutil.copy(STARTER_MODEL, tmp_path / "mine.frmodel"))
+    ui.sexComboBox.currentIndex = 1
+    host.click(ui.reconstructButton)
+    assert parent_item(ui.faceSelector.currentNode()) == study
+    before = node_ids()
+    host.click(ui.reconstructButton)
+    assert node_ids() == before
+
+    def error_from(attributes):
+        expected = predicted.with_attributes(attributes).face.vertices
+        return length(vertices(ui.faceSelector.currentNode()) - expected).mean()
+
+    monkeypatch.setattr("Reconstruction.runInBackground", None)  # no slider may fit again
+    assert error_from(Attributes("female")) < 0.2
+    ui.weightSlider.value = 100
+    assert ui.weightCheckBox.checked and error_from(Attributes("female", weight=100)) < 0.2 < error_from(
+        Attributes("female")
+    )
+    ui.opacitySlider.value = 0.35
+
+    (tmp_path / "mine.frmodel").unlink()
+    host.reopen_scene(tmp_path / "scene.mrb")
+    host.unload("Reconstruction")
+    from FaceReconstructionSlicer import stored_models
+
+    stored_models._slot.cache_clear()
+    ui = host.select("Reconstruction")
+    assert (ui.inputSelector.currentNode().GetName(), ui.weightSlider.value, ui.opacitySlider.value) == (
+        "Skull",
+        100,
+        0.35,
+    )
+    ui.weightSlider.value = 55
+    assert error_from(Attributes("female", weight=55)) < 0.2
+    ui.weightSlider.value = 130
+    assert "in place of 130" in ui.statusLabel.text
+
+
+def test_a_real_ct(host, data, model):
+    from FaceReconstructionLib import reconstruct
+
+    ui, path = host.select("Reconstruction"), data / "ct" / "visible-female.nii.gz"
+    ui.inputSelector.setCurrentNode(slicer.modules.volumes.logic().AddArchetypeVolume(str(path), "CT"))
+    host.click(ui.reconstructButton)
+    assert (
+        length(vertices(ui.faceSelector.currentNode()) - reconstruct(path, model=model).face.vertices).mean()
+        < 0.3
+    )
+
+
+def test_a_segmentations_bone_is_found_by_name_or_chosen(host, add, anatomy, head, ct, predicted):
+    from FaceReconstructionSlicer.segmentations import putSegmentation
+
+    node, pose = host.scene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Head"), random_pose(3)
+    putSegmentation(node, segment(anatomy, head, ct), add(ct, "CT"))
+    put_under(pose, node)
+    ui = host.select("Reconstruction")
+    assert not ui.segmentSelector.visible
+    ui.inputSelector.setCurrentNode(node)
+    host.click(ui.reconstructButton)
+    face = pose.inverse()(vertices(ui.faceSelector.currentNode()))[anatomy.face[anatomy.skin]]
+    assert mean_distance(face, predicted.face) < 0.7 and "mandible" not in ui.statusLabel.text
+    assert ui.segmentSelector.visible
+    ui.segmentSelector.setCurrentSegmentID("Segment_2")
+    host.click(ui.reconstructButton)
+    assert "mandible" in ui.statusLabel.text
+
+
+def test_a_bent_skull_is_used_where_it_is_seen(host, skull, anatomy, head):
+    truth = bend(skull)(head[anatomy.skull])
+    assert length(vertices(host.panel("Reconstruction").logic.reconstruct(skull).skull) - truth).mean() < 1
+
+
+def test_the_input_is_never_overwritten(host, skull):
+    ui, before = host.select("Reconstruction"), vertices(skull)
+    ui.inputSelector.setCurrentNode(skull)
+    ui.faceSelector.setCurrentNode(skull)
+    host.click(ui.reconstructButton)
+    assert "already an input" in host.errors.pop() and np.array_equal(vertices(skull), before)

@@ -1,0 +1,79 @@
+"""Draws the docs' pictures from generated heads: each module's panel beside Slicer's own views.
+
+FACERECON_DATA=../shared/data python Testing/screenshots.py
+"""
+
+import tempfile
+from pathlib import Path
+
+import slicer
+from PIL import Image
+from slicer_host.application import Host
+from slicer_host.proxy import unwrap
+from slicer_host.views import SliceView, ThreeDView
+
+ROOT = Path(__file__).parents[1]
+CENTRE = (0, 25, 25)
+
+
+def save(host, name, *views):
+    frame, scratch = unwrap(host.panels[name].parent), Path(tempfile.mkdtemp()) / "panel.png"
+    frame.setFixedSize(430, 640)
+    for _ in range(2):  # the stand-ins update themselves as they are painted
+        host.qt.processEvents()
+        frame.grab().save(str(scratch))
+    pictures = [view.picture() for view in views]
+    sheet = Image.new("RGB", (430 + 640, 640))
+    sheet.paste(Image.open(scratch))
+    for index, picture in enumerate(pictures):
+        sheet.paste(picture, (430 + index % 2 * 320, index // 2 * 320))
+    sheet.save(ROOT / "Resources" / "Screenshots" / f"{name}.png", optimize=True)
+    for view in views:
+        view.close()
+
+
+def main():
+    host = Host(ROOT / "FaceReconstruction", Path(tempfile.mkdtemp()))
+    from FaceReconstructionSlicer import samples
+
+    scan = samples.generateHead()
+    ui = host.select("MRIFitting")
+    host.click(ui.fitButton)
+    slices = [SliceView(host, plane, (-4, 70, 12), scan) for plane in ("Axial", "Coronal", "Sagittal")]
+    for view in slices:
+        view.node.SetXYZOrigin(
+            *{"Axial": (0, -45, 0), "Coronal": (0, 20, 0), "Sagittal": (45, 20, 0)}[
+                view.node.GetOrientation()
+            ]
+        )
+    save(host, "MRIFitting", *slices, ThreeDView(host, CENTRE, size=320))
+
+    host.click(ui.sendButton)
+    ui = host.panels["Reconstruction"].ui
+    ui.sexComboBox.currentIndex, ui.ageSlider.value = 1, 30
+    host.click(ui.reconstructButton)
+    save(host, "Reconstruction", ThreeDView(host, CENTRE))
+
+    host.scene.Clear()
+    surfaces, points = samples.generateCohort()
+    ui = host.select("ModelBuilding")
+    host.click(ui.tickAllButton)
+    host.click(ui.buildButton)
+    ui.mode1Slider.value = 2
+    host.click(ui.wireframeCheckBox)
+    save(host, "ModelBuilding", ThreeDView(host, CENTRE))
+
+    ui.shapeSelector.currentNode().SetDisplayVisibility(False)
+    known = slicer.util.arrayFromMarkupsControlPoints(points[0])
+    host.scene.RemoveNode(points[0])
+    ui = host.select("Landmarking")
+    ui.surfaceSelector.setCurrentNode(surfaces[0])
+    host.click(ui.startButton)
+    for position in known[:6]:
+        host.panels["Landmarking"].logic.place(position)
+    save(host, "Landmarking", ThreeDView(host, CENTRE, (0, 1, 0)))
+    assert not host.errors and not host.crashes, (host.errors, host.crashes)
+
+
+if __name__ == "__main__":
+    main()

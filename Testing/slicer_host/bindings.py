@@ -1,0 +1,89 @@
+"""The Python modules that only the desktop app has: qt, SampleData, and parts of slicer."""
+
+import io
+import sys
+import types
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+import slicer
+from PyQt5 import QtCore, QtGui, uic
+
+from . import widgets
+from .proxy import Proxy
+
+
+class QUiLoader:
+    def load(self, file):
+        """PyQt knows neither Slicer's headers nor its signals, so both are redirected."""
+        form = ElementTree.parse(file.fileName()).getroot()
+        for header in form.iter("header"):
+            header.text = widgets.__name__
+        connections = form.find("connections")
+        form.remove(connections)
+        top = uic.loadUi(io.BytesIO(ElementTree.tostring(form)), widgets.qMRMLWidget())
+        for connection in connections:
+            signal, slot = (connection.findtext(tag).split("(")[0] for tag in ("signal", "slot"))
+            getattr(top, signal).connect(getattr(getattr(top, connection.findtext("receiver")), slot))
+        return Proxy(top)
+
+
+class ScriptedLoadableModule:
+    def __init__(self, parent):
+        self.parent = parent
+
+
+class ScriptedLoadableModuleWidget:
+    def __init__(self, parent):
+        self.moduleName, self.parent, self.layout = (
+            type(self).__name__.removesuffix("Widget"),
+            parent,
+            parent.layout(),
+        )
+
+    def setup(self):
+        pass
+
+    def resourcePath(self, name):
+        return str(Path(slicer.util.modulePath(self.moduleName)).parent / "Resources" / name)
+
+
+class ScriptedLoadableModuleLogic:
+    def __init__(self):
+        self.moduleName = type(self).__name__.removesuffix("Logic")
+
+    def getParameterNode(self):
+        node = slicer.mrmlScene.GetSingletonNode(self.moduleName, "vtkMRMLScriptedModuleNode")
+        if node is None:
+            node = slicer.vtkMRMLScriptedModuleNode()
+            node.SetSingletonTag(self.moduleName)
+            node = slicer.mrmlScene.AddNode(node)
+        return node
+
+
+class ScriptedLoadableModuleTest(unittest.TestCase):
+    def delayDisplay(self, message):
+        pass
+
+
+def install(host):
+    def module(name, **contents):
+        sys.modules[name] = types.ModuleType(name)
+        vars(sys.modules[name]).update(contents)
+
+    def answer(*arguments):
+        return str(host.dialog_answers.pop())
+
+    def register(**source):
+        host.samples[source["sampleName"]] = source
+
+    files = types.SimpleNamespace(getOpenFileName=answer, getSaveFileName=answer)
+    module(
+        "qt", QFile=QtCore.QFile, QUiLoader=QUiLoader, QPixmap=QtGui.QPixmap, Qt=QtCore.Qt, QFileDialog=files
+    )
+    module("SampleData", SampleDataLogic=types.SimpleNamespace(registerCustomSampleDataSource=register))
+    module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
+    module(
+        "slicer.ScriptedLoadableModule", **{k: v for k, v in globals().items() if k.startswith("Scripted")}
+    )

@@ -1,0 +1,188 @@
+"""Stand-ins for the CTK and MRML widgets that the modules use, with the real ones' rules."""
+
+from PyQt5 import QtCore, QtWidgets
+from PyQt5.QtCore import pyqtProperty, pyqtSignal
+
+
+def stored(kind, name, default, after=None):
+    """A Qt property with the setter that Designer's loader calls."""
+
+    def write(self, value):
+        vars(self)["_" + name] = value
+        if after:
+            getattr(self, after)()
+
+    return pyqtProperty(kind, lambda self: vars(self).get("_" + name, default), write)
+
+
+class StandIn:
+    def __getattr__(self, name):
+        # The .ui loader calls setFoo() for each property. The proxy hides these from the modules.
+        own = name[3:4].lower() + name[4:]
+        if name.startswith("set") and isinstance(getattr(type(self), own, None), pyqtProperty):
+            return lambda value: setattr(self, own, value)
+        raise AttributeError(name)
+
+    def lay_out(self, *parts):
+        row = QtWidgets.QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        for part in parts:
+            row.addWidget(part)
+
+
+class qMRMLWidget(StandIn, QtWidgets.QWidget):
+    mrmlSceneChanged = pyqtSignal(object)
+
+    def setMRMLScene(self, scene):
+        self.mrmlSceneChanged.emit(scene)
+
+
+class ctkCollapsibleButton(StandIn, QtWidgets.QGroupBox):
+    text = pyqtProperty(str, QtWidgets.QGroupBox.title, QtWidgets.QGroupBox.setTitle)
+    collapsed = stored(bool, "collapsed", False, "_fold")
+
+    def _fold(self):
+        self.setMaximumHeight(24 if self.collapsed else 10_000)
+
+
+class ctkPathLineEdit(StandIn, QtWidgets.QWidget):
+    Dirs, Files, Drives, Readable, NoDotAndDotDot = 1, 2, 4, 16, 0x6000
+    currentPathChanged = pyqtSignal(str)
+    currentPath = pyqtProperty(str, lambda self: self.edit.text(), lambda self, path: self.edit.setText(path))
+    filters = stored(int, "filters", 0)
+    nameFilters = stored("QStringList", "nameFilters", [])
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self.edit = QtWidgets.QLineEdit()
+        self.edit.textChanged.connect(self.currentPathChanged)
+        self.lay_out(self.edit, QtWidgets.QToolButton(text="..."))
+
+
+class ctkSliderWidget(StandIn, QtWidgets.QWidget):
+    valueChanged = pyqtSignal(float)
+    pageStep = stored(float, "pageStep", 10.0)
+
+    def _of_box(kind, name):
+        return pyqtProperty(
+            kind, lambda self: self.box.property(name), lambda self, v: self.box.setProperty(name, v)
+        )
+
+    value, minimum, maximum = _of_box(float, "value"), _of_box(float, "minimum"), _of_box(float, "maximum")
+    singleStep, decimals, suffix = (
+        _of_box(float, "singleStep"),
+        _of_box(int, "decimals"),
+        _of_box(str, "suffix"),
+    )
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self.box, self.slider = QtWidgets.QDoubleSpinBox(), QtWidgets.QSlider(QtCore.Qt.Horizontal)
+        self.box.valueChanged.connect(self.valueChanged)
+        self.lay_out(self.slider, self.box)
+
+    def paintEvent(self, event):
+        self.slider.setValue(round(99 * (self.value - self.minimum) / (self.maximum - self.minimum)))
+
+
+class qMRMLNodeComboBox(StandIn, QtWidgets.QWidget):
+    currentNodeChanged = pyqtSignal(object)
+    nodeTypes = stored("QStringList", "nodeTypes", [])
+    hideChildNodeTypes = stored("QStringList", "hideChildNodeTypes", [])
+    noneDisplay = stored(str, "noneDisplay", "None")
+    noneEnabled, renameEnabled = stored(bool, "noneEnabled", False), stored(bool, "renameEnabled", False)
+    addEnabled, removeEnabled = stored(bool, "addEnabled", True), stored(bool, "removeEnabled", True)
+    currentNodeID = pyqtProperty(str, lambda self: self.node.GetID() if self.node else "")
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self.scene, self.node, self.observer, self.box = None, None, None, QtWidgets.QComboBox()
+        self.lay_out(self.box)
+        self.setEnabled(False)
+
+    def setMRMLScene(self, scene):
+        if self.scene:
+            self.scene.RemoveObserver(self.observer)
+        self.scene = scene
+        self.setEnabled(scene is not None)
+        if scene:
+            self.observer = scene.AddObserver(scene.NodeRemovedEvent, self._removed)
+            self.setCurrentNode(None if self.noneEnabled else next(iter(self.nodes()), None))
+
+    def nodes(self):
+        return [
+            node
+            for node in (self.scene.GetNodes() if self.scene else ())
+            if any(map(node.IsA, self.nodeTypes))
+            and not any(map(node.IsA, self.hideChildNodeTypes))
+            and not node.GetHideFromEditors()
+        ]
+
+    def _removed(self, *event):
+        if self.node is not None and self.node not in self.nodes():
+            self.setCurrentNode(next(reversed(self.nodes()), None))  # a neighbour, and not None
+
+    def currentNode(self):
+        return self.node
+
+    def setCurrentNode(self, node):
+        before, self.node = self.node, node if node in self.nodes() else None
+        if self.node is not before or self.node is None:
+            self.currentNodeChanged.emit(self.node)
+
+    def setCurrentNodeID(self, node_id):
+        self.setCurrentNode(self.scene.GetNodeByID(node_id) if node_id else None)
+
+    def caption(self):
+        return self.node.GetName() if self.node else self.noneDisplay
+
+    def paintEvent(self, event):
+        if self.box.currentText() != self.caption():
+            self.box.clear()
+            self.box.addItem(self.caption())
+
+
+class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
+    checkedNodesChanged = pyqtSignal()
+    ticked = frozenset()
+
+    def checkedNodes(self):
+        return [node for node in self.nodes() if node in self.ticked]
+
+    def uncheckedNodes(self):
+        return [node for node in self.nodes() if node not in self.ticked]
+
+    def setCheckState(self, node, state):
+        if bool(state) != (node in self.ticked):
+            self.ticked = self.ticked ^ {node}
+            self.checkedNodesChanged.emit()
+
+    def caption(self):
+        return ", ".join(node.GetName() for node in self.checkedNodes())[:24] or "None"
+
+
+class qMRMLSegmentSelectorWidget(qMRMLWidget):
+    currentSegmentChanged = pyqtSignal(str)
+    noneEnabled = stored(bool, "noneEnabled", False)
+    segmentationNodeSelectorVisible = stored(bool, "segmentationNodeSelectorVisible", True)
+    node, segment = None, ""
+
+    def setCurrentNode(self, node):
+        if node is not self.node:
+            self.node = node
+            self.setCurrentSegmentID("")
+
+    def currentSegmentID(self):
+        return self.segment
+
+    def setCurrentSegmentID(self, segment):
+        self.segment = segment if self.node and self.node.GetSegmentation().GetSegment(segment) else ""
+        self.currentSegmentChanged.emit(self.segment)
+
+
+class qMRMLSegmentEditorWidget(qMRMLWidget):
+    def setSegmentationNode(self, node):
+        self.segmentation = node
+
+    def setSourceVolumeNode(self, node):
+        self.volume = node
