@@ -21,7 +21,14 @@ def surface_from_polydata(polydata: Any) -> Surface:
     if not polydata.GetNumberOfPolys():
         return Surface(np.zeros((0, 3)), np.zeros((0, 3), int))
     triangles = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-    return Surface(vtk_to_numpy(polydata.GetPoints().GetData()).astype(float), triangles.astype(np.int64))
+    vertices = vtk_to_numpy(polydata.GetPoints().GetData()).astype(float)
+    broken = np.flatnonzero(~np.isfinite(vertices.sum(axis=1)))
+    if len(
+        broken
+    ):  # decimation leaves these in real scans; they become holes, and the rest keep their numbers
+        triangles = triangles[~np.isin(triangles, broken).any(axis=1)]
+        vertices[broken] = vertices[np.isfinite(vertices.sum(axis=1)).argmax()]
+    return Surface(vertices, triangles.astype(np.int64))
 
 
 def isosurface(volume: Volume, level: float) -> Surface:

@@ -36,8 +36,6 @@ def read_surface(path: Path) -> Surface:
         raise InputError(f"{path} is an empty mesh: it has no triangles.")
     if surface.triangles.min() < 0 or surface.triangles.max() >= len(surface.vertices):
         raise InputError(f"{path} is damaged: a triangle refers to a vertex that does not exist.")
-    if not np.isfinite(surface.vertices).all():
-        raise InputError(f"{path} is damaged: some coordinates are not numbers.")
     return surface if _tagged_ras(path, polydata) else surface.moved_to(surface.vertices * LPS_FLIP)
 
 

@@ -72,8 +72,11 @@ class BuildResult:
         page.pictures(front_and_side(model.surface(), Pose.identity(), BONE))
         for mode, share in enumerate(model.explained[:_MODES_SHOWN]):
             page.section(f"Mode {mode + 1}", f"{share:.0%} of the variance.")
-            for sd in (-3, 3):
-                views = front_and_side(model.surface([0] * mode + [sd]), Pose.identity(), BONE, 300)
+            ends = {sd: model.surface([0] * mode + [sd]).vertices for sd in (-3, 3)}
+            for sd, vertices in ends.items():
+                # The other end's vertices, which no triangle uses, give both pictures one scale.
+                framed = Surface(np.vstack([vertices, ends[-sd]]), model.triangles)
+                views = front_and_side(framed, Pose.identity(), BONE, 300)
                 page.pictures({f"{view}, {sd:+} SD": picture for view, picture in views.items()})
         return page
 

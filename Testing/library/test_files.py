@@ -138,6 +138,14 @@ def test_a_ply_of_quads_and_triangles_is_read_whole_or_refused(tmp_path):
             read_surface(path)
 
 
+def test_a_vertex_that_is_not_a_number_becomes_a_hole(tmp_path):
+    whole = ball(9)
+    write_ply(tmp_path / "a.ply", whole.moved_to(np.vstack([[np.nan] * 3, whole.vertices[1:]])))
+    read = read_surface(tmp_path / "a.ply")
+    assert np.array_equal(read.triangles, whole.triangles[(whole.triangles != 0).all(axis=1)])
+    assert length(read.vertices) == pytest.approx(9, abs=1e-5)
+
+
 def test_ply_round_trips_and_the_ras_tag_is_honoured(tmp_path):
     path, surface = tmp_path / "a.ply", ball(9).moved_to(ball(9).vertices + np.array([1, 2, 3]))
     write_ply(path, surface)
