@@ -84,7 +84,9 @@ def judge_scan(seen: ScanEvidence) -> Verdict:
 
 
 def judge_skull(seen: SkullEvidence) -> Verdict:
-    forced = seen.strain_mm > 3 or (seen.strain_mm > 1.5 and max(seen.facial_support, seen.jaw_support) < 0.3)
+    # A real vault without a face is an easy fit; a ball is fitted only by force.
+    faceless = seen.facial_support < 0.55 and seen.jaw_support < 0.3
+    forced = seen.strain_mm > 3 or (faceless and seen.strain_mm > 1.5 and seen.oddity > 1.3)
     if forced or seen.explained < 0.5 or max(seen.vault_support, seen.facial_support) < 0.2:
         return Verdict(Quality.FAILED, ("No human skull was found: the model does not match this bone.",))
     return Verdict.of(

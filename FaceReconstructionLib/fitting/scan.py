@@ -31,7 +31,8 @@ class Modality(StrEnum):
 def modality_of(volume: Volume) -> Modality:
     """Only CT has air far below zero."""
     values = volume.voxels[::3, ::3, ::3]
-    return Modality.CT if np.mean(values < -500) > 0.02 else Modality.MR
+    # A float, since numpy 2.0 (Slicer 5.10) crashes comparing bytes with an integer that they cannot hold.
+    return Modality.CT if np.mean(values < -500.0) > 0.02 else Modality.MR
 
 
 def working_volume(volume: Volume) -> Volume:

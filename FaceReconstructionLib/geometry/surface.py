@@ -47,10 +47,6 @@ class Surface:
     def cloud(self) -> Cloud:
         return Cloud(self.vertices, self.normals)
 
-    @cached_property
-    def vertex_areas(self) -> Array:
-        return self._sum_at_vertices(length(self.area_vectors)) / 3
-
     def _sum_at_vertices(self, per_triangle: Array) -> Array:
         return np.bincount(self.triangles.ravel(), per_triangle.repeat(3), len(self.vertices))
 

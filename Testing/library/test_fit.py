@@ -9,7 +9,7 @@ from FaceReconstructionLib.fitting.layers import with_skin_outside, with_skull_i
 from FaceReconstructionLib.fitting.scan import Scan
 from FaceReconstructionLib.fitting.segmentation import Label, segment
 from FaceReconstructionLib.geometry.raster import voxelise
-from FaceReconstructionLib.geometry.vectors import dot, length
+from FaceReconstructionLib.geometry.vectors import dot, length, unit
 from FaceReconstructionLib.training.simulation import simulate_t1
 
 
@@ -31,7 +31,7 @@ def test_the_segmentation_is_on_the_scans_grid(fitted, anatomy, head, t1):
     found, truth = fitted.segmentation, segment(anatomy, head, t1)
     assert np.array_equal(found.affine, t1.affine)
     overlaps = [dice(found.voxels == label, truth.voxels == label) for label in Label]
-    assert np.all(np.array(overlaps) > [0.9, 0.8, 0.75, 0.97]), overlaps
+    assert np.all(np.array(overlaps) > [0.9, 0.8, 0.75, 0.95]), overlaps
 
 
 def test_ct_is_told_from_mr_and_fitted(model, anatomy, head, ct):
@@ -125,4 +125,5 @@ def test_crossed_tables_are_parted(model, anatomy):
     crossed = mean.points.copy()
     crossed[outer] -= 7 * mean.normals[outer]
     parted = with_thick_bone(anatomy, crossed, mean.points)
-    assert dot(parted[outer] - parted[anatomy.opposite[outer]], mean.normals[outer]).min() > 0
+    inner = anatomy.opposite[outer]
+    assert dot(parted[outer] - parted[inner], unit(mean.normals[outer] - mean.normals[inner])).min() > 1

@@ -141,6 +141,24 @@ def test_stopping_takes_under_a_second_and_leaves_nothing(host, scan, how):
         time.sleep(0.05)
 
 
+def test_slicer_opens_the_command_lines_files_in_the_right_place(host, add, fitted, t1, tmp_path):
+    fitted.save(tmp_path)
+    skull = slicer.modules.models.logic().AddModel(str(tmp_path / "skull.ply"))
+    assert vertices(skull) == pytest.approx(fitted.skull.vertices, abs=1e-3)
+    points = host.scene.GetNodeByID(
+        slicer.modules.markups.logic().LoadMarkups(str(tmp_path / "landmarks.mrk.json"))
+    )
+    assert slicer.util.arrayFromMarkupsControlPoints(points) == pytest.approx(
+        fitted.landmarks.points, abs=1e-3
+    )
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(
+        str(tmp_path / "segmentation.seg.nrrd")
+    )
+    mandible = node.GetSegmentation().GetSegmentIdBySegmentName("Mandible")
+    loaded = slicer.util.arrayFromSegmentBinaryLabelmap(node, mandible, add(t1, "T1"))
+    assert np.array_equal(loaded > 0, fitted.segmentation.voxels == 3)
+
+
 def test_a_child_that_dies_gives_a_message(host, scan):
     def kill():
         if not children():
