@@ -3,17 +3,15 @@
 from dataclasses import replace
 
 from ..errors import FaceReconstructionError
-from ..geometry.cloud import Cloud
-from ..geometry.vectors import Array
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, silent
 from ..registration.loop import Fit, Stage, fit_model
-from ..registration.matching import CloudSource, MatchSource
+from ..registration.matching import MatchSource
 from ..registration.pose_search import PoseSearch, any_rotation, near_upright
 from .bite import BiteSource
 from .layers import with_skull_inside, with_thick_bone
 from .mr_bone import likeness, mr_bone_sources
-from .placement import Trials, head_free_form, near_head, placed_cloud
+from .placement import Trials, cloud_source, head_free_form, near_head, placed_cloud
 from .scan import Modality, Scan
 from .skull_fit import find_skull
 
@@ -32,21 +30,18 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
     is_ct = scan.modality is Modality.CT
     fit = find_skull(prior, scan.bone) if is_ct else _find_head(prior, scan)
     skin = near_head(scan.skin, fit)
-    bone = near_head(scan.bone, fit) if is_ct else skin
+    bone = near_head(scan.bone, fit) if is_ct else None
     # Coarse voxels round off noses and ridges, so the prior's detail counts for more against them.
     variance = max(1.0, scan.blur / 2) ** 2
     triangles = prior.anatomy.triangles
 
-    def cloud_source(region: Array, target: Cloud, spacing: float) -> CloudSource:
-        return CloudSource(prior.spread(region, spacing), target, target.thinned(1.5 * spacing), variance)
-
     def bone_sources(fit: Fit, spacing: float) -> list[MatchSource]:
-        if is_ct:
-            return [cloud_source(prior.on_skull, bone, spacing)]
+        if bone is not None:
+            return [cloud_source(prior, prior.on_skull, bone, spacing, variance)]
         return [*mr_bone_sources(prior, scan.image, placed_cloud(prior, fit)), BiteSource(prior)]
 
     progress(0.25, "Fitting the skin")
-    sparse_skin = cloud_source(prior.on_skin, skin, 6.0)
+    sparse_skin = cloud_source(prior, prior.on_skin, skin, 6.0, variance)
     fit = fit_model(
         prior.shape, triangles, fit, [sparse_skin, *(bone_sources(fit, 6.0) if is_ct else [])], _SKIN_STAGES
     )
@@ -56,7 +51,7 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
 
     progress(0.6, "Refining both")
     free_form = head_free_form(prior, 0.55 / variance)
-    sources = [cloud_source(prior.on_skin, skin, 2.0), *bone_sources(fit, 2.5)]
+    sources = [cloud_source(prior, prior.on_skin, skin, 2.0, variance), *bone_sources(fit, 2.5)]
     refined = fit_model(prior.shape, triangles, fit, sources, _FREE_STAGES, free_form)
     shape = with_thick_bone(prior.anatomy, refined.shape, prior.shape.mean)
     return replace(refined, shape=with_skull_inside(prior.anatomy, shape))

@@ -13,7 +13,6 @@ from ..registration.matching import CloudSource, facing_pairs
 
 _TRIAL_MODES = 24
 _TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))
-_SUPPORT_MM = 2.5
 
 
 class Trials:
@@ -39,6 +38,13 @@ class Trials:
         return max(map(self, poses), key=lambda trial: trial[1])
 
 
+def cloud_source(
+    prior: HeadPrior, region: Array, target: Cloud, spacing: float, variance: float
+) -> CloudSource:
+    """Matches for a region of the model, about `spacing` mm apart."""
+    return CloudSource(prior.spread(region, spacing), target, target.thinned(1.5 * spacing), variance)
+
+
 def head_free_form(prior: HeadPrior, finest_sd: float) -> FreeForm:
     """Bone may change its thickness. Skin has no sides, so that ears and lips bend without folding."""
     mean = prior.mean_cloud
@@ -55,7 +61,7 @@ def placed_cloud(prior: HeadPrior, fit: Fit) -> Cloud:
     return Surface(fit.vertices, prior.anatomy.triangles).cloud
 
 
-def supported(probes: Cloud, target: Cloud, within: float = _SUPPORT_MM) -> Array:
+def supported(probes: Cloud, target: Cloud, within: float) -> Array:
     """Which probes have the target close above or below them."""
     return np.isin(np.arange(len(probes)), facing_pairs(probes, target, within)[0])
 

@@ -10,11 +10,10 @@ from ..models.anatomy import Part
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, silent
 from ..registration.loop import Fit, Stage, fit_model
-from ..registration.matching import CloudSource
 from ..registration.pose_search import PoseSearch, any_rotation
 from .evidence import oddity, relative_size, share, strain
 from .layers import with_thick_bone
-from .placement import Trials, head_free_form, near_head, placed_cloud, supported
+from .placement import Trials, cloud_source, head_free_form, near_head, placed_cloud, supported
 
 _MIN_POINTS = 500
 _MODEL_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
@@ -39,15 +38,13 @@ def fit_skull(prior: HeadPrior, bone: Cloud, progress: Progress = silent) -> Fit
     progress(0.0, "Finding the skull")
     fit = find_skull(prior, bone)
     bone, triangles = near_head(bone, fit), prior.anatomy.triangles
-
-    def sources(spacing: float) -> list[CloudSource]:
-        return [CloudSource(prior.spread(prior.on_skull, spacing), bone, bone.thinned(1.5 * spacing), 2.0)]
+    sparse, dense = (cloud_source(prior, prior.on_skull, bone, spacing, 2.0) for spacing in (6.0, 2.5))
 
     progress(0.4, "Fitting the skull")
-    fit = fit_model(prior.shape, triangles, fit, sources(6.0), _MODEL_STAGES)
+    fit = fit_model(prior.shape, triangles, fit, [sparse], _MODEL_STAGES)
     progress(0.6, "Refining the skull")
     free_form = head_free_form(prior, 0.4)
-    fit = fit_model(prior.shape, triangles, fit, sources(2.5), _FREE_STAGES, free_form)
+    fit = fit_model(prior.shape, triangles, fit, [dense], _FREE_STAGES, free_form)
     return replace(fit, shape=with_thick_bone(prior.anatomy, fit.shape, prior.shape.mean))
 
 

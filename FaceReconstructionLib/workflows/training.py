@@ -66,7 +66,8 @@ def train(
     cache = Cache(Path(out) / "cache", __version__, workers).given(hashlib.sha256(meshes).hexdigest())
     model, fits = train_head_model(guides, subjects, table, rounds, cache, portion(progress, 0.01, 0.98))
 
-    dropped = {s.name: "no head was found" for s in subjects if s not in {one.subject for one in fits}}
+    fitted = {one.subject for one in fits}
+    dropped = {s.name: "no head was found" for s in subjects if s not in fitted}
     dropped |= faults(fits)
     used = {str(m): sum(s.modality is m and s.name not in dropped for s in subjects) for m in Modality}
     model = replace(model, card={"text": description, "subjects": used, "fifth_held_out": hold_out})
