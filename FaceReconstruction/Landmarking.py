@@ -8,10 +8,12 @@ from typing import Any
 import qt
 import slicer
 from FaceReconstructionSlicer import samples
+from FaceReconstructionSlicer.background import requireMatch, runInBackground
 from FaceReconstructionSlicer.inputs import Node, landmarksFromNode, surfaceFromNode
 from FaceReconstructionSlicer.outputs import SOURCE, outputNode, putSurface, recall, remember, removeNode
 from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule, headModelPath
-from FaceReconstructionSlicer.placement import Placement, addPoint
+from FaceReconstructionSlicer.placement import Placement, addPoint, markPoint
+from FaceReconstructionSlicer.texture_view import TextureView
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
@@ -20,9 +22,11 @@ from slicer.ScriptedLoadableModule import (
 )
 
 import FaceReconstructionLib as lib
-from FaceReconstructionLib.models.protocols import landmark_protocol
+from FaceReconstructionLib.models.protocols import PROTOCOLS, ProtocolPoint, landmark_protocol
+from FaceReconstructionLib.progress import Progress, silent
 
 _POINT_LIST = "vtkMRMLMarkupsFiducialNode"
+_OWN_LIST, _TEMPLATE = 2, 3  # in the list of protocols
 
 
 class Landmarking(ScriptedLoadableModule):
@@ -33,14 +37,17 @@ class Landmarking(ScriptedLoadableModule):
             _("Landmarking"),
             _(
                 "Guides you through a list of landmarks. Pick a surface and a protocol, press <b>Start</b>, "
-                "and click each point on the surface. For a folder of subjects, each one's points are saved "
-                "beside its mesh as you go, ready for Model Building."
+                "and click each point on the surface or its texture, or press <b>Auto</b>. For a folder of "
+                "subjects, each one's points are saved beside its mesh as you go, ready for Model Building."
             ),
         )
 
 
 class LandmarkingLogic(ScriptedLoadableModuleLogic):
-    """Holds one placement at a time. `protocol` is "face", "skull", or text with a point on each line."""
+    """Holds one placement at a time.
+
+    `protocol` is "face", "skull", text with a point on each line, or a template's point list.
+    """
 
     def __init__(self) -> None:
         ScriptedLoadableModuleLogic.__init__(self)
@@ -49,11 +56,11 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         self.subjectIndex = 0
         self.onChange: Callable[[], None] = lambda: None
         self._files: dict[str, tuple[Path, Path | None]] = {}
-        self._protocol = "face"
+        self._protocol: str | Node = "face"
 
-    def start(self, surface: Node, protocol: str = "face", points: Node | None = None) -> Node:
+    def start(self, surface: Node, protocol: str | Node = "face", points: Node | None = None) -> Node:
         """The point list for a surface, with the protocol's points added unplaced. Placed ones are kept."""
-        wanted = landmark_protocol(protocol)
+        wanted = _pointsOf(protocol)
         surfaceFromNode(surface)  # refuses an empty model
         self.stop()
         own = (
@@ -88,12 +95,91 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
     def redo(self) -> Node:
         return self._edit(Placement.redo)
 
-    def openFolder(self, folder: str | Path, protocol: str = "face") -> Node:
+    def auto(
+        self,
+        template: Node | None = None,
+        templatePoints: Node | None = None,
+        *,
+        model: str | Path | None = None,
+        progress: Progress = silent,
+    ) -> Node:
+        """Place every point that the user has not: from a template, or else by the head model."""
+        from FaceReconstructionLib.workflows.jobs import LandmarkJob
+
+        placement = self._current()
+        own, name = landmarksFromNode(placement.points), placement.surface.GetName()
+        reference, kinds = (
+            None,
+            [
+                kind
+                for kind, points in PROTOCOLS.items()
+                if points[0].name.split("_")[0] + "_" in " ".join(own.names)
+            ],
+        )
+        if template is not None or templatePoints is not None:
+            if template is None or templatePoints is None:
+                raise lib.InputError(_("A template needs both its surface and its point list."))
+            reference = lib.Specimen(
+                template.GetName(), surfaceFromNode(template), landmarksFromNode(templatePoints)
+            )
+        elif len(kinds) != 1:
+            raise lib.InputError(_("The head model knows the face and skull points. Others need a template."))
+        target = lib.Specimen(name, surfaceFromNode(placement.surface), own)
+        job = LandmarkJob(
+            target, reference, None if reference else kinds[0], str(Path(model).resolve()) if model else None
+        )
+        answer = runInBackground(job, progress)
+        requireMatch(answer.verdict)
+        if self.placement is not placement:
+            raise lib.Cancelled
+        found = answer.landmarks
+        remember(placement.points, "Verdict", answer.verdict)
+        placement.fill(
+            found, [found.names.index(label) if label in found.names else -1 for label in own.names]
+        )
+        return placement.points
+
+    def check(self, templatePoints: Node | None = None, *, model: str | Path | None = None) -> list[str]:
+        """A sentence for each mistake: points off the surface, swapped, or in the wrong order."""
+        from FaceReconstructionLib.registration.landmark_checks import mistakes
+
+        placement = self._current()
+        own = lib.Specimen(
+            placement.surface.GetName(),
+            surfaceFromNode(placement.surface),
+            landmarksFromNode(placement.points),
+        )
+        if templatePoints is not None:
+            return mistakes(own, landmarksFromNode(templatePoints))
+        prior = lib.load_model(model).prior
+        return mistakes(own, prior.anatomy.landmarks(prior.shape.mean))
+
+    def showTexture(self, path: str | Path | None = None) -> Node:
+        """Show the image of the surface's OBJ file in the axial view, where clicks then place points too."""
+        placement = self._current()
+        storage = placement.surface.GetStorageNode()
+        if path is None and self.subjects:
+            path = self._files[self.subjects[self.subjectIndex]][0]
+        path = path or (storage and storage.GetFileName())
+        if not path:
+            raise lib.InputError(
+                _("{name} was not loaded from an OBJ file.").format(name=placement.surface.GetName())
+            )
+        placement.useTexture(TextureView(placement.surface, Path(path)))
+        return placement.texture.node
+
+    def placeOnTexture(self, x: float, y: float) -> Node:
+        """Put the next point at a pixel of the texture, counted from its top left corner."""
+        if not self._current().texture:
+            self.showTexture()
+        return self.place(self._current().texture.toWorld((x, y)))
+
+    def openFolder(self, folder: str | Path, protocol: str | Node = "face") -> Node:
         """Start on the first mesh in a folder whose points are not all placed or skipped."""
         from FaceReconstructionLib.io.landmarks import read_settled_names
         from FaceReconstructionLib.io.subject_folder import surface_subjects
 
-        files, wanted = surface_subjects(Path(folder)), {point.name for point in landmark_protocol(protocol)}
+        files, wanted = surface_subjects(Path(folder)), {point.name for point in _pointsOf(protocol)}
         unfinished = (
             i
             for i, (_mesh, saved) in enumerate(files.values())
@@ -105,13 +191,18 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
     def goToSubject(self, index: int) -> Node:
         """Show one subject of the open folder, counted from zero, with the points that it has so far."""
         from FaceReconstructionLib.io.meshes import read_surface
+        from FaceReconstructionLib.io.subject_folder import read_specimen
 
         if not 0 <= index < len(self._files):
             raise lib.InputError(_("The open folder has no subject {index}.").format(index=index))
         name, (mesh, saved) = list(self._files.items())[index]
+        onTexture = bool(self.placement and self.placement.texture) and mesh.suffix.lower() == ".obj"
         self.stop()
         self.subjects, self.subjectIndex = list(self._files), index  # so that an unreadable one can be passed
         shape, points = read_surface(mesh), slicer.vtkMRMLMarkupsFiducialNode()
+        if saved is not None and not saved.name.lower().endswith((".mrk.json", ".fcsv")):
+            _copyInto(points, read_specimen(name, mesh, saved, with_mesh=False).landmarks)
+            saved = None  # the other program's file stays as it is
         if saved is not None and not self._storageFor(saved).ReadData(points):
             raise lib.InputError(_("{path} could not be read as landmarks.").format(path=saved))
         for className in ("vtkMRMLModelNode", _POINT_LIST):
@@ -131,7 +222,10 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
             self._files[name] = mesh, path
             self._notify()
 
-        return self._begin(surface, points, landmark_protocol(self._protocol), saveAndNotify)
+        self._begin(surface, points, _pointsOf(self._protocol), saveAndNotify)
+        if onTexture:
+            self.showTexture()
+        return points
 
     def _begin(self, surface: Node, points: Node, wanted: Sequence[Any], changed: Callable[[], None]) -> Node:
         points.SetNodeReferenceID(SOURCE, surface.GetID())
@@ -146,11 +240,14 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         self.placement = Placement(surface, points, changed)
         return points
 
-    def _edit(self, action: Callable[[Placement], None]) -> Node:
+    def _current(self) -> Placement:
         if self.placement is None:
             raise lib.InputError(_("Start on a surface or open a folder first."))
-        action(self.placement)
-        return self.placement.points
+        return self.placement
+
+    def _edit(self, action: Callable[[Placement], None]) -> Node:
+        action(self._current())
+        return self._current().points
 
     def _notify(self) -> None:
         self.onChange()
@@ -175,9 +272,35 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
             slicer.util.errorDisplay(_("The points could not be saved to {path}.").format(path=path))
 
 
+def _pointsOf(protocol: str | Node) -> Sequence[ProtocolPoint]:
+    if isinstance(protocol, str):
+        return landmark_protocol(protocol)
+    names = landmarksFromNode(protocol).names
+    if not names or len(set(names)) < len(names):
+        raise lib.InputError(_("Each point of {name} needs its own name.").format(name=protocol.GetName()))
+    return [ProtocolPoint(name) for name in names]
+
+
+def _copyInto(points: Node, landmarks: Any) -> None:
+    for index, (name, position, placed) in enumerate(
+        zip(landmarks.names, landmarks.points, landmarks.placed, strict=True)
+    ):
+        addPoint(
+            points,
+            name,
+            "",
+            points.PositionDefined if placed else points.PositionMissing,
+            tuple(position) * int(placed),
+        )
+        markPoint(points, index, landmarks.origins[index] if placed else "placed")
+
+
 class LandmarkingWidget(Panel):
     logicClass = LandmarkingLogic
-    saved = ("surfaceSelector", "protocolComboBox", "ownListEdit", "folderEdit", "modelPathEdit")
+    saved = (
+        *("surfaceSelector", "protocolComboBox", "ownListEdit", "folderEdit", "modelPathEdit"),
+        *("templateSelector", "templatePointsSelector"),
+    )
 
     def connectWidgets(self) -> None:
         ui, logic = self.ui, self.logic
@@ -185,6 +308,8 @@ class LandmarkingWidget(Panel):
         logic.onChange = self.refresh
         for button, action in (
             (ui.startButton, self._start),
+            (ui.autoButton, self._auto),
+            (ui.textureButton, logic.showTexture),
             (ui.skipButton, logic.skip),
             (ui.undoButton, logic.undo),
             (ui.redoButton, logic.redo),
@@ -196,6 +321,7 @@ class LandmarkingWidget(Panel):
             (ui.nextButton, lambda: self._show(logic.goToSubject(logic.subjectIndex + 1))),
         ):
             self.onClick(button, self._thenPlace(action))
+        self.onClick(ui.checkButton, self._check)
 
     def exit(self) -> None:
         if self.logic.placement is not None:
@@ -217,9 +343,27 @@ class LandmarkingWidget(Panel):
         ui, logic, placement = self.ui, self.logic, self.logic.placement
         index = placement.nextIndex if placement else None
         started, inFolder = (placement, _("Press Start first.")), (logic.subjects, _("Open a folder first."))
-        listed = (self._protocol().strip(), _("Type the names of your points first."))
-        ui.ownListEdit.visible = ui.protocolComboBox.currentIndex == 2
-        self.allow(ui.startButton, (ui.surfaceSelector.currentNode(), _("Pick a surface first.")), listed)
+        ui.ownListEdit.visible = ui.protocolComboBox.currentIndex == _OWN_LIST
+        ui.templateFrame.visible = fromTemplate = ui.protocolComboBox.currentIndex == _TEMPLATE
+        if fromTemplate:
+            listed = (self._protocol(), _("Pick the template's point list first."))
+        else:
+            listed = (self._protocol().strip(), _("Type the names of your points first."))
+        picked = (ui.surfaceSelector.currentNode(), _("Pick a surface first."))
+        known = (
+            ui.protocolComboBox.currentIndex != _OWN_LIST,
+            _("Place your own points on a template first."),
+        )
+        self.allow(ui.startButton, picked, listed)
+        self.allow(
+            ui.autoButton,
+            picked,
+            known,
+            listed,
+            (not fromTemplate or ui.templateSelector.currentNode(), _("Pick the template first.")),
+        )
+        self.allow(ui.checkButton, started)
+        self.allow(ui.textureButton, started)
         self.allow(ui.skipButton, started, (index is not None, _("Every point has been placed or skipped.")))
         self.allow(ui.undoButton, started, (placement and placement.canUndo, _("There is nothing to undo.")))
         self.allow(ui.redoButton, started, (placement and placement.canRedo, _("There is nothing to redo.")))
@@ -261,14 +405,39 @@ class LandmarkingWidget(Panel):
                 number=index + 1, count=points.GetNumberOfControlPoints(), name=name
             )
         self.ui.pointLabel.text, self.ui.statusLabel.text = heading, description
+        self.ui.warningLabel.text = " ".join(recall(points, "Verdict", {}).get("warnings", []))
         self.ui.referenceLabel.visible = picture is not None
         if picture is not None:
             with tempfile.TemporaryDirectory() as folder:
                 picture.save(Path(folder) / "reference.png")
                 self.ui.referenceLabel.setPixmap(qt.QPixmap(str(Path(folder) / "reference.png")))
 
-    def _protocol(self) -> str:
-        return ("face", "skull", self.ui.ownListEdit.plainText)[self.ui.protocolComboBox.currentIndex]
+    def _protocol(self) -> Any:
+        ui = self.ui
+        return ("face", "skull", ui.ownListEdit.plainText, ui.templatePointsSelector.currentNode())[
+            ui.protocolComboBox.currentIndex
+        ]
+
+    def _template(self) -> tuple[Node | None, Node | None]:
+        if self.ui.protocolComboBox.currentIndex != _TEMPLATE:
+            return None, None
+        return self.ui.templateSelector.currentNode(), self.ui.templatePointsSelector.currentNode()
+
+    def _auto(self) -> None:
+        placement, wanted = self.logic.placement, {point.name for point in _pointsOf(self._protocol())}
+        if placement is None or wanted - set(landmarksFromNode(placement.points).names):
+            self._start()
+        self.logic.placement.placeWithMouse(False)
+        with self.working() as progress:
+            self.logic.auto(*self._template(), model=headModelPath(self.ui.modelPathEdit), progress=progress)
+
+    def _check(self) -> None:
+        found = self.logic.check(self._template()[1], model=headModelPath(self.ui.modelPathEdit))
+        remember(
+            self.logic.placement.points,
+            "Verdict",
+            lib.Verdict(warnings=tuple(found or [_("No mistake was found.")])),
+        )
 
     def _start(self) -> None:
         surface, placement = self.ui.surfaceSelector.currentNode(), self.logic.placement

@@ -1,6 +1,5 @@
-"""Building, exploring and fitting a dense surface model."""
+"""Building, exploring and fitting a shape model."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,32 +7,18 @@ from typing import Any
 import qt
 import slicer
 from FaceReconstructionSlicer import samples
-from FaceReconstructionSlicer.background import requireMatch, runInBackground
-from FaceReconstructionSlicer.inputs import Node, landmarksFromNode, surfaceFromNode
-from FaceReconstructionSlicer.outputs import (
-    SOURCE,
-    checkOutputs,
-    outputNode,
-    putSurface,
-    recall,
-    remember,
-    removeNode,
-)
+from FaceReconstructionSlicer.inputs import Node, surfaceFromNode
+from FaceReconstructionSlicer.model_logic import ModelBuildingLogic
+from FaceReconstructionSlicer.outputs import SOURCE, recall
 from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule
-from FaceReconstructionSlicer.stored_models import MODEL, modelContents, storedModel, storeModel
+from FaceReconstructionSlicer.study_controls import StudyControls
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import (
-    ScriptedLoadableModule,
-    ScriptedLoadableModuleLogic,
-    ScriptedLoadableModuleTest,
-)
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.progress import Progress, silent
+from FaceReconstructionLib.cli.lists import names_in, values_in
 
-_SURFACE = "vtkMRMLModelNode"
 _SLIDERS = 5
-_FIT_COLOUR = (0.95, 0.5, 0.3)
+_METHODS = ("icp", "distance-map", "hutton")  # in the order of the list in the panel
 
 
 class ModelBuilding(ScriptedLoadableModule):
@@ -43,153 +28,14 @@ class ModelBuilding(ScriptedLoadableModule):
             parent,
             _("Model Building"),
             _(
-                "Builds a dense surface model (Hutton et al. 2001) from surfaces with a few landmarks each. "
-                "Tick the surfaces or choose a folder, and press <b>Build</b>. Then walk its modes, or fit "
-                "it to a new surface. To try it, load <i>Generated cohort</i> from Sample Data."
+                "Builds a shape model and its statistics from raw surfaces of any anatomy, with or without "
+                "landmarks. Tick the surfaces or choose a folder, and press <b>Build</b>. Then review the "
+                "subjects, walk the modes, compare groups, or fit it to a new surface. To try it, load "
+                "<i>Generated cohort</i> from Sample Data."
             ),
         )
         icon = Path(parent.path).parent / "Resources/Icons/ModelBuilding.png"
         samples.registerSample(_("Generated cohort"), samples.generateCohort, icon)
-
-
-class ModelBuildingLogic(ScriptedLoadableModuleLogic):
-    """A `shape` is a model node that shows one shape of a dense surface model, and carries that model."""
-
-    def build(
-        self,
-        subjects: Sequence[Node] | str | Path,
-        pointLists: Sequence[Node] = (),
-        shape: Node | None = None,
-        *,
-        template: Node | str | None = None,
-        progress: Progress = silent,
-    ) -> Node:
-        """Build from model nodes or a folder, and show the mean.
-
-        Each surface takes the point list that was placed on it or is named after it, from `pointLists` or,
-        if none are given, from the whole scene.
-        """
-        from FaceReconstructionLib.io.model_file import write_surface_model
-        from FaceReconstructionLib.workflows.jobs import BuildJob
-
-        name = template if template is None or isinstance(template, str) else template.GetName()
-        source = None
-        if isinstance(subjects, str | Path):
-            job = BuildJob((), str(Path(subjects).resolve()), name)
-        else:
-            checkOutputs(list(subjects), shape)
-            job = BuildJob(tuple(self._specimen(surface, pointLists) for surface in subjects), None, name)
-            source = subjects[0] if subjects else None
-        answer = runInBackground(job, progress)
-        with tempfile.TemporaryDirectory() as folder:
-            write_surface_model(Path(folder) / "model", answer.model)
-            shape = self._adopt((Path(folder) / "model").read_bytes(), "Shape", shape, source)
-        remember(shape, "Verdict", answer.verdict)
-        return shape
-
-    def load(self, path: str | Path, shape: Node | None = None) -> Node:
-        lib.read_surface_model(Path(path))  # refuses anything else, by its name
-        shape = self._adopt(Path(path).read_bytes(), Path(path).stem, shape, None)
-        remember(shape, "Verdict", None)
-        return shape
-
-    def save(self, shape: Node, path: str | Path) -> None:
-        from FaceReconstructionLib.io.output import replacing
-
-        self.modelOf(shape)
-        with replacing(Path(path)) as draft:
-            draft.write_bytes(modelContents(shape.GetNodeReference(MODEL)))
-
-    def modelOf(self, shape: Node) -> Any:
-        """The library's `SurfaceModel` behind a shape."""
-        if not self.hasModel(shape):
-            raise lib.InputError(_("{name} is not the shape of a built model.").format(name=shape.GetName()))
-        return storedModel(shape.GetNodeReference(MODEL), lib.read_surface_model)
-
-    def hasModel(self, shape: Node | None) -> bool:
-        return shape is not None and bool(recall(shape.GetNodeReference(MODEL), "SurfaceModel"))
-
-    def setModes(self, shape: Node, sds: Sequence[float] = ()) -> Node:
-        """Show the shape at so many standard deviations along the first modes; with none, the mean."""
-        putSurface(shape, self.modelOf(shape).surface(sds))
-        remember(shape, "Modes", [float(sd) for sd in sds])
-        return shape
-
-    def setWireframe(self, shape: Node, wanted: bool = True) -> Node:
-        display = shape.GetDisplayNode()
-        display.SetRepresentation(
-            display.WireframeRepresentation if wanted else display.SurfaceRepresentation
-        )
-        return shape
-
-    def export(self, shape: Node, mean: bool = False) -> Node:
-        """A new, ordinary model node with the shape on display, or with the mean."""
-        surface = self.modelOf(shape).surface(() if mean else recall(shape, "Modes"))
-        node = outputNode(None, _SURFACE, f"{shape.GetName()} {'mean' if mean else 'copy'}", shape)
-        node.SetAndObserveTransformNodeID(shape.GetTransformNodeID())
-        return putSurface(node, surface)
-
-    def fitTo(
-        self,
-        shape: Node,
-        target: Node,
-        fitted: Node | None = None,
-        *,
-        landmarks: Node | None = None,
-        progress: Progress = silent,
-    ) -> Node:
-        """Fit the model to a surface, and make that translucent. Without `landmarks`, search for the pose."""
-        from FaceReconstructionLib.workflows.jobs import SurfaceFitJob
-
-        checkOutputs([shape, target], fitted)
-        job = SurfaceFitJob(
-            self.modelOf(shape), surfaceFromNode(target), landmarksFromNode(landmarks) if landmarks else None
-        )
-        answer = runInBackground(job, progress)
-        requireMatch(answer.verdict)
-        fitted = putSurface(
-            outputNode(fitted, _SURFACE, f"{target.GetName()} fit", target), answer.surface, _FIT_COLOUR
-        )
-        distance = _("The fit lies {distance:.2f} mm from the surface on average.").format(
-            distance=answer.mean_distance
-        )
-        remember(fitted, "Verdict", answer.verdict.noting([distance]))
-        remember(fitted, "Modes", answer.scores.tolist())
-        if slicer.mrmlScene.IsNodePresent(target):
-            target.CreateDefaultDisplayNodes()
-            target.SetDisplayVisibility(True)
-            target.GetDisplayNode().SetOpacity(0.4)
-        return fitted
-
-    def _adopt(self, contents: bytes, name: str, shape: Node | None, source: Node | None) -> Node:
-        shape = outputNode(shape, _SURFACE, name, source)
-        earlier, stored = (
-            shape.GetNodeReference(MODEL),
-            storeModel(contents, "SurfaceModel", f"{shape.GetName()} model"),
-        )
-        shape.SetNodeReferenceID(MODEL, stored.GetID())
-        if earlier and not any(
-            node.GetNodeReference(MODEL) is earlier for node in slicer.util.getNodesByClass(_SURFACE)
-        ):
-            removeNode(earlier)
-        return self.setModes(shape)
-
-    def _specimen(self, surface: Node, pointLists: Sequence[Node]) -> Any:
-        name, lists = (
-            surface.GetName(),
-            pointLists or slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode"),
-        )
-        own = [points for points in lists if points.GetNodeReference(SOURCE) is surface]
-        # Slicer appends _1 when it loads NAME.mrk.json after NAME.ply.
-        own = own or [
-            points for points in lists if points.GetName() in (name, f"{name}_1", f"{name} landmarks")
-        ]
-        if len(own) != 1:
-            message = _(
-                "{name} needs one point list that is named after it or was placed on it, but has {count}."
-            )
-            raise lib.InputError(message.format(name=name, count=len(own)))
-        return lib.Specimen(name, surfaceFromNode(surface), landmarksFromNode(own[0]))
 
 
 class ModelBuildingWidget(Panel):
@@ -197,6 +43,15 @@ class ModelBuildingWidget(Panel):
     saved = (
         *("sourceComboBox", "surfacesSelector", "pointListsSelector", "folderEdit", "templateEdit"),
         *("shapeSelector", "firstModeSpinBox", "targetSelector", "targetPointsSelector", "fittedSelector"),
+        *("attributesEdit", "groupsEdit", "covariatesEdit", "personEdit", "completeCheckBox", "statedEdit"),
+        *("methodComboBox", "growSpinBox", "modeCountSpinBox", "plotComboBox", "acrossSpinBox", "upSpinBox"),
+        *(
+            "removeSizeCheckBox",
+            "smoothCheckBox",
+            "symmetricCheckBox",
+            "trimCheckBox",
+            "landmarksOnlyCheckBox",
+        ),
     )
 
     def connectWidgets(self) -> None:
@@ -208,13 +63,20 @@ class ModelBuildingWidget(Panel):
             slider.connect("valueChanged(double)", self._walk)
         self.onClick(ui.tickAllButton, self._tickAll)
         self.onClick(ui.buildButton, self._build)
-        self.onClick(ui.resetButton, lambda: logic.setModes(shape()))
+        self._study, self._samples = StudyControls(self), 0
+        self.onClick(ui.updateButton, self._update)
+        self.onClick(ui.resetButton, lambda: logic.showShape(logic.reset(shape())))
+        self.onClick(ui.randomButton, self._sample)
+        self.onClick(ui.exportResultsButton, self._exportResults)
         self.onClick(ui.wireframeCheckBox, lambda: logic.setWireframe(shape(), ui.wireframeCheckBox.checked))
         self.onClick(ui.exportMeanButton, lambda: self._export(mean=True))
         self.onClick(ui.exportShapeButton, lambda: self._export(mean=False))
         self.onClick(ui.saveButton, self._save)
         self.onClick(ui.loadButton, self._load)
         self.onClick(ui.fitButton, self._fit)
+
+    def released(self) -> None:
+        self._study.release()
 
     def changed(self, name: str) -> None:
         if name == "targetSelector":
@@ -232,10 +94,14 @@ class ModelBuildingWidget(Panel):
         else:
             self.allow(
                 ui.buildButton,
-                (len(ui.surfacesSelector.checkedNodes()) >= 3, _("Tick at least three surfaces.")),
+                (
+                    len(ui.surfacesSelector.checkedNodes() or ui.pointListsSelector.checkedNodes()) >= 3,
+                    _("Tick at least three surfaces, or three point lists alone."),
+                ),
             )
         for widget in (
             ui.resetButton,
+            ui.randomButton,
             ui.wireframeCheckBox,
             ui.exportMeanButton,
             ui.exportShapeButton,
@@ -244,7 +110,17 @@ class ModelBuildingWidget(Panel):
         ):
             self.allow(widget, built)
         self.allow(ui.loadButton)
-        self.allow(ui.fitButton, built, (ui.targetSelector.currentNode(), _("Pick a surface to fit first.")))
+        for widget in (ui.updateButton, ui.exportResultsButton):
+            self.allow(widget, (self.logic.hasStudy(shape), _("Build a model or load a study first.")))
+        if model is None or len(model.triangles):
+            self.allow(
+                ui.fitButton, built, (ui.targetSelector.currentNode(), _("Pick a surface to fit first."))
+            )
+        else:
+            self.allow(
+                ui.fitButton, (ui.targetPointsSelector.currentNode(), _("Pick landmarks to fit first."))
+            )
+        self._study.refresh(model)
         summary = ""
         if model is not None:
             counts = {
@@ -255,22 +131,22 @@ class ModelBuildingWidget(Panel):
             summary = _("{subjects} subjects, {vertices} vertices, {modes} modes.").format(**counts)
             display = shape.GetDisplayNode()
             ui.wireframeCheckBox.checked = display.GetRepresentation() == display.WireframeRepresentation
-        self._showSliders(model.explained if model else [], recall(shape, "Modes", []))
+        shares = [*model.explained, *[None] * model.smooth_modes] if model else []
+        self._showSliders(shares, recall(shape, "Modes", []))
         self.showVerdict(shape if model else None, summary)
         ui.fitLabel.text = " ".join(
             recall(ui.fittedSelector.currentNode(), "Verdict", {}).get("warnings", [])
         )
 
-    def _showSliders(self, explained: Sequence[float], sds: Sequence[float]) -> None:
+    def _showSliders(self, explained: Sequence[float | None], sds: Sequence[float]) -> None:
         with self.quietly():
             if len(explained):
                 self.ui.firstModeSpinBox.maximum = len(explained)
             for mode, (label, slider) in enumerate(self._sliders, self.ui.firstModeSpinBox.value - 1):
                 label.visible = slider.visible = mode < len(explained)
                 if mode < len(explained):
-                    label.text = _("Mode {number} ({share:.0%}):").format(
-                        number=mode + 1, share=explained[mode]
-                    )
+                    share = _("smooth") if explained[mode] is None else f"{explained[mode]:.0%}"
+                    label.text = _("Mode {number} ({share}):").format(number=mode + 1, share=share)
                     slider.value = sds[mode] if mode < len(sds) else 0
 
     def _walk(self) -> None:
@@ -280,7 +156,11 @@ class ModelBuildingWidget(Panel):
         count, first = self.logic.modelOf(shape).shape.mode_count, self.ui.firstModeSpinBox.value - 1
         sds = recall(shape, "Modes") + [0.0] * count
         sds[first : first + _SLIDERS] = [slider.value for _label, slider in self._sliders]
-        self.logic.setModes(shape, sds[:count]).SetDisplayVisibility(True)
+        self.logic.showShape(self.logic.setModes(shape, sds[:count]))
+
+    def _sample(self) -> None:
+        self._samples += 1
+        self.logic.showShape(self.logic.sample(self.ui.shapeSelector.currentNode(), self._samples))
 
     def _tickAll(self) -> None:
         """Every surface but the results of this module."""
@@ -297,12 +177,42 @@ class ModelBuildingWidget(Panel):
                 ui.pointListsSelector.checkedNodes(),
                 ui.shapeSelector.currentNode(),
                 template=ui.templateEdit.text.strip() or None,
+                method=_METHODS[ui.methodComboBox.currentIndex],
+                grow=ui.growSpinBox.value,
+                landmarks_only=ui.landmarksOnlyCheckBox.checked,
                 progress=progress,
+                **self._statisticsOptions(),
             )
         for node in (*surfaces, *slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")):
             if node in surfaces or node.GetNodeReference(SOURCE) in surfaces:  # they would hide the mean
                 node.SetDisplayVisibility(False)
         self._show(shape)
+
+    def _update(self) -> None:
+        with self.working() as progress:
+            self.logic.reanalyse(
+                self.ui.shapeSelector.currentNode(), progress=progress, **self._statisticsOptions()
+            )
+
+    def _statisticsOptions(self) -> dict[str, Any]:
+        ui = self.ui
+        return {
+            "attributes": ui.attributesEdit.currentPath.strip() or None,
+            "groups": ui.groupsEdit.text.strip() or None,
+            "covariates": names_in(ui.covariatesEdit.text),
+            "person": ui.personEdit.text.strip() or None,
+            "modes": ui.modeCountSpinBox.value or None,
+            "remove_size": ui.removeSizeCheckBox.checked,
+            "smooth": ui.smoothCheckBox.checked,
+            "symmetric": ui.symmetricCheckBox.checked,
+            "trim": 0.0 if ui.trimCheckBox.checked else None,
+        }
+
+    def _exportResults(self) -> None:
+        folder = qt.QFileDialog.getExistingDirectory(self.parent, _("Choose a folder for the results"))
+        if folder:
+            with self.working() as progress:
+                self.logic.exportResults(self.ui.shapeSelector.currentNode(), folder, progress)
 
     def _show(self, shape: Node) -> None:
         self.ui.shapeSelector.setCurrentNode(shape)
@@ -326,7 +236,9 @@ class ModelBuildingWidget(Panel):
             self.logic.save(self.ui.shapeSelector.currentNode(), path)
 
     def _load(self) -> None:
-        path = qt.QFileDialog.getOpenFileName(self.parent, _("Load a model"), "", _("Models (*.frmodel)"))
+        path = qt.QFileDialog.getOpenFileName(
+            self.parent, _("Load a model"), "", _("Models and studies (*.frmodel *.frstudy)")
+        )
         if path:
             self._show(self.logic.load(path))
 
@@ -338,6 +250,8 @@ class ModelBuildingWidget(Panel):
                 ui.targetSelector.currentNode(),
                 ui.fittedSelector.currentNode(),
                 landmarks=ui.targetPointsSelector.currentNode(),
+                complete=ui.completeCheckBox.checked,
+                covariates=values_in(ui.statedEdit.text),
                 progress=progress,
             )
         ui.fittedSelector.setCurrentNode(fitted)

@@ -18,8 +18,8 @@ class Cancelled(FaceReconstructionError):
 
 
 @contextmanager
-def naming(source: Path | None) -> Iterator[None]:
-    """Puts a file's name before errors from code that sees only its contents."""
+def naming(source: Path | str | None) -> Iterator[None]:
+    """Puts a file's or a subject's name before errors from code that sees only its contents."""
     try:
         yield
     except FaceReconstructionError as error:

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from known_faces import KnownFaces
 
 from FaceReconstructionLib import fit, load_model, reconstruct
 from FaceReconstructionLib.training.simulation import simulate_ct, simulate_t1
@@ -20,6 +21,11 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("FACERECON_DATA does not name a folder of real scans")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def faces(data):
+    return KnownFaces(data)
 
 
 @pytest.fixture(scope="session")

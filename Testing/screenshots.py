@@ -6,6 +6,7 @@ FACERECON_DATA=../shared/data python Testing/screenshots.py
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import slicer
 from PIL import Image
 from slicer_host.application import Host
@@ -16,18 +17,18 @@ ROOT = Path(__file__).parents[1]
 CENTRE = (0, 25, 25)
 
 
-def save(host, name, *views):
+def save(host, name, *views, picture=None):
     frame, scratch = unwrap(host.panels[name].parent), Path(tempfile.mkdtemp()) / "panel.png"
-    frame.setFixedSize(430, 640)
+    height = views[0].size * (1 if len(views) == 1 else 2)
+    frame.setFixedSize(430, height)
     for _ in range(2):  # the stand-ins update themselves as they are painted
         host.qt.processEvents()
         frame.grab().save(str(scratch))
-    pictures = [view.picture() for view in views]
-    sheet = Image.new("RGB", (430 + 640, 640))
+    sheet = Image.new("RGB", (430 + height, height))
     sheet.paste(Image.open(scratch))
-    for index, picture in enumerate(pictures):
-        sheet.paste(picture, (430 + index % 2 * 320, index // 2 * 320))
-    sheet.save(ROOT / "Resources" / "Screenshots" / f"{name}.png", optimize=True)
+    for index, view in enumerate(views):
+        sheet.paste(view.picture(), (430 + index % 2 * 320, index // 2 * 320))
+    sheet.save(ROOT / "Resources" / "Screenshots" / f"{picture or name}.png", optimize=True)
     for view in views:
         view.close()
 
@@ -61,7 +62,27 @@ def main():
     host.click(ui.buildButton)
     ui.mode1Slider.value = 2
     host.click(ui.wireframeCheckBox)
-    save(host, "ModelBuilding", ThreeDView(host, CENTRE))
+    save(host, "ModelBuilding", ThreeDView(host, CENTRE, size=840))
+
+    table = Path(tempfile.mkdtemp()) / "faces.csv"
+    widths = np.array([np.ptp(slicer.util.arrayFromModelPoints(node)[:, 0]) for node in surfaces])
+    kinds = np.where(widths > np.median(widths), "wide", "narrow")
+    table.write_text(
+        "id,face\n" + "".join(f"{n.GetName()},{k}\n" for n, k in zip(surfaces, kinds, strict=True))
+    )
+    ui.attributesEdit.currentPath = str(table)
+    host.click(ui.wireframeCheckBox)
+    ui.modesSection.collapsed, ui.subjectsSection.collapsed, ui.statisticsSection.collapsed = (
+        True,
+        True,
+        False,
+    )
+    host.click(ui.updateButton)
+    ui.attributesEdit.currentPath = table.name
+    ui.placeSlider.value = 1
+    host.click(ui.heatMapCheckBox)
+    save(host, "ModelBuilding", ThreeDView(host, CENTRE, size=840), picture="Groups")
+    host.click(ui.resetButton)
 
     ui.shapeSelector.currentNode().SetDisplayVisibility(False)
     known = slicer.util.arrayFromMarkupsControlPoints(points[0])

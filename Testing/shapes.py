@@ -20,6 +20,35 @@ def ball(radius=1.0, count=1500):
     return Surface(points * radius, triangles)
 
 
+def lumpy(weights=(0, 0), count=2500, mirrored=False):
+    """A shape with no symmetry, or only a mirror plane at x = 0. `weights` raise two bumps, in mm."""
+    sphere = ball(1, count)
+    at = sphere.vertices.copy()
+    at[:, 0] = np.abs(at[:, 0]) if mirrored else at[:, 0]
+    centres = np.array(
+        [[0.6, 0.8, 0], [0, -0.6, 0.8], [0, 0.6, -0.8], [0.8, -0.6, 0], [0.28, 0, 0.96], [-0.8, 0, -0.6]]
+    )
+    bumps = np.exp(-np.square(at[:, None] - centres).sum(axis=2) / 0.15) @ [
+        22 + weights[0],
+        15 + weights[1],
+        25,
+        -14,
+        12,
+        18,
+    ]
+    return sphere.moved_to(sphere.vertices * ([50, 62, 75] + bumps[:, None]))
+
+
+def without(surface, unwanted):
+    """With a hole where the unwanted vertices were."""
+    return Surface(surface.vertices, surface.triangles[~unwanted[surface.triangles].any(axis=1)]).compacted()
+
+
+def shuffled(surface, seed=0):
+    order = np.random.default_rng(seed).permutation(len(surface.vertices))
+    return Surface(surface.vertices[order], np.argsort(order)[surface.triangles])
+
+
 def random_pose(seed, shift=200.0):
     random = np.random.default_rng(seed)
     return Pose(Rotation.from_quat(random.standard_normal(4)).as_matrix(), random.uniform(-shift, shift, 3))

@@ -34,12 +34,18 @@ def surfaceFromNode(node: Node) -> lib.Surface:
 
 def landmarksFromNode(node: Node) -> lib.Landmarks:
     """Points that are unplaced, skipped or only previewed keep stale coordinates, and become missing."""
+    from FaceReconstructionLib.io.point_marks import origin_of
+
     count = node.GetNumberOfControlPoints()
     points = np.full((count, 3), np.nan)
     for index in range(count):
         if node.GetNthControlPointPositionStatus(index) == node.PositionDefined:
             points[index] = node.GetNthControlPointPositionWorld(index)
-    return lib.Landmarks(tuple(node.GetNthControlPointLabel(index) for index in range(count)), points)
+    origins = (
+        origin_of(node.GetNthControlPointDescription(index), np.array(node.GetNthControlPointPosition(index)))
+        for index in range(count)
+    )
+    return lib.Landmarks(tuple(map(node.GetNthControlPointLabel, range(count))), points, tuple(origins))
 
 
 def volumeFromNode(node: Node) -> lib.Volume:

@@ -10,7 +10,7 @@ import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
+from vtk.util.numpy_support import numpy_to_vtk
 
 import FaceReconstructionLib as lib
 
@@ -34,7 +34,8 @@ def outputNode(node: Node | None, className: str, name: str, source: Node | None
     scene = slicer.mrmlScene
     if node is None or not scene.IsNodePresent(node):
         node = scene.AddNewNodeByClass(className, scene.GenerateUniqueName(name))
-    node.SetAndObserveTransformNodeID(None)
+    if node.IsA("vtkMRMLTransformableNode"):
+        node.SetAndObserveTransformNodeID(None)
     if source is not None and scene.IsNodePresent(source):
         node.SetNodeReferenceID(SOURCE, source.GetID())
         hierarchy = scene.GetSubjectHierarchyNode()
@@ -46,7 +47,9 @@ def outputNode(node: Node | None, className: str, name: str, source: Node | None
 
 def removeNode(node: Node) -> None:
     """Remove a node with the display and storage nodes that only it used."""
-    helpers = [node.GetStorageNode(), node.GetDisplayNode() if node.IsA("vtkMRMLDisplayableNode") else None]
+    helpers = [node.GetStorageNode()] if node.IsA("vtkMRMLStorableNode") else []
+    if node.IsA("vtkMRMLDisplayableNode"):
+        helpers += map(node.GetNthDisplayNode, range(node.GetNumberOfDisplayNodes()))
     for each in (node, *filter(None, helpers)):
         if slicer.mrmlScene.IsNodePresent(each):
             slicer.mrmlScene.RemoveNode(each)
@@ -56,13 +59,15 @@ def putSurface(
     node: Node, surface: lib.Surface, colour: tuple[float, ...] = BONE_COLOUR, opacity: float = 1
 ) -> Node:
     """The colour and opacity apply to a new node; one that is reused keeps the user's."""
-    points, cells, mesh = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
-    points.SetData(numpy_to_vtk(np.ascontiguousarray(surface.vertices, np.float32), deep=True))
-    cells.SetData(3, numpy_to_vtkIdTypeArray(surface.triangles.astype(np.int64).ravel(), deep=True))
-    normals = numpy_to_vtk(surface.normals.astype(np.float32), deep=True)
+    from FaceReconstructionLib.geometry.beads import drawable
+    from FaceReconstructionLib.geometry.polydata import polydata_from_surface
+
+    surface = drawable(surface)
+    mesh, normals = (
+        polydata_from_surface(surface),
+        numpy_to_vtk(surface.normals.astype(np.float32), deep=True),
+    )
     normals.SetName("Normals")
-    mesh.SetPoints(points)
-    mesh.SetPolys(cells)
     mesh.GetPointData().SetNormals(normals)
     node.SetAndObservePolyData(mesh)
     if node.GetDisplayNode() is None:

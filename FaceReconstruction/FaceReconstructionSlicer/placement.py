@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
 
 import FaceReconstructionLib as lib
 
-from .inputs import Node, surfaceFromNode
+from .inputs import Node, landmarksFromNode, surfaceFromNode
 
 _State = list[tuple[str, str, int, tuple[float, ...]]]  # each point's label, description, status and position
 
@@ -23,6 +24,7 @@ class Placement:
     def __init__(self, surface: Node, points: Node, changed: Callable[[], None]) -> None:
         self.surface, self.points, self._changed = surface, points, changed
         self._history, self._now, self._editing = [self._state()], 0, False
+        self.texture: Any = None
         self._observers = [
             points.AddObserver(event, self._onEdit)
             for event in (
@@ -37,6 +39,34 @@ class Placement:
         for observer in self._observers:
             self.points.RemoveObserver(observer)
         self.placeWithMouse(False)
+        self.useTexture(None)
+
+    def useTexture(self, texture: Any) -> None:
+        """Clicks on a `TextureView` are carried to the surface."""
+        if self.texture:
+            self.texture.close()
+        self.texture = texture
+        if texture:
+            texture.mark(landmarksFromNode(self.points).only_placed().points)
+
+    def fill(self, found: lib.Landmarks, order: Sequence[int]) -> None:
+        """As one step, give each point `found`'s at its place in `order`, unless the user placed it."""
+        from FaceReconstructionLib.geometry.landmarks import Origin
+
+        own, points = landmarksFromNode(self.points), self.points
+        with self._ownEdit():
+            for index, place in enumerate(order):
+                if (
+                    place < 0
+                    or not found.placed[place]
+                    or (own.placed[index] and own.origins[index] == Origin.PLACED)
+                ):
+                    continue
+                skipped = points.GetNthControlPointPositionStatus(index) == points.PositionMissing
+                absent = skipped or own.origins[index] == Origin.ESTIMATED
+                points.SetNthControlPointPositionWorld(index, *found.points[place])
+                markPoint(points, index, Origin.ESTIMATED if absent else found.origins[place])
+        self._record()
 
     @property
     def nextIndex(self) -> int | None:
@@ -116,17 +146,41 @@ class Placement:
         if self._editing or self._state() == before:
             return
         moved = [index for index, point in enumerate(self._state()) if point[3] and point not in before]
-        if moved:
-            clicked = slicer.util.arrayFromMarkupsControlPoints(self.points, world=True)[moved]
-            with self._ownEdit():
-                for index, snapped in zip(
-                    moved, closest_points(surfaceFromNode(self.surface), clicked).points, strict=True
-                ):
-                    self.points.SetNthControlPointPositionWorld(index, *snapped)
+        clicked = slicer.util.arrayFromMarkupsControlPoints(self.points, world=True)[moved]
+        try:
+            for row, index in enumerate(moved if self.texture else ()):
+                clicked[row] = self.texture.carried(self.points.GetNthControlPointLabel(index), clicked[row])
+        except lib.InputError as error:  # raised inside a VTK observer, it would reach no one
+            self._takeBack(moved, before)
+            slicer.util.errorDisplay(str(error))
+            return
+        with self._ownEdit():
+            for index, snapped in zip(
+                moved, closest_points(surfaceFromNode(self.surface), clicked).points, strict=True
+            ):
+                self.points.SetNthControlPointPositionWorld(index, *snapped)
+                markPoint(self.points, index, "placed")
+        self._record()
+
+    def _takeBack(self, moved: list[int], before: _State) -> None:
+        with self._ownEdit():
+            for index in moved:
+                if index < len(before) and before[index][3]:
+                    self.points.SetNthControlPointPosition(index, *before[index][3])
+                else:
+                    self.points.UnsetNthControlPointPosition(index)
+        self.placeWithMouse()
+
+    def _record(self) -> None:
         self._now += 1
         self._history[self._now :] = [self._state()]
         if self.nextIndex is None:
             self.placeWithMouse(False)
+        self._announce()
+
+    def _announce(self) -> None:
+        if self.texture:
+            self.texture.mark(landmarksFromNode(self.points).only_placed().points)
         self._changed()
 
     def _goTo(self, step: int) -> None:
@@ -135,13 +189,25 @@ class Placement:
             points.RemoveAllControlPoints()
             for label, description, status, position in self._history[step]:
                 addPoint(points, label, description, status, position)
-        self._changed()
+        self._announce()
 
 
 def addPoint(points: Node, label: str, description: str, status: int, position: Sequence[float] = ()) -> None:
     index = points.AddControlPoint(vtk.vtkVector3d(*(position or (0, 0, 0))), label)
     points.SetNthControlPointDescription(index, description)
+    points.SetNthControlPointSelected(index, "[estimated" not in description)
     if status == points.PositionUndefined:
         points.UnsetNthControlPointPosition(index)
     elif status == points.PositionMissing:
         points.SetNthControlPointPositionMissing(index)
+
+
+def markPoint(points: Node, index: int, origin: str) -> None:
+    """Slicer shows a point that is not selected in another colour, which sets the estimated ones apart."""
+    from FaceReconstructionLib.io.point_marks import marked
+
+    position = np.array(points.GetNthControlPointPosition(index))
+    points.SetNthControlPointDescription(
+        index, marked(points.GetNthControlPointDescription(index), origin, position)
+    )
+    points.SetNthControlPointSelected(index, origin != "estimated")

@@ -46,6 +46,6 @@ def storedModel(node: Node, read: Callable[[Path | bytes], T]) -> T:
     return slot[0]
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=5)
 def _slot(digest: str) -> list:
     return []

@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
+from .lists import names_in, values_in
 
 
 class _Parser(argparse.ArgumentParser):
@@ -17,6 +18,60 @@ def _whole_numbers(text: str) -> list[int]:
         return [int(part) for part in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 10,25") from None
+
+
+def _build_options(build: argparse.ArgumentParser) -> None:
+    build.add_argument(
+        "subjects",
+        metavar="FOLDER",
+        help="meshes, with or without landmarks; or landmark files, a .tps or a .frstudy",
+    )
+    matching = build.add_argument_group("correspondence").add_argument
+    matching("--template", metavar="NAME", help="whose mesh to use (default: the most typical subject's)")
+    matching(
+        "--method", choices=["icp", "distance-map", "hutton"], default="icp", help="default: %(default)s"
+    )
+    matching("--grow", type=int, default=0, metavar="N", help="rounds of fitting the model to its own scans")
+    matching("--landmarks-only", action="store_true", help="leave the meshes out")
+    matching("--fresh", action="store_true", help="register everyone again, even if DIR has an earlier build")
+    model = build.add_argument_group("the model").add_argument
+    model("--modes", type=int, metavar="N", help="default: enough for 98%% of the variance")
+    model("--remove-size", action="store_true", help="scale all subjects to one centroid size")
+    model("--smooth", action="store_true", help="add smooth modes for shapes that no subject had")
+    model("--symmetric", action="store_true", help="model only what left and right share")
+    model(
+        "--trim",
+        type=float,
+        nargs="?",
+        const=0.0,
+        metavar="MM",
+        help="drop what any scan misses by this far (default: 20 for a head)",
+    )
+    statistics = build.add_argument_group("statistics").add_argument
+    statistics("--attributes", metavar="CSV", help="table of id and any attributes")
+    statistics(
+        "--groups", metavar="COLUMN", help="the two groups to compare (default: the first such column)"
+    )
+    statistics(
+        "--covariates", type=names_in, default=(), metavar="A,B", help="columns, or size, to adjust for"
+    )
+    statistics(
+        "--person", metavar="COLUMN", help="which scans are of one person (default: a column named person)"
+    )
+
+
+def _landmark_options(landmark: argparse.ArgumentParser) -> None:
+    landmark.add_argument("surface", metavar="SURFACE", help="a mesh in any pose")
+    landmark.add_argument("--out", required=True, metavar="FILE", help=".mrk.json, .fcsv, .csv or .tps")
+    landmark.add_argument("--template", metavar="MESH", help="the same anatomy, with landmarks")
+    landmark.add_argument("--template-landmarks", metavar="FILE")
+    landmark.add_argument(
+        "--points", metavar="FILE", help="points that you placed: they stay, and guide the rest"
+    )
+    landmark.add_argument(
+        "--texture-points", metavar="CSV", help="the same, as name, x, y in the pixels of an OBJ's image"
+    )
+    landmark.add_argument("--kind", choices=["face", "skull"], help="default: told from the surface")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -60,14 +115,22 @@ def parser() -> argparse.ArgumentParser:
         help="which values of a label map are the skull",
     )
 
-    build = command("build", "build a dense surface model from meshes with landmarks", model=False)
-    build.add_argument(
-        "subjects", metavar="FOLDER", help="NAME.ply (or another mesh) with NAME.mrk.json or NAME.fcsv"
+    _build_options(
+        command("build", "build a shape model and its statistics from meshes or landmarks", model=False)
     )
-    build.add_argument(
-        "--template", metavar="NAME", help="whose mesh to use (default: the most average subject's)"
+    _landmark_options(
+        command("landmark", "place landmarks on a face, a skull or, from a template, anything", out=False)
     )
-    build.add_argument("--attributes", metavar="CSV", help="table of id, sex, age, weight_kg and height_cm")
+
+    apply = command("apply", "fit a built model to a new subject, complete it and score it", model=False)
+    apply.add_argument(
+        "subject", metavar="SURFACE", help="a mesh or, for a model of landmarks alone, a landmark file"
+    )
+    apply.add_argument("--model", required=True, metavar="FILE", help="the model.frmodel that build wrote")
+    apply.add_argument("--landmarks", metavar="FILE", help="any of the model's landmarks on the mesh")
+    apply.add_argument(
+        "--covariates", type=values_in, metavar="age=40,...", help="those that the groups were adjusted for"
+    )
 
     train = command(
         "train", "learn a head model from folders of CT and MR; run it again to resume", model=False

@@ -55,13 +55,15 @@ def _run(command: str, options: dict[str, Any]) -> None:
         return
     with ProgressBar() as bar:
         result = work(**options, progress=bar)
-    report = Path(options["out"]) / "report.html"
+    label, written = "Report", Path(options["out"]) / "report.html"
+    if command == "landmark":
+        label, written = "Landmarks", written.parent
     if command == "evaluate":
         for measure, cases, mean, least, greatest in (figure.row() for figure in result):
             print(f"{measure}: {mean} (from {least} to {greatest}, n = {cases})")
     else:
         verdict = getattr(result, "verdict", result)
         if verdict.quality == "failed":
-            raise FaceReconstructionError(f"{verdict.warnings[0]} See {report}.")
+            raise FaceReconstructionError(verdict.warnings[0] + f" See {written}." * (label == "Report"))
         print(f"Quality: {verdict.quality}", *verdict.warnings, sep="\n  ")
-    print(f"Report: {report}")
+    print(f"{label}: {written}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..errors import FaceReconstructionError
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, silent
-from ..registration.loop import Fit, Stage, fit_model
+from ..registration.loop import Fit, Stage, deform, fit_model
 from ..registration.matching import MatchSource
 from ..registration.pose_search import PoseSearch, any_rotation, near_upright
 from .bite import BiteSource
@@ -52,7 +52,7 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent) -> Fit:
     progress(0.6, "Refining both")
     free_form = head_free_form(prior, 0.55 / variance)
     sources = [cloud_source(prior, prior.on_skin, skin, 2.0, variance), *bone_sources(fit, 2.5)]
-    refined = fit_model(prior.shape, triangles, fit, sources, _FREE_STAGES, free_form)
+    refined = deform(free_form.starting_from(fit.shape), triangles, fit, sources, _FREE_STAGES)
     shape = with_thick_bone(prior.anatomy, refined.shape, prior.shape.mean)
     return replace(refined, shape=with_skull_inside(prior.anatomy, shape))
 

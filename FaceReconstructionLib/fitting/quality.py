@@ -28,6 +28,10 @@ class Verdict:
         )
         return cls(held[0][0], tuple(text for _, text in held)) if held else cls()
 
+    def merged(self, other: "Verdict") -> "Verdict":
+        graver, milder = sorted((self, other), key=lambda verdict: -list(Quality).index(verdict.quality))
+        return graver.noting(milder.warnings)
+
     def noting(self, warnings: Iterable[str]) -> "Verdict":
         return Verdict(self.quality, (*self.warnings, *warnings))
 

@@ -1,5 +1,6 @@
 """The skull model fitted to bone alone, in any pose, and completed where the bone is missing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,8 @@ from ..geometry.cloud import Cloud, search_tree
 from ..models.anatomy import Part
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, silent
-from ..registration.loop import Fit, Stage, fit_model
+from ..registration.loop import Fit, Stage, deform, fit_model
+from ..registration.matching import MatchSource
 from ..registration.pose_search import PoseSearch, any_rotation
 from .evidence import oddity, relative_size, share, strain
 from .layers import with_thick_bone
@@ -33,7 +35,9 @@ class SkullEvidence:
     relative_size: float
 
 
-def fit_skull(prior: HeadPrior, bone: Cloud, progress: Progress = silent) -> Fit:
+def fit_skull(
+    prior: HeadPrior, bone: Cloud, progress: Progress = silent, pins: Sequence[MatchSource] = ()
+) -> Fit:
     """The fit's skin is only what the joint model expects over this skull."""
     progress(0.0, "Finding the skull")
     fit = find_skull(prior, bone)
@@ -41,10 +45,10 @@ def fit_skull(prior: HeadPrior, bone: Cloud, progress: Progress = silent) -> Fit
     sparse, dense = (cloud_source(prior, prior.on_skull, bone, spacing, 2.0) for spacing in (6.0, 2.5))
 
     progress(0.4, "Fitting the skull")
-    fit = fit_model(prior.shape, triangles, fit, [sparse], _MODEL_STAGES)
+    fit = fit_model(prior.shape, triangles, fit, [sparse, *pins], _MODEL_STAGES)
     progress(0.6, "Refining the skull")
     free_form = head_free_form(prior, 0.4)
-    fit = fit_model(prior.shape, triangles, fit, [dense], _FREE_STAGES, free_form)
+    fit = deform(free_form.starting_from(fit.shape), triangles, fit, [dense, *pins], _FREE_STAGES)
     return replace(fit, shape=with_thick_bone(prior.anatomy, fit.shape, prior.shape.mean))
 
 

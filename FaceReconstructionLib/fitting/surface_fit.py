@@ -1,90 +1,121 @@
-"""A surface model fitted to a new surface."""
+"""A built model fitted to a new surface or to new landmarks: its scores, and what it lacks completed."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..errors import InputError
 from ..geometry.closest import closest_points
-from ..geometry.cloud import Cloud
 from ..geometry.landmarks import Landmarks
-from ..geometry.procrustes import procrustes
+from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array, at_most
-from ..models.shape_model import ShapeModel
-from ..models.surface_model import SurfaceModel
+from ..geometry.vectors import Array, at_most, length
+from ..models.groups import GroupScore
+from ..models.surface_model import SIZE, SurfaceModel, centroid_size
 from ..progress import Progress, silent
-from ..registration.correspondence import Specimen, matched_points
-from ..registration.loop import Fit, Stage, fit_model
-from ..registration.matching import CloudSource
-from ..registration.pose_search import PoseSearch, any_rotation, braincase_centres
-from .placement import supported
+from ..registration.carrying import LandmarkCarrier
+from ..registration.nonrigid import ModelFit, Registrar
+from ..registration.schedule import MAX_SD
+from ..registration.seating import Registration
+from .completion import Completer, onto
+from .landmarking import Guidance, judge_registration
 from .quality import Quality, Verdict
 
-# The search and the stages are set for things the size of a head, so other anatomy is scaled to that.
-_HEAD_RADII_MM = (45.0, 110.0)
-_STAGES = (Stage(20, 20, 4), Stage(10, 8, 4), Stage(6, 3, 4), Stage(4, 1, 4))
-_MAX_SD = 3.0
+_TARGET = "the target"
 
 
 @dataclass(frozen=True, eq=False)
 class SurfaceFit:
-    surface: Surface  # the model's mesh, on the target
+    surface: Surface  # the model's own shape, within 3 SD, on the target
     scores: Array  # in SD
-    mean_distance: float
+    mean_distance: float  # from that shape to the target, where the target has surface
+    completed: Surface  # on the target where it has surface, and the likeliest shape elsewhere
+    uncertainty: Array  # (n,) mm: the error to expect at each vertex of `completed`; zero where it was seen
+    landmarks: Landmarks
+    group: GroupScore | None
     verdict: Verdict
 
 
 def fit_surface(
-    model: SurfaceModel, target: Surface, landmarks: Landmarks | None = None, progress: Progress = silent
+    model: SurfaceModel,
+    target: Surface | None,
+    landmarks: Landmarks | None = None,
+    progress: Progress = silent,
+    *,
+    covariates: Mapping[str, str | float] | None = None,
 ) -> SurfaceFit:
-    """Fit within 3 SD of each mode. The pose comes from `landmarks` on the target, or else from a search."""
-    radius = np.sqrt(model.shape.mean.var(axis=0).sum())
-    scale = (
-        float(np.clip(radius, *_HEAD_RADII_MM) / radius) if radius > _HEAD_RADII_MM[0] else 80 / float(radius)
-    )
-    shape = ShapeModel(model.shape.mean * scale, model.shape.basis * scale)
-    mean = Surface(shape.mean, model.triangles)
-    cloud = _wound_like(mean, target.moved_to(target.vertices * scale)).sample(100_000).thinned(1.5)
+    """The pose comes from `landmarks`, or else from a search.
 
-    progress(0.1, "Finding the pose")
-    if landmarks is None:
-        searches = (PoseSearch(mean.sample(30_000), centres) for centres in (_centroid, braincase_centres))
-        poses = [pose for search in searches for pose in search(cloud, any_rotation(), 2)]
+    `covariates` are those the groups were adjusted for.
+    """
+    mean, has_mesh = model.surface(), len(model.triangles) > 0
+    if target is None and (has_mesh or landmarks is None):
+        raise InputError(f"This model needs {'a surface' if has_mesh else 'landmarks'} to fit to.")
+    guidance = Guidance.of(Specimen(_TARGET, target, landmarks), model.landmarks, "the model")
+    progress(0.1, "Fitting the model")
+    if has_mesh and target is not None:
+        registrar = Registrar(mean, model.landmarks.points, model.shape.basis, keeps_size=model.keeps_size)
+        fit = registrar.fit(target, guidance.trusted)
+        verdict = judge_registration(fit.registration, fit.instance, "The model")
+        seen = np.flatnonzero(fit.registration.covered)
+        distances = closest_points(target, fit.instance[seen[at_most(3000, len(seen))]]).distances
     else:
-        points = matched_points(
-            Specimen("The target", target, landmarks), Specimen("the model", mean, model.landmarks)
+        fit, verdict = _fit_points(model, guidance.trusted), Verdict()
+        distances = length(fit.instance - fit.registration.vertices)[fit.registration.covered]
+
+    progress(0.8, "Completing the shape")
+    registration, uncertainty = fit.registration, np.zeros(len(mean.vertices))
+    group, notes = None, list[str]()
+    if verdict.quality != Quality.FAILED:
+        completion = _completer(model)(registration.vertices, registration.covered)
+        registration, uncertainty = (
+            replace(registration, vertices=completion.vertices),
+            completion.uncertainty,
         )
-        placed = np.isfinite(points[:, 0])
-        poses = [procrustes(scale * model.landmarks.points[placed], scale * points[placed])]
-
-    progress(0.5, "Fitting the model")
-    source = CloudSource(at_most(4000, len(shape.mean)), cloud, cloud.thinned(6.0))
-    fits = [fit_model(shape, model.triangles, Fit.at(shape, pose), [source], _STAGES) for pose in poses]
-    supports = [
-        supported(mean.moved_to(fit.vertices).cloud[source.vertices], cloud, 3.0).mean() for fit in fits
-    ]
-    best = fits[int(np.argmax(supports))]
-    scores = np.clip(best.coefficients, -_MAX_SD, _MAX_SD)
-    surface = mean.moved_to(best.pose(shape.instance(scores)) / scale)
-    distance = float(closest_points(target, surface.vertices[source.vertices]).distances.mean())
-    verdict = Verdict.of(
-        [
-            (max(supports) < 0.3, Quality.FAILED, "The model does not match this surface."),
-            (
-                0.3 <= max(supports) < 0.6,
-                Quality.CHECK,
-                "Much of the fit is off the surface; landmarks may help.",
-            ),
-            (bool((scores != best.coefficients).any()), Quality.GOOD, "Some modes were held at 3 SD."),
-        ]
+        group, notes = _group_of(model, completion.vertices, covariates or {})
+    if has_mesh:
+        marks = LandmarkCarrier(mean, model.landmarks)(registration, guidance.given)
+    else:
+        marks = guidance.given.completed_by(registration.vertices)
+    held = bool((np.abs(fit.coefficients) >= MAX_SD).any())
+    partial = has_mesh and bool(registration.covered.mean() < 0.9)
+    share = f"The target covers {registration.covered.mean():.0%} of the model; the rest is estimated."
+    verdict = verdict.merged(guidance.verdict).noting(
+        [share] * partial + ["Some modes were held at 3 SD."] * held + notes
     )
-    return SurfaceFit(surface, scores, distance, verdict)
+    distance = float(distances.mean()) if len(distances) else float("nan")
+    surface, completed = mean.moved_to(fit.instance), mean.moved_to(registration.vertices)
+    return SurfaceFit(surface, fit.coefficients, distance, completed, uncertainty, marks, group, verdict)
 
 
-def _centroid(cloud: Cloud, count: int) -> Array:
-    return cloud.points.mean(axis=0, keepdims=True)
+def _completer(model: SurfaceModel) -> Completer:
+    spread = np.sqrt(np.square(model.learnt.basis).sum(axis=(1, 2)))
+    unexplained = 0.3 * spread if model.unexplained is None else model.unexplained
+    return Completer(model.learnt, model.triangles, unexplained, model.keeps_size)
 
 
-def _wound_like(reference: Surface, surface: Surface) -> Surface:
-    alike = reference.enclosed_volume * surface.enclosed_volume >= 0
-    return surface if alike else Surface(surface.vertices, surface.triangles[:, ::-1])
+def _fit_points(model: SurfaceModel, points: Array) -> ModelFit:
+    placed = np.isfinite(points[:, 0])
+    if placed.sum() < 3:
+        raise InputError("A model of landmarks needs at least 3 of them, rightly named, on the target.")
+    points = _completer(model)(np.nan_to_num(points), placed).vertices
+    to_model = onto(points, model.shape.mean, model.keeps_size)
+    coefficients = np.clip(model.shape.coefficients(to_model(points)), -MAX_SD, MAX_SD)
+    registration = replace(Registration.exact(points), covered=placed)
+    return ModelFit(registration, to_model.inverse()(model.shape.instance(coefficients)), coefficients)
+
+
+def _group_of(
+    model: SurfaceModel, vertices: Array, stated: Mapping[str, str | float]
+) -> tuple[GroupScore | None, list[str]]:
+    """Without any covariates stated, the fit still stands, and a note says why there is no score."""
+    if model.contrast is None:
+        return None, []
+    offsets = onto(vertices, model.shape.mean, model.keeps_size)(vertices) - model.shape.mean
+    try:
+        return model.contrast.score(offsets, {SIZE: centroid_size(vertices), **stated}), []
+    except InputError as error:
+        if stated:
+            raise
+        return None, [str(error)]

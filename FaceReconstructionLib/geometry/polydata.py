@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkTriangleFilter
 
 from .surface import Surface
@@ -22,13 +23,16 @@ def surface_from_polydata(polydata: Any) -> Surface:
         return Surface(np.zeros((0, 3)), np.zeros((0, 3), int))
     triangles = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).reshape(-1, 3)
     vertices = vtk_to_numpy(polydata.GetPoints().GetData()).astype(float)
-    broken = np.flatnonzero(~np.isfinite(vertices.sum(axis=1)))
-    if len(
-        broken
-    ):  # decimation leaves these in real scans; they become holes, and the rest keep their numbers
-        triangles = triangles[~np.isin(triangles, broken).any(axis=1)]
-        vertices[broken] = vertices[np.isfinite(vertices.sum(axis=1)).argmax()]
-    return Surface(vertices, triangles.astype(np.int64))
+    return Surface(vertices, triangles.astype(np.int64)).without_broken_vertices()
+
+
+def polydata_from_surface(surface: Surface) -> Any:
+    points, cells, mesh = vtkPoints(), vtkCellArray(), vtkPolyData()
+    points.SetData(numpy_to_vtk(np.ascontiguousarray(surface.vertices, np.float32), deep=True))
+    cells.SetData(3, numpy_to_vtkIdTypeArray(surface.triangles.astype(np.int64).ravel(), deep=True))
+    mesh.SetPoints(points)
+    mesh.SetPolys(cells)
+    return mesh
 
 
 def isosurface(volume: Volume, level: float) -> Surface:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .vectors import Array
+from .vectors import Array, dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,30 @@ def procrustes(source: Array, target: Array, weights: Array | None = None) -> Po
     left, _, right = np.linalg.svd(((target - target_centre).T * weights) @ (source - source_centre))
     rotation = (left * [1, 1, np.linalg.det(left @ right)]) @ right
     return Pose(rotation, target_centre - rotation @ source_centre)
+
+
+@dataclass(frozen=True, eq=False)
+class Similarity:
+    """A scaling followed by a pose."""
+
+    scale: float
+    pose: Pose
+
+    def __call__(self, points: Array) -> Array:
+        return self.pose(self.scale * points)
+
+    def inverse(self) -> "Similarity":
+        back = self.pose.inverse()
+        return Similarity(1 / self.scale, Pose(back.rotation, back.translation / self.scale))
+
+
+def similarity(source: Array, target: Array, weights: Array | None = None) -> Similarity:
+    """As `procrustes`, after making the two equally large (Horn 1987)."""
+    weights = np.ones(len(source)) if weights is None else weights
+    offsets = (points - weights @ points / weights.sum() for points in (source, target))
+    before, after = (weights @ dot(offset, offset) for offset in offsets)
+    scale = float(np.sqrt(after / before))
+    return Similarity(scale, procrustes(scale * source, target, weights))
 
 
 def align_all(shapes: Array, reference: Array, weights: Array | None = None) -> Array:

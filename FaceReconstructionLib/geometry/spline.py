@@ -1,5 +1,6 @@
 """Thin-plate splines."""
 
+import numpy as np
 from scipy.interpolate import RBFInterpolator
 
 from .vectors import Array
@@ -17,3 +18,11 @@ class ThinPlateSpline:
 
     def __call__(self, points: Array) -> Array:
         return self._warp(points)
+
+
+def spans_space(points: Array) -> bool:
+    """Whether the placed points are enough for a spline: four, not in one plane."""
+    placed = points[np.isfinite(points[:, 0])]
+    if len(placed) < 4:
+        return False
+    return bool(np.linalg.matrix_rank(placed - placed.mean(axis=0), 1e-3 * np.ptp(placed, axis=0).max()) == 3)

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..errors import InputError
 from .cloud import Cloud
-from .vectors import Array, dot, length, unit
+from .vectors import Array, dot, length, radius_of, unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,9 @@ class Surface:
 
     def moved_to(self, vertices: Array) -> "Surface":
         return Surface(vertices, self.triangles)
+
+    def inside_out(self) -> "Surface":
+        return Surface(self.vertices, self.triangles[:, ::-1])
 
     @cached_property
     def corners(self) -> Array:
@@ -74,21 +77,34 @@ class Surface:
         """Directed edges with no triangle on their other side. A closed surface has none."""
         start, end = self.edges.astype(np.int64).T
         count = len(self.vertices)
-        return self.edges[~np.isin(start * count + end, end * count + start)]
+        returning, keys = np.sort(end * count + start), start * count + end
+        return self.edges[returning.take(np.searchsorted(returning, keys), mode="clip") != keys]
+
+    def pieces(self, edges: Array) -> Array:
+        """For each vertex, a number that it shares with those that these edges join it to."""
+        return connected_components(self._links(edges), directed=False)[1]
 
     def capped(self) -> "Surface":
         """With each hole closed by a fan from one of its own vertices."""
         border = self.border_edges()
-        hole = connected_components(self._links(border), directed=False)[1]
+        hole = self.pieces(border)
         hub = np.unique(hole, return_index=True)[1][hole[border[:, 0]]]
         fans = np.column_stack([border[:, ::-1], hub])[(border != hub[:, None]).all(axis=1)]
         return Surface(self.vertices, np.vstack([self.triangles, fans]))
 
     def large_pieces(self, share: float) -> "Surface":
         """The connected pieces with at least this share of the largest one's triangles."""
-        piece = connected_components(self._links(self.edges), directed=False)[1][self.triangles[:, 0]]
+        piece = self.pieces(self.edges)[self.triangles[:, 0]]
         sizes = np.bincount(piece)
         return Surface(self.vertices, self.triangles[sizes[piece] >= share * sizes.max()])
+
+    def without_broken_vertices(self) -> "Surface":
+        """Vertices that decimation left as NaN become holes, and the rest keep their numbers."""
+        sound = np.isfinite(self.vertices.sum(axis=1))
+        if sound.all():
+            return self
+        triangles = self.triangles[~np.isin(self.triangles, np.flatnonzero(~sound)).any(axis=1)]
+        return Surface(np.where(sound[:, None], self.vertices, self.vertices[sound.argmax()]), triangles)
 
     def compacted(self) -> "Surface":
         """Without the vertices that no triangle uses."""
@@ -102,6 +118,13 @@ class Surface:
         weights = np.random.default_rng(0).dirichlet(np.ones(3), count)
         points = np.einsum("nc,nci->ni", weights, self.corners[chosen])
         return Cloud(points, unit(self.area_vectors[chosen]))
+
+    @cached_property
+    def radius(self) -> float:
+        """The root mean square distance of its area from its centre, without specks far away."""
+        points = self.sample(2000).points
+        distances = length(points - np.median(points, axis=0))
+        return radius_of(points[distances < 4 * np.median(distances)])
 
 
 def joined(*surfaces: Surface) -> Surface:

@@ -28,6 +28,31 @@ def one_per_cell(points: Array, size: float) -> Array:
     return np.sort(np.unique(keys, return_index=True)[1])
 
 
+def one_per_share(points: Array, count: int) -> Array:
+    """Indices that thin points (n, d) to about `count` and keep their density: the middles of equal cells."""
+    if len(points) <= 1.2 * count:
+        return np.arange(len(points))
+    order, cell, rank = np.arange(len(points)), np.zeros(len(points), int), np.arange(len(points))
+    while True:
+        ordered, starts = points.take(order, axis=0), np.flatnonzero(np.diff(cell, prepend=-1))
+        sizes = np.diff(starts, append=len(points))
+        if len(starts) >= count:
+            break
+        low = np.minimum.reduceat(ordered, starts)
+        spans = np.maximum.reduceat(ordered, starts) - low
+        axis = spans.argmax(axis=1)[cell]
+        order = order[np.argsort(cell + (ordered[rank, axis] - low[cell, axis]) / (spans.max() + 1))]
+        cell = 2 * cell + (rank - starts[cell] >= sizes[cell] // 2)
+        cell = np.cumsum(np.diff(cell, prepend=cell[0]) > 0)
+    middles = np.add.reduceat(ordered, starts) / sizes[:, None]
+    return np.sort(order[np.lexsort((length(ordered - middles[cell]), cell))[starts]])
+
+
+def radius_of(points: Array) -> float:
+    """The root mean square distance from their centre."""
+    return float(np.sqrt(points.var(axis=0, dtype=float).sum()))
+
+
 def at_most(count: int, total: int) -> Array:
     """Up to `count` indices into `total` items, scattered, and the same on every call."""
     if total <= count:

@@ -54,7 +54,9 @@ def read_archive(path: Path | IO[bytes], kind: type[T]) -> T:
                 return None if item is None else restored(item, get_args(hint)[0])
             if isinstance(hint, type) and is_dataclass(hint):
                 hints = get_type_hints(hint)
-                return hint(**{f.name: restored(item[f.name], hints[f.name]) for f in fields(hint)})
+                return hint(
+                    **{f.name: restored(item[f.name], hints[f.name]) for f in fields(hint) if f.name in item}
+                )
             if get_origin(hint) is tuple:
                 return tuple(restored(entry, get_args(hint)[0]) for entry in item)
             if isinstance(item, dict) and get_origin(hint) is not dict:

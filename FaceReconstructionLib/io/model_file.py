@@ -20,9 +20,11 @@ T = TypeVar("T")
 MODEL_FILE = "model.frmodel"
 HEAD_FORMAT = "FaceReconstruction head model"
 SURFACE_FORMAT = "FaceReconstruction surface model"
+STUDY_FILE, STUDY_FORMAT = "study.frstudy", "FaceReconstruction study"
 FORMAT_VERSION = 1
 STARTER_MODEL = Path(__file__).parent.parent / "data" / "starter.frmodel"
 _FINEST_STEP_MM = 0.011
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +41,27 @@ def write_model(path: Path, model: HeadModel) -> None:
 
 
 def read_model(source: Path | bytes) -> HeadModel:
-    stored = _read(source, HEAD_FORMAT, _Stored)
+    stored = read_versioned(source, HEAD_FORMAT, _Stored)
     return _with_basis(stored.model, stored.model.prior.shape.basis * stored.mode_steps)
 
 
 def write_surface_model(path: Path, model: SurfaceModel) -> None:
-    write_archive(path, model, {"format": SURFACE_FORMAT, "version": FORMAT_VERSION})
+    write_archive(path, model, {"format": SURFACE_FORMAT, "version": FORMAT_VERSION}, compress=False)
 
 
-def read_surface_model(source: Path | bytes) -> SurfaceModel:
-    return _read(source, SURFACE_FORMAT, SurfaceModel)
+def read_surface_model(source: Path | str | bytes) -> SurfaceModel:
+    return read_versioned(Path(source) if isinstance(source, str) else source, SURFACE_FORMAT, SurfaceModel)
 
 
-def _read(source: Path | bytes, wanted: str, kind: type[T]) -> T:
+def format_of(path: Path) -> str | None:
+    """None for a file that is none of ours."""
+    try:
+        return read_header(path)["format"]
+    except (OSError, *_DAMAGE):
+        return None
+
+
+def read_versioned(source: Path | bytes, wanted: str, kind: type[T]) -> T:
     if isinstance(source, Path) and not source.is_file():
         raise InputError(f"The model {source} does not exist.")
     file, name = (source, source) if isinstance(source, Path) else (io.BytesIO(source), "The scene's model")
@@ -62,7 +72,7 @@ def _read(source: Path | bytes, wanted: str, kind: type[T]) -> T:
         if header["version"] > FORMAT_VERSION:
             raise InputError(f"{name} was saved by a newer FaceReconstruction. Upgrade to open it.")
         return read_archive(file, kind)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{name} is damaged, or is not a {wanted}.") from error
 
 

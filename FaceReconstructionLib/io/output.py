@@ -41,6 +41,12 @@ def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[Path]
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, so results cannot be written into {folder}.")
     targets = [folder / name for name in (*names, RESULT_FILE, REPORT_FILE)]
+    taken = {_identity(target) for target in targets if target.exists()}
     for source in inputs:
-        if any(target.exists() and source.exists() and target.samefile(source) for target in targets):
+        if source.exists() and _identity(source) in taken:
             raise InputError(f"The results would overwrite the input {source}. Choose another output folder.")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

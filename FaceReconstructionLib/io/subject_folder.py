@@ -1,11 +1,15 @@
-"""Folders of NAME.ply (or another mesh) with NAME.mrk.json beside each."""
+"""Folders of NAME.ply (or another mesh), with or without landmarks beside each."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ..errors import InputError
-from .landmarks import LANDMARK_SUFFIXES
-from .meshes import MESH_SUFFIXES
+from ..geometry.specimen import Specimen
+from .landmarks import read_landmarks, read_tps_cohort
+from .meshes import MESH_SUFFIXES, is_tagged_ras, read_surface
+
+# Slicer's own files come first, since Landmarking saves those; a CSV or JSON may well be something else.
+_LANDMARK_SUFFIXES = ((".mrk.json", ".fcsv"), (".tps", ".pp", ".pts"), (".csv", ".tsv", ".json"))
 
 
 def files_by_subject(folder: Path, suffixes: Sequence[str], folders_too: bool = False) -> dict[str, Path]:
@@ -26,7 +30,76 @@ def files_by_subject(folder: Path, suffixes: Sequence[str], folders_too: bool = 
 
 def surface_subjects(folder: Path) -> dict[str, tuple[Path, Path | None]]:
     """Each subject's mesh, and its landmarks if it has any."""
-    meshes, landmarks = files_by_subject(folder, MESH_SUFFIXES), files_by_subject(folder, LANDMARK_SUFFIXES)
+    meshes, kinds = files_by_subject(folder, MESH_SUFFIXES), _landmark_files(folder)
     if not meshes:
         raise InputError(f"{folder} holds no meshes ({', '.join(MESH_SUFFIXES)}).")
-    return {name: (mesh, landmarks.get(name)) for name, mesh in meshes.items()}
+    return {
+        name: (mesh, next((files[name] for files in kinds if name in files), None))
+        for name, mesh in meshes.items()
+    }
+
+
+def _landmark_files(folder: Path) -> list[dict[str, Path]]:
+    return [files_by_subject(folder, suffixes) for suffixes in _LANDMARK_SUFFIXES]
+
+
+def read_specimen(name: str, mesh: Path | None, landmarks: Path | None, with_mesh: bool = True) -> Specimen:
+    surface = read_surface(mesh) if mesh and with_mesh else None
+    return Specimen(
+        name,
+        surface,
+        read_landmarks(landmarks, is_tagged_ras(mesh) if mesh else False) if landmarks else None,
+    )
+
+
+class SubjectFolder:
+    """Reads each specimen when it is asked for, so that a thousand meshes are never in memory at once."""
+
+    def __init__(self, folder: Path, landmarks_only: bool = False, ignored: Collection[Path] = ()) -> None:
+        self._files: list[tuple[str, Path | None, Path | None]]
+        self._with_meshes = not landmarks_only
+        kinds = [
+            {name: path for name, path in files.items() if path.resolve() not in map(Path.resolve, ignored)}
+            for files in _landmark_files(folder)
+        ]
+        self.warnings: list[str] = []
+        if files_by_subject(folder, MESH_SUFFIXES):
+            self._files = [(name, *paths) for name, paths in surface_subjects(folder).items()]
+            strays = [
+                path.name for files in kinds[:2] for name, path in files.items() if name not in self.names
+            ]
+            self.warnings += [
+                f"These landmark files have no mesh, and were not used: {', '.join(strays)}."
+            ] * bool(strays)
+            bare = [name for name, _, marks in self._files if marks is None]
+            if 0 < len(bare) < len(self._files) - 1:
+                self.warnings.append(
+                    f"These have no landmark file, so their poses were found by search: {', '.join(bare)}."
+                )
+        else:
+            self._files = [
+                (name, None, path) for name, path in sorted((kinds[1] | kinds[0] or kinds[2]).items())
+            ]
+        if not self._files:
+            raise InputError(f"{folder} holds no meshes ({', '.join(MESH_SUFFIXES)}) and no landmark files.")
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _, _ in self._files]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for _, *paths in self._files for path in paths if isinstance(path, Path)]
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, index: int) -> Specimen:
+        return read_specimen(*self._files[index], with_mesh=self._with_meshes)
+
+    def __iter__(self) -> Iterator[Specimen]:
+        return (self[index] for index in range(len(self)))
+
+
+def read_tps_specimens(path: Path) -> list[Specimen]:
+    return [Specimen(name, None, landmarks) for name, landmarks in read_tps_cohort(path)]

@@ -1,5 +1,6 @@
 """Gaussian models of corresponding points."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,11 @@ class Matches:
         return cls(
             vertices.repeat(3), targets.repeat(3, axis=0), directions, np.full(len(directions), variance)
         )
+
+    @classmethod
+    def joined(cls, several: Iterable["Matches"]) -> "Matches":
+        columns = zip(*((m.vertices, m.targets, m.directions, m.variances) for m in several), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def gaps(self, points: Array) -> Array:
         """How far each matched vertex of `points` must move along its direction."""

@@ -18,6 +18,7 @@ def gaussian_modes(points: Array, amplitudes: Array, width: float, count: int) -
         return np.exp(-0.5 * cdist(at, nodes, "sqeuclidean") / width**2)
 
     values, vectors = np.linalg.eigh(kernel(nodes))
+    count = min(count, int((values > 1e-6 * values[-1]).sum()))
     leading = (vectors[:, -count:] / np.sqrt(values[-count:]))[:, ::-1]
     fields = (amplitudes[:, None] * (kernel(points) @ leading)).astype(np.float32)
     return np.einsum("nk,ij->nikj", fields, np.eye(3, dtype=np.float32)).reshape(len(points), 3, -1)

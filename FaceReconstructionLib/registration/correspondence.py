@@ -1,124 +1,238 @@
-"""Dense correspondence from a few landmarks (Hutton, Buxton and Hammond 2001)."""
+"""One template's vertices on every subject of a cohort."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError
-from ..geometry.closest import closest_points
-from ..geometry.landmarks import Landmarks
-from ..geometry.procrustes import procrustes
-from ..geometry.spline import ThinPlateSpline
+from ..errors import FaceReconstructionError, InputError, naming
+from ..geometry.landmarks import Landmarks, Origin
+from ..geometry.procrustes import align_all, procrustes
+from ..geometry.specimen import Specimen, Specimens
+from ..geometry.spline import ThinPlateSpline, spans_space
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array, length
-from ..progress import Progress, silent
+from ..geometry.vectors import Array
+from ..models.shape_model import ShapeModel
+from ..progress import Progress, portion, silent
+from ..threads import threaded_map
+from .carrying import LandmarkCarrier
+from .hutton import HuttonWarp
+from .nonrigid import Registrar
+from .seating import FORCED, Registration
+from .survey import Glance, Survey, survey
 
-_MIN_LANDMARKS = 4
-_TRIM_MM = 20.0
-_FACE_LANDMARK_RADIUS_MM = 45.0  # root mean square, of the nine points for which 20 mm was chosen
+METHODS = ("icp", "distance-map", "hutton")
+_GROWN_MODES = 20
+_LEAST_COVERAGE = 0.15  # of what the others cover; below it a subject is not this anatomy
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
+class Subject:
     name: str
-    surface: Surface
-    landmarks: Landmarks
+    fingerprint: str  # of its mesh and landmarks
+    registration: Registration
+    landmarks: Landmarks  # all the template's, with those that it lacked filled in and marked
+    distortion: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Correspondence:
-    template: Specimen
-    shapes: Array  # (s, n, 3): the template's vertices on each specimen, in that specimen's frame
-    covered: Array  # (s, n) bool: where the specimen has surface near the template's vertex
-    landmarks: Array  # (s, l, 3) in the template's order, NaN where missing
-    warnings: tuple[str, ...]
+    """With landmarks alone, they are the vertices, and the reference has no triangles."""
+
+    template: str
+    method: str
+    rounds: int  # of growing
+    reference: Surface  # what the subjects were registered to: the template, or the mean grown from it
+    landmarks: Landmarks  # on the reference
+    modes: Array | None  # of the grown model
+    subjects: tuple[Subject, ...] = ()
+    reused: int = 0  # how many subjects were taken from an earlier build
+    faults: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def has_meshes(self) -> bool:
+        return len(self.reference.triangles) > 0
+
+    def matching(self) -> Array:
+        """Which subjects the template could be laid on."""
+        if not self.has_meshes:
+            return np.ones(len(self.subjects), bool)
+        coverage = np.array([one.registration.covered.mean() for one in self.subjects])
+        distortion = np.array([one.distortion for one in self.subjects])
+        usual = distortion < max(FORCED, 1.5 * float(np.median(distortion)))
+        return usual & (coverage > _LEAST_COVERAGE * np.median(coverage))
 
 
 def correspond(
-    specimens: Sequence[Specimen], template: str | None = None, progress: Progress = silent
+    specimens: Specimens,
+    template: str | None = None,
+    method: str = "icp",
+    rounds: int = 0,
+    earlier: Correspondence | None = None,
+    progress: Progress = silent,
 ) -> Correspondence:
-    """Without a named template, the specimen whose landmarks are nearest the mean serves."""
-    names = [specimen.name for specimen in specimens]
+    """Subjects that are unchanged since `earlier` are not registered again, if its template still serves."""
+    if method not in METHODS:
+        raise InputError(f"The method must be one of {', '.join(METHODS)}, but is {method!r}.")
+    if rounds < 0 or (rounds and method == "hutton"):
+        raise InputError("Growing takes zero or more rounds, and a method other than hutton.")
+    seen = survey(specimens, portion(progress, 0, 0.1))
+    names = [one.name for one in seen.subjects]
     if template is not None and template not in names:
         raise InputError(f"The template {template} is not one of the subjects.")
-    fullest = max(specimens, key=lambda specimen: specimen.landmarks.placed.sum())
-    fullest = Specimen(fullest.name, fullest.surface, fullest.landmarks.only_placed())
-    marks = np.stack(
-        [matched_points(specimen, specimens[names.index(fullest.name)]) for specimen in specimens]
-    )
-    mean, misfits = _mean_landmarks(marks, fullest.landmarks.points)
-    radius = np.sqrt(mean.var(axis=0).sum())
-    limit = _TRIM_MM * min(1.0, radius / _FACE_LANDMARK_RADIUS_MM)
-    warnings = []
-    for specimen, points in zip(specimens, marks, strict=True):
-        own = Landmarks(fullest.landmarks.names, points)
-        _check_on_surface(specimen, own.only_placed(), limit / 2)
-        if not own.placed.all():
-            warnings.append(
-                f"{specimen.name} was warped without {', '.join(np.array(own.names)[~own.placed])}."
-            )
-
-    def warped(index: int) -> Surface:
-        placed, surface = np.isfinite(marks[index, :, 0]), specimens[index].surface
-        return surface.moved_to(ThinPlateSpline(marks[index, placed], mean[placed])(surface.vertices))
-
-    chosen = int(np.argmin(misfits)) if template is None else names.index(template)
-    base, shapes, covered = warped(chosen).vertices, [], []
-    for index, specimen in enumerate(specimens):
-        progress(index / len(specimens), f"Matching {specimen.name}")
-        nearest = closest_points(warped(index), base)
-        # The same place in the same triangle of the original is the exact inverse of the warp.
-        shapes.append(nearest.interpolate(specimen.surface.vertices))
-        covered.append(nearest.distances <= limit)
-    base_specimen = Specimen(
-        names[chosen], specimens[chosen].surface, Landmarks(fullest.landmarks.names, marks[chosen])
-    )
-    return Correspondence(base_specimen, np.stack(shapes), np.stack(covered), marks, tuple(warnings))
-
-
-def matched_points(specimen: Specimen, reference: Specimen) -> Array:
-    """The specimen's point for each placed one of the reference: by name or, sharing none, by order."""
-    own, wanted = specimen.landmarks, reference.landmarks
-    named = all(len(set(marks.names)) == len(marks.names) for marks in (own, wanted))
-    if named and set(own.names) & set(wanted.names):
-        points = np.array([own[name] if name in own.names else [np.nan] * 3 for name in wanted.names])
-    elif len(own.names) == len(wanted.names):
-        points = own.points
+    progress = portion(progress, 0.1, 1)
+    if specimens[0].surface is None:
+        done = _of_landmarks(seen)
+    elif earlier is not None and _still_serves(earlier, seen, template, method, rounds):
+        done = _registered(earlier, specimens, seen, progress)
     else:
-        raise InputError(
-            f"{specimen.name} has {len(own.names)} landmarks and {reference.name} has {len(wanted.names)}, "
-            "and their names do not say which is which."
-        )
-    points = points[wanted.placed]
-    placed = points[np.isfinite(points[:, 0])]
-    if (
-        len(placed) < _MIN_LANDMARKS
-        or np.linalg.matrix_rank(placed - placed.mean(axis=0), 1e-3 * placed.std()) < 3
-    ):
-        raise InputError(
-            f"{specimen.name} needs at least {_MIN_LANDMARKS} shared landmarks that are not in one plane."
-        )
-    if len(np.unique(placed, axis=0)) < len(placed):
-        raise InputError(f"Two landmarks of {specimen.name} are at the same place.")
-    return points
+        chosen = seen.most_typical() if template is None else names.index(template)
+        done = _start(specimens, seen, chosen, method, rounds)
+        for turn in range(rounds + 1):
+            step = portion(progress, turn / (rounds + 1), (turn + 1) / (rounds + 1))
+            done = _registered(_grown(done) if turn else done, specimens, seen, step)
+    faults = tuple(one.warnings[0] for one in seen.subjects if one.mislabelled)
+    notes = tuple(text for one in seen.subjects for text in one.warnings if text not in faults)
+    return replace(done, faults=faults, notes=notes)
 
 
-def _mean_landmarks(marks: Array, start: Array) -> tuple[Array, Array]:
-    """The generalized Procrustes mean despite missing points, and how far each specimen lies from it."""
-    mean, placed = start, np.isfinite(marks[..., 0])
-    for _ in range(4):
-        aligned = np.stack(
-            [procrustes(own[has], mean[has])(own) for own, has in zip(marks, placed, strict=True)]
-        )
-        mean = np.nanmean(aligned, axis=0)
-    return mean, np.nanmean(length(aligned - mean), axis=1)
+def _still_serves(
+    earlier: Correspondence, seen: Survey, template: str | None, method: str, rounds: int
+) -> bool:
+    before, now = ({one.name: one.fingerprint for one in cohort.subjects} for cohort in (earlier, seen))
+    alike = (earlier.method, earlier.rounds, earlier.landmarks.names) == (
+        method,
+        rounds,
+        seen.mean_landmarks.names,
+    )
+    return (
+        alike
+        and template in (None, earlier.template)
+        and now.get(earlier.template) == before[earlier.template]
+    )
 
 
-def _check_on_surface(specimen: Specimen, landmarks: Landmarks, limit: float) -> None:
-    gaps = closest_points(specimen.surface, landmarks.points).distances
-    if gaps.max() > limit:
-        raise InputError(
-            f"Landmark {landmarks.names[gaps.argmax()]} of {specimen.name} is {gaps.max():.1f} mm "
-            "off its surface. Check that both are in the same frame and unit."
+def _surface_of(specimen: Specimen) -> Surface:
+    if specimen.surface is None:
+        raise InputError(f"{specimen.name} has no mesh, though other subjects have.")
+    return specimen.surface
+
+
+def _start(specimens: Specimens, seen: Survey, chosen: int, method: str, rounds: int) -> Correspondence:
+    surface, marks = _surface_of(specimens[chosen]), seen.subjects[chosen].landmarks
+    if method == "hutton":
+        lacking = [one.name for one in seen.subjects if not spans_space(one.landmarks.points)]
+        if lacking:
+            raise InputError(
+                "Hutton's method needs at least 4 sound landmarks, not in one plane, on every subject. "
+                f"These have fewer: {', '.join(lacking)}."
+            )
+        warp = ThinPlateSpline(marks.points[marks.placed], _mean_beside(seen, marks)[marks.placed])
+        surface, marks = (
+            surface.moved_to(warp(surface.vertices)),
+            Landmarks(marks.names, _mean_beside(seen, marks)),
         )
+    while not marks.placed.all():  # the template borrows what it lacks from those who have it
+        donor = int(np.argmax([(one.landmarks.placed & ~marks.placed).sum() for one in seen.subjects]))
+        theirs = seen.subjects[donor].landmarks
+        if not (theirs.placed & ~marks.placed).any():
+            raise InputError(
+                f"No subject has {marks.names[marks.placed.argmin()]} in a place that can be trusted."
+            )
+        mesh, points = _surface_of(specimens[donor]), marks.points.copy()
+        given = Landmarks(theirs.only_placed().names, points[theirs.placed])
+        with naming(seen.subjects[chosen].name):
+            on_template = Registrar(mesh, theirs.only_placed().points)(surface, given.points)
+        points[theirs.placed] = LandmarkCarrier(mesh, theirs.only_placed())(on_template, given).points
+        marks = Landmarks(marks.names, points)
+    return Correspondence(seen.subjects[chosen].name, method, rounds, surface, marks, None)
+
+
+def _mean_beside(seen: Survey, marks: Landmarks) -> Array:
+    mean = seen.mean_landmarks.points
+    return procrustes(mean[marks.placed], marks.points[marks.placed])(mean)
+
+
+def _registered(
+    start: Correspondence, specimens: Specimens, seen: Survey, progress: Progress
+) -> Correspondence:
+    """Every subject on the reference of `start`, whose own subjects are kept where they are unchanged."""
+    known = {(one.name, one.fingerprint): one for one in start.subjects}
+    topology = next(one.topology for one in seen.subjects if one.name == start.template)
+    # The template is exact as it is, and so is any mesh that already has its triangles.
+    needed = any(
+        one.topology != topology and (one.name, one.fingerprint) not in known for one in seen.subjects
+    )
+    register, carry = _registrar(start) if needed else None, LandmarkCarrier(start.reference, start.landmarks)
+
+    def subject(pair: tuple[Glance, Surface | None]) -> Subject:
+        one, surface = pair
+        if surface is None:
+            return known[one.name, one.fingerprint]
+        distortion = 0.0
+        if register is None or one.topology == topology:
+            registration = Registration.exact(surface.vertices)
+        else:
+            try:
+                registration = register(surface, one.landmarks.points)
+            except FaceReconstructionError:  # it is named and left out, and the others go on
+                exact = Registration.exact(start.reference.vertices)
+                registration = replace(exact, covered=~exact.covered)
+            distortion = registration.distortion(start.reference.vertices)
+        rest = Origin.ESTIMATED if one.landmarks.placed.any() else Origin.AUTOMATIC
+        marks = carry(registration, one.landmarks, rest)
+        return Subject(one.name, one.fingerprint, registration, marks, distortion)
+
+    pairs = (
+        (one, None if (one.name, one.fingerprint) in known else _surface_of(specimens[index]))
+        for index, one in enumerate(seen.subjects)
+    )
+    subjects = []
+    for done in threaded_map(subject, pairs):
+        subjects.append(done)
+        progress(len(subjects) / len(specimens), f"Matched {done.name}")
+    return replace(start, subjects=tuple(subjects), reused=sum(one in start.subjects for one in subjects))
+
+
+def _registrar(start: Correspondence) -> Callable[[Surface, Array], Registration]:
+    if start.method == "hutton":
+        return HuttonWarp(start.reference, start.landmarks.points)
+    return Registrar(
+        start.reference, start.landmarks.points, start.modes, distance_maps=start.method == "distance-map"
+    )
+
+
+def _grown(done: Correspondence) -> Correspondence:
+    """The subjects' own model as the reference. It has few modes, or each would only find itself again."""
+    subjects = [one for one, matches in zip(done.subjects, done.matching(), strict=True) if matches]
+    shapes = align_all(np.stack([one.registration.vertices for one in subjects]), done.reference.vertices)
+    model = ShapeModel.from_shapes(shapes).truncate(min(_GROWN_MODES, len(shapes) // 4))
+    marks = [
+        procrustes(one.registration.vertices, shape)(one.landmarks.points)
+        for one, shape in zip(subjects, shapes, strict=True)
+    ]
+    return replace(
+        done,
+        reference=done.reference.moved_to(model.mean.astype(float)),
+        landmarks=Landmarks(done.landmarks.names, np.mean(marks, axis=0)),
+        modes=model.basis,
+        subjects=(),
+    )
+
+
+def _of_landmarks(seen: Survey) -> Correspondence:
+    """A missing point is estimated by the spline from the mean to the points that the subject has."""
+    mean, subjects = seen.mean_landmarks, []
+    for one in seen.subjects:
+        has, points = one.landmarks.placed, one.landmarks.points.copy()
+        if not has.all():
+            if not spans_space(points) or (one.mislabelled and has.mean() < 0.6):
+                raise InputError(
+                    one.warnings[0].removesuffix(" They were not used.") + " Too few are left to go on."
+                )
+            points[~has] = ThinPlateSpline(mean.points[has], points[has])(mean.points[~has])
+        registration = replace(Registration.exact(points), covered=has)
+        subjects.append(Subject(one.name, one.fingerprint, registration, one.landmarks.completed_by(points)))
+    reference = Surface(mean.points, np.zeros((0, 3), int))
+    return Correspondence(subjects[0].name, "landmarks", 0, reference, mean, None, tuple(subjects))

@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from ..geometry.cloud import Cloud, search_tree
 from ..geometry.vectors import Array, dot
 from ..models.shape_model import Matches
+from .loop import Deformer
 
 _NEIGHBOURS = 7
 _APART_MM = 1000.0
@@ -44,7 +45,17 @@ class FreeForm:
         self._gathers = [sparse.csr_array(blend.T) for blend in self._blends]
         self._splits = np.cumsum([blend.shape[1] for blend in self._blends])
 
-    def solve(self, matches: Matches, points: Array, start: Array | None = None) -> Array:
+    def starting_from(self, rest: Array) -> Deformer:
+        controls = None
+
+        def step(matches: Matches, shape: Array) -> Array:
+            nonlocal controls
+            controls = self._solve(matches, rest, controls)
+            return rest + self._displacements(controls)
+
+        return step
+
+    def _solve(self, matches: Matches, points: Array, start: Array | None) -> Array:
         """The likeliest control values that take `points` to the matches, by conjugate gradients."""
         weights, directions = 1 / matches.variances, matches.directions
         count = len(weights)
@@ -54,7 +65,7 @@ class FreeForm:
             return self._transposed(scatter @ (directions * gaps[:, None])).ravel()
 
         def stiffness(values: Array) -> Array:
-            moved = self.displacements(values).take(matches.vertices, axis=0)
+            moved = self._displacements(values).take(matches.vertices, axis=0)
             return values + pull(dot(moved, directions))
 
         diagonal = 1 + 0.25 * self._transposed(scatter @ directions**2, power=2).ravel()
@@ -68,7 +79,7 @@ class FreeForm:
             rtol=1e-3,
         )[0]
 
-    def displacements(self, values: Array) -> Array:
+    def _displacements(self, values: Array) -> Array:
         field: Array | float = 0.0
         by_level = np.split(values.reshape(-1, 3), self._splits[:-1])
         for blend, sd, own in reversed(list(zip(self._blends, self._sds, by_level, strict=True))):

@@ -1,6 +1,6 @@
 """The one fitting loop: find matches, discount the outliers, take the posterior, and look closer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +11,7 @@ from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..models.shape_model import Matches, ShapeModel, rigid_modes
-from .freeform import FreeForm
-from .matching import MatchSource
+from .matching import MatchSource, PointSource
 
 # So wide a prior leaves the pose free, yet keeps it still along directions that no match sees.
 _POSE_SD = np.array([0.3, 0.3, 0.3, 30, 30, 30])
@@ -42,50 +41,60 @@ class Fit:
         return self.pose(self.shape)
 
 
+Deformer = Callable[[Matches, Array], Array]
+"""From matches and the shape so far, a better shape."""
+
+
 def fit_model(
     model: ShapeModel,
     triangles: Array,
     fit: Fit,
     sources: Sequence[MatchSource],
     stages: Sequence[Stage],
-    free_form: FreeForm | None = None,
+    limit: float = np.inf,
 ) -> Fit:
-    """Improve pose and coefficients or, given `free_form`, displace the shape that they gave."""
+    """Improve pose and coefficients, keeping each within `limit` SD."""
     watched = np.concatenate([source.vertices for source in sources])
-    seen = model.marginal(watched) if free_form is None else model
-    start, controls = fit.shape, None
+    seen = model.marginal(watched)
     for stage in stages:
         normals = Surface(fit.shape, triangles).normals[watched]
-        pose, coefficients, shape = fit.pose, fit.coefficients, fit.shape
-        points = shape[watched]
+        pose, coefficients, points = fit.pose, fit.coefficients, fit.shape[watched]
         for _ in range(stage.iterations):
             matches = _robust_matches(sources, Cloud(points, normals), pose, stage)
-            if free_form is None:
-                pose, coefficients = _posterior_step(seen, points, pose, matches)
-                points = seen.instance(coefficients)
-            else:
-                matches = replace(matches, vertices=watched[matches.vertices])
-                controls = free_form.solve(matches, start, controls)
-                shape = start + free_form.displacements(controls)
-                points = shape[watched]
-        fit = Fit(pose, coefficients, model.instance(coefficients) if free_form is None else shape)
+            pose, coefficients = _posterior_step(seen, points, pose, matches)
+            coefficients = np.clip(coefficients, -limit, limit)
+            points = seen.instance(coefficients)
+        fit = Fit(pose, coefficients, model.instance(coefficients))
     return fit
+
+
+def deform(
+    deformer: Deformer, triangles: Array, fit: Fit, sources: Sequence[MatchSource], stages: Sequence[Stage]
+) -> Fit:
+    """Move the shape freely, and leave pose and coefficients as they are."""
+    watched, shape = np.concatenate([source.vertices for source in sources]), fit.shape
+    for stage in stages:
+        normals = Surface(shape, triangles).normals[watched]
+        for _ in range(stage.iterations):
+            matches = _robust_matches(sources, Cloud(shape[watched], normals), fit.pose, stage)
+            shape = deformer(replace(matches, vertices=watched[matches.vertices]), shape)
+    return replace(fit, shape=shape)
 
 
 def _robust_matches(sources: Sequence[MatchSource], probes: Cloud, pose: Pose, stage: Stage) -> Matches:
     """Every source's matches in the model's frame, with the far ones widened by a Cauchy loss."""
-    placed = Cloud(pose(probes.points), pose.turn(probes.normals))
+    placed, back = Cloud(pose(probes.points), pose.turn(probes.normals)), pose.inverse()
     found, first = [], 0
     for source in sources:
         own = np.arange(first, first + len(source.vertices))
-        matches = source(placed[own], stage.reach)
-        found.append((own[matches.vertices], matches.targets, matches.directions, matches.variances))
         first += len(own)
-    vertices, targets, directions, variances = map(np.concatenate, zip(*found, strict=True))
-    back = pose.inverse()
-    matches = Matches(vertices, back(targets), back.turn(directions), variances)
-    widening = 1 + np.square(matches.gaps(probes.points) / (stage.reach / 3))
-    return replace(matches, variances=variances * widening * stage.doubt**2)
+        seen = source(placed[own], stage.reach)
+        matches = Matches(own[seen.vertices], back(seen.targets), back.turn(seen.directions), seen.variances)
+        if not isinstance(source, PointSource):
+            widening = 1 + np.square(matches.gaps(probes.points) / (stage.reach / 3))
+            matches = replace(matches, variances=seen.variances * widening * stage.doubt**2)
+        found.append(matches)
+    return Matches.joined(found)
 
 
 def _posterior_step(model: ShapeModel, points: Array, pose: Pose, matches: Matches) -> tuple[Pose, Array]:

@@ -30,6 +30,7 @@ class CloudSource:
     target: Cloud
     pullers: Cloud  # the target points that look for a vertex, which draws the model into noses and chins
     variance: float = 1.0
+    pull_doubt: float = 1.0  # multiplies the SD of the pullers' matches
 
     def __call__(self, probes: Cloud, reach: float) -> Matches:
         seekers, found = facing_pairs(probes, self.target, reach)
@@ -39,11 +40,26 @@ class CloudSource:
         normals = np.vstack([self.target.normals[found], self.pullers.normals[pullers]])
         # The mean of both normals cancels the error that curvature causes (Rusinkiewicz 2019).
         directions = unit(normals + probes.normals[vertices])
-        return Matches(vertices, targets, directions, np.full(len(vertices), self.variance))
+        variances = self.variance * np.repeat([1, self.pull_doubt**2], [len(seekers), len(pulled)])
+        return Matches(vertices, targets, directions, variances)
+
+
+@dataclass(frozen=True, eq=False)
+class PointSource:
+    """Landmarks. They are trusted at every stage and from any distance."""
+
+    vertices: Array
+    targets: Array
+    variance: float
+
+    def __call__(self, probes: Cloud, reach: float) -> Matches:
+        return Matches.of_points(np.arange(len(self.vertices)), self.targets, self.variance)
 
 
 def facing_pairs(seekers: Cloud, sought: Cloud, reach: float, sideways: float = 2.2) -> tuple[Array, Array]:
     """Indices into both clouds of nearest points that face the same way and lie over one another."""
+    if not len(seekers) or not len(sought):
+        return np.zeros(0, int), np.zeros(0, int)
     distances, nearest = sought.tree.query(
         seekers.features, eps=0.2, distance_upper_bound=float(np.hypot(reach, sideways + 2))
     )

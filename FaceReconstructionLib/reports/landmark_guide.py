@@ -39,6 +39,6 @@ class LandmarkGuide:
 
 def _ringed(plain: Image.Image, surface: Surface, view: Array, point: Array) -> Image.Image:
     picture = plain.copy()
-    row, column, _ = projected(point, surface, view, _SIZE)
+    row, column, _ = projected(point, surface.vertices, view, _SIZE)
     ImageDraw.Draw(picture).ellipse([column - 4, row - 4, column + 4, row + 4], fill="red", outline="white")
     return picture

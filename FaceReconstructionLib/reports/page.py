@@ -44,6 +44,9 @@ class Page:
                 f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
             )
 
+    def drawing(self, svg: str) -> None:
+        self._body.append(f"<figure>{svg}</figure>")
+
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         lines = ("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
         self._body.append("<table>" + "".join(lines) + "</table>")

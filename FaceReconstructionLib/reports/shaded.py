@@ -18,21 +18,28 @@ SIDE = np.array([[0.0, 0, -1], [0, -1, 0], [1, 0, 0]])
 _LIGHT = unit(np.array([-0.45, -0.35, -1.0]))
 
 
-def projected(points: Array, surface: Surface, view: Array, size: int) -> Array:
-    """Row, column and depth of points in the picture that `shaded_view` makes of a surface."""
-    seen = surface.vertices @ view.T
+def projected(points: Array, framed: Array, view: Array, size: int) -> Array:
+    """Row, column and depth of points in a picture that the points `framed` just fill."""
+    seen = framed @ view.T
     low, high = seen.min(axis=0), seen.max(axis=0)
     return (points @ view.T - (low + high) / 2) * (0.94 * size / (high - low).max()) + size / 2
 
 
-def shaded_view(surface: Surface, view: Array, colour: Colour, size: int = 420) -> Image.Image:
-    """The surface seen along `view`, in a square picture that it just fills."""
-    seen = projected(surface.vertices, surface, view, size)
+def shaded_view(
+    surface: Surface, view: Array, colour: Colour | Array, size: int = 420, framed: Array | None = None
+) -> Image.Image:
+    """The surface seen along `view`, in one colour or one for each vertex.
+
+    It, or `framed`, fills the picture.
+    """
+    seen = projected(surface.vertices, surface.vertices if framed is None else framed, view, size)
     towards_viewer = surface.triangles[surface.area_vectors @ view[2] < 0]
     hits = rasterise(seen[towards_viewer], (size, size))
     front = hits.nearest(size * size)
-    corner_normals = (surface.normals @ view.T)[towards_viewer[hits.triangles[front]]]
-    normals = unit(np.einsum("nc,nci->ni", hits.weights[front], corner_normals))
+    corners, weights = towards_viewer[hits.triangles[front]], hits.weights[front]
+    normals = unit(np.einsum("nc,nci->ni", weights, (surface.normals @ view.T)[corners]))
+    if isinstance(colour, np.ndarray):
+        colour = np.einsum("nc,nci->ni", weights, colour[corners])
     # Dimming with depth is what makes orbits and the nasal opening read as hollows.
     depth = np.clip((hits.depths[front] - seen[:, 2].min()) / (0.55 * size), 0, 1)
     brightness = (0.2 + 0.8 * np.clip(normals @ _LIGHT, 0, 1)) * (1.05 - 0.65 * depth)

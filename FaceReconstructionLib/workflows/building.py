@@ -1,161 +1,127 @@
-"""`facerecon build`: a dense surface model from surfaces with landmarks."""
+"""`facerecon build`: a shape model and its statistics, from raw scans or from landmarks alone."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from .. import __version__
 from ..errors import InputError
-from ..fitting.quality import Quality, Verdict
-from ..geometry.procrustes import Pose
-from ..geometry.surface import Surface
-from ..geometry.vectors import Array
-from ..io.attribute_table import read_attribute_table
-from ..io.landmarks import read_landmarks
-from ..io.meshes import read_surface, write_ply
-from ..io.model_file import MODEL_FILE, write_surface_model
-from ..io.output import RESULT_FILE, check_destination, result_folder
-from ..io.subject_folder import surface_subjects
-from ..io.tables import write_table
-from ..models.attributes import Attributes
-from ..models.surface_model import SurfaceModel
+from ..geometry.specimen import Specimen, Specimens
+from ..io.archive import read_header
+from ..io.attribute_table import read_subject_table
+from ..io.model_file import MODEL_FILE, STUDY_FILE
+from ..io.output import check_destination
+from ..io.subject_folder import SubjectFolder, read_tps_specimens
+from ..models.subject_table import SubjectTable
 from ..progress import Progress, portion, silent
-from ..registration.correspondence import Specimen, correspond
-from ..reports.head_views import front_and_side
-from ..reports.page import Page
-from ..reports.shaded import BONE
-from ..training.dense_model import learn_surface_model
-from .results import PathLike, write_summary
-
-_MIN_SUBJECTS = 3
-_MODES_SHOWN = 3
-
-
-@dataclass(frozen=True, eq=False)
-class BuildResult:
-    model: SurfaceModel
-    template: str
-    corresponded: dict[str, Surface]  # the whole template on each subject, in that subject's frame
-    scores: Array  # (subjects, modes) in SD, in the order of `corresponded`
-    attributes: Mapping[str, Attributes]
-    verdict: Verdict
-
-    def save(self, out: PathLike) -> None:
-        left_over = _subjects_saved_in(Path(out)) - self.corresponded.keys()
-        with result_folder(Path(out)) as folder:
-            write_surface_model(folder / MODEL_FILE, self.model)
-            write_table(folder / "scores.csv", self._score_rows())
-            (folder / "corresponded").mkdir()
-            for name, surface in self.corresponded.items():
-                write_ply(folder / "corresponded" / f"{name}.ply", surface)
-            details = {"template": self.template, "explained": self.model.explained.tolist()}
-            write_summary(folder, self.verdict, self._page(), subjects=list(self.corresponded), **details)
-        for path in Path(out, "corresponded").glob("*.ply"):
-            if path.stem in left_over:  # it would pass for a mesh in correspondence with the new ones
-                path.unlink()
-
-    def _score_rows(self) -> list[list[str | float | None]]:
-        columns = ["sex", "age", "weight_kg", "height_cm"] if self.attributes else []
-        rows: list[list[str | float | None]] = [
-            ["id", *columns, *(f"mode_{n + 1}" for n in range(self.scores.shape[1]))]
-        ]
-        for name, scores in zip(self.corresponded, self.scores.round(5).tolist(), strict=True):
-            rows.append([name, *astuple(self.attributes.get(name, Attributes()))[: len(columns)], *scores])
-        return rows
-
-    def _page(self) -> Page:
-        model, page = self.model, Page("A dense surface model", self.verdict)
-        counts = f"{model.subject_count} subjects and {model.shape.mode_count} modes"
-        page.section("The mean", f"{counts}, in the frame of the template, {self.template}.")
-        page.pictures(front_and_side(model.surface(), Pose.identity(), BONE))
-        for mode, share in enumerate(model.explained[:_MODES_SHOWN]):
-            page.section(f"Mode {mode + 1}", f"{share:.0%} of the variance.")
-            ends = {sd: model.surface([0] * mode + [sd]).vertices for sd in (-3, 3)}
-            for sd, vertices in ends.items():
-                # The other end's vertices, which no triangle uses, give both pictures one scale.
-                framed = Surface(np.vstack([vertices, ends[-sd]]), model.triangles)
-                views = front_and_side(framed, Pose.identity(), BONE, 300)
-                page.pictures({f"{view}, {sd:+} SD": picture for view, picture in views.items()})
-        return page
-
-
-def _subjects_saved_in(folder: Path) -> set[str]:
-    try:
-        return set(json.loads((folder / RESULT_FILE).read_bytes())["subjects"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return set()
+from ..registration.correspondence import correspond
+from ..training.dense_model import ModelSettings
+from ..training.effects import Design
+from ..training.study import Study, analyse, plan_for
+from .results import PathLike
+from .study_files import TABLES, read_study, save_study, subject_files
 
 
 def build(
-    subjects: Sequence[Specimen] | PathLike,
+    subjects: Specimens | Study | PathLike,
     out: PathLike | None = None,
     *,
     template: str | None = None,
     attributes: PathLike | None = None,
+    method: str = "icp",
+    grow: int = 0,
+    landmarks_only: bool = False,
+    trim: float | None = None,
+    modes: int | None = None,
+    remove_size: bool = False,
+    smooth: bool = False,
+    symmetric: bool = False,
+    groups: str | None = None,
+    covariates: Sequence[str] = (),
+    person: str | None = None,
+    earlier: Study | None = None,
+    fresh: bool = False,
     progress: Progress = silent,
-) -> BuildResult:
-    """Build Hutton's dense surface model from a folder of meshes with landmarks, or from specimens."""
-    table, warnings = read_attribute_table(Path(attributes)) if attributes else ({}, [])
+) -> Study:
+    """`subjects` is a folder, a TPS file, a list of specimens, or a study whose statistics are to be redone.
+
+    Subjects that are unchanged in `earlier`, or in an earlier build in `out`, are not registered again.
+    """
+    settings, design = (
+        ModelSettings(modes, remove_size, smooth, symmetric, trim),
+        Design(groups, tuple(covariates), person),
+    )
     inputs = [Path(attributes)] if attributes else []
+    table, warnings = read_subject_table(inputs[0]) if inputs else (SubjectTable(), [])
     if isinstance(subjects, str | Path):
-        files = surface_subjects(Path(subjects))
-        inputs += [mesh for mesh, _ in files.values()]
-        subjects = _read_specimens(files, portion(progress, 0, 0.2))
-    names = [specimen.name for specimen in subjects]
-    if len(set(names)) < max(len(names), _MIN_SUBJECTS):
-        raise InputError(
-            f"A model needs at least {_MIN_SUBJECTS} subjects, each with its own name, but got {names}."
-        )
+        subjects = _opened(Path(subjects), landmarks_only, inputs, warnings)
+    elif landmarks_only and not isinstance(subjects, Study):
+        subjects = [replace(one, surface=None) for one in subjects]
+    if isinstance(subjects, Study):
+        names, table = list(subjects.table.ids), table if attributes else subjects.table
+    else:
+        names = subjects.names if isinstance(subjects, SubjectFolder) else [one.name for one in subjects]
+    if attributes:
+        warnings += _unjoined(table, names, attributes)
+    plan_for(names, table, design)
     if out is not None:
-        check_destination(Path(out), ["scores.csv", *(f"corresponded/{name}.ply" for name in names)], inputs)
-    warnings += [f"The table has no row for {name}." for name in names if attributes and name not in table]
-    warnings += [f"The table's subject {name} has no mesh." for name in table if name not in names]
+        files = [MODEL_FILE, STUDY_FILE, *TABLES, *(file for name in names for file in subject_files(name))]
+        check_destination(Path(out), files, inputs)
 
-    matched = correspond(subjects, template, portion(progress, 0.2, 0.85))
-    progress(0.85, "Finding the modes")
-    model, scores = learn_surface_model(matched)
-    coverage = matched.covered.mean(axis=1)
-    verdict = Verdict.of(
-        [
-            *(
-                (
-                    share < np.median(coverage) - 0.2,
-                    Quality.CHECK,
-                    f"{name} covers only {share:.0%} of the template, and crops the model to that.",
-                )
-                for name, share in zip(names, coverage, strict=True)
-            ),
-            (
-                2 * model.shape.mode_count >= len(names),
-                Quality.GOOD,
-                "With so few subjects the model nearly holds each one's shape. Share it only as you would "
-                "their scans.",
-            ),
-        ]
-    ).noting([*matched.warnings, *warnings])
-    corresponded = {
-        name: matched.template.surface.moved_to(shape)
-        for name, shape in zip(names, matched.shapes, strict=True)
-    }
-    result = BuildResult(model, matched.template.name, corresponded, scores, table, verdict)
+    if isinstance(subjects, Study):
+        cohort = subjects.cohort
+    else:
+        earlier = None if fresh else earlier or _built_in(out)
+        cohort = correspond(
+            subjects, template, method, grow, earlier.cohort if earlier else None, portion(progress, 0, 0.8)
+        )
+    study = analyse(cohort, table, settings, design, portion(progress, 0.8, 0.92))
+    study = replace(study, verdict=study.verdict.noting(warnings))
     if out is not None:
-        progress(0.9, "Writing the results")
-        result.save(out)
+        progress(0.92, "Writing the results")
+        save_study(study, out)
     progress(1.0, "Done")
-    return result
+    return study
 
 
-def _read_specimens(files: Mapping[str, tuple[Path, Path | None]], progress: Progress) -> list[Specimen]:
-    lacking = [name for name, (_, landmarks) in files.items() if landmarks is None]
-    if lacking:
+def _opened(
+    source: Path, landmarks_only: bool, inputs: list[Path], warnings: list[str]
+) -> SubjectFolder | list[Specimen] | Study:
+    """Adds what it reads to `inputs`, and what it notices to `warnings`."""
+    if source.suffix.lower() == Path(STUDY_FILE).suffix:
+        return read_study(source)
+    if source.suffix.lower() == ".tps" and not source.is_dir():
+        inputs.append(source)
+        return read_tps_specimens(source)
+    folder = SubjectFolder(source, landmarks_only, ignored=inputs)
+    inputs += folder.paths
+    warnings += folder.warnings
+    return folder
+
+
+def _unjoined(table: SubjectTable, names: list[str], source: PathLike) -> list[str]:
+    rows = table.rows_of(names)
+    if (rows < 0).all():
         raise InputError(
-            f"These meshes have no NAME.mrk.json or NAME.fcsv beside them: {', '.join(lacking)}."
+            f"No id in {source}, such as {table.ids[0]}, is the name of a subject, such as {names[0]}."
         )
-    specimens: list[Specimen] = []
-    for name, (mesh, landmarks) in files.items():
-        progress(len(specimens) / len(files), f"Reading {name}")
-        assert landmarks is not None
-        specimens.append(Specimen(name, read_surface(mesh), read_landmarks(landmarks)))
-    return specimens
+    lacking = [name for name, row in zip(names, rows, strict=True) if row < 0]
+    spare = [table.ids[row] for row in sorted(set(range(len(table.ids))) - set(rows))]
+    return [
+        f"{text}: {', '.join(listed)}."
+        for text, listed in (
+            ("The table has no row for", lacking),
+            ("The table has rows with no subject", spare),
+        )
+        if listed
+    ]
+
+
+def _built_in(out: PathLike | None) -> Study | None:
+    """Another version may register differently, and a damaged file is only a lost short cut."""
+    if out is not None:
+        with suppress(InputError):
+            study = read_study(Path(out, STUDY_FILE))
+            return study if read_header(Path(out, STUDY_FILE)).get("made_by") == __version__ else None
+    return None

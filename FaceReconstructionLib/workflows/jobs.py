@@ -1,26 +1,29 @@
 """Long work as plain data, so that it can cross to a child process and its answer can come back."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from ..fitting.landmarking import LandmarkResult, landmarks_from_head, landmarks_from_template
 from ..fitting.quality import Verdict
 from ..fitting.surface_fit import SurfaceFit, fit_surface
 from ..geometry.landmarks import Landmarks
+from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
 from ..models.attributes import Attributes
 from ..models.protocols import PROTOCOLS
 from ..models.surface_model import SurfaceModel
 from ..progress import Progress
-from ..registration.correspondence import Specimen
 from ..training.simulation import simulate_t1
+from ..training.study import Study
 from .building import build
 from .demonstrating import generate_head
 from .fitting import fit
 from .reconstructing import reconstruct
 from .results import load_model
+from .study_files import save_study
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,29 +69,55 @@ class SkullJob:
 
 @dataclass(frozen=True, eq=False)
 class BuildJob:
+    """With neither specimens nor a folder, only the statistics of `earlier` are redone."""
+
     specimens: tuple[Specimen, ...]
     folder: str | None
-    template: str | None
+    earlier: Study | None
+    options: dict[str, Any]
+    Answer: ClassVar = Study
 
-    @dataclass(frozen=True, eq=False)
-    class Answer:
-        model: SurfaceModel
-        verdict: Verdict
+    def run(self, progress: Progress) -> Study:
+        subjects = self.folder or self.specimens or self.earlier or ()
+        return build(subjects, earlier=self.earlier, progress=progress, **self.options)
 
-    def run(self, progress: Progress) -> Answer:
-        done = build(self.folder or self.specimens, template=self.template, progress=progress)
-        return self.Answer(done.model, done.verdict)
+
+@dataclass(frozen=True, eq=False)
+class SaveStudyJob:
+    study: Study
+    folder: str
+    Answer: ClassVar = str
+
+    def run(self, progress: Progress) -> str:
+        progress(0.2, "Writing the results")
+        save_study(self.study, self.folder)
+        return self.folder
 
 
 @dataclass(frozen=True, eq=False)
 class SurfaceFitJob:
     model: SurfaceModel
-    target: Surface
+    target: Surface | None
     landmarks: Landmarks | None
+    covariates: dict[str, Any]
     Answer: ClassVar = SurfaceFit
 
     def run(self, progress: Progress) -> SurfaceFit:
-        return fit_surface(self.model, self.target, self.landmarks, progress)
+        return fit_surface(self.model, self.target, self.landmarks, progress, covariates=self.covariates)
+
+
+@dataclass(frozen=True, eq=False)
+class LandmarkJob:
+    target: Specimen
+    template: Specimen | None
+    kind: str | None
+    model: str | None
+    Answer: ClassVar = LandmarkResult
+
+    def run(self, progress: Progress) -> LandmarkResult:
+        if self.template is not None:
+            return landmarks_from_template(self.target, self.template, None, progress)
+        return landmarks_from_head(self.target, load_model(self.model).prior, self.kind, progress)
 
 
 @dataclass(frozen=True)

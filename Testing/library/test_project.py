@@ -11,7 +11,7 @@ from FaceReconstructionLib import Surface, info
 from FaceReconstructionLib.io.model_file import STARTER_MODEL
 from FaceReconstructionLib.models.anatomy import Part
 
-LAYERS = "geometry models io registration fitting reconstruction training reports workflows cli".split()  # noqa: SIM905
+LAYERS = ("geometry models io registration fitting reconstruction training reports workflows cli").split()  # noqa: SIM905
 LIBRARY = Path(FaceReconstructionLib.__file__).parent
 
 

@@ -9,7 +9,7 @@ from FaceReconstructionLib.geometry.cloud import Cloud
 from FaceReconstructionLib.geometry.procrustes import Pose
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.registration.freeform import FreeForm, Level
-from FaceReconstructionLib.registration.loop import Fit, Stage, fit_model
+from FaceReconstructionLib.registration.loop import Fit, Stage, deform, fit_model
 from FaceReconstructionLib.registration.matching import CloudSource, RaySource
 from FaceReconstructionLib.registration.pose_search import any_rotation
 
@@ -46,8 +46,12 @@ def test_free_form_reaches_a_bump_that_the_model_lacks_and_leaves_the_unseen_alo
     target = truth.sample(30_000)
     free_form = FreeForm(EGG.cloud, np.zeros(3000, int), [Level(6, 1), Level(15, 1)])
     sources = [source_for(target[target.points[:, 0] > -10])]
-    fit = fit_model(
-        rigid, EGG.triangles, Fit.at(rigid, Pose.identity()), sources, [Stage(6, 0.3)] * 3, free_form
+    fit = deform(
+        free_form.starting_from(EGG.vertices),
+        EGG.triangles,
+        Fit.at(rigid, Pose.identity()),
+        sources,
+        [Stage(6, 0.3)] * 3,
     )
     assert mean_distance(fit.vertices[bump > 1], truth) < 0.15
     assert length(fit.vertices - EGG.vertices)[EGG.vertices[:, 0] < -25].max() < 0.2

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import slicer
 from scene_tools import node_ids, put_under
-from shapes import ball, random_pose
+from shapes import ball, lumpy, random_pose
 from slicer_host.views import SliceView, ThreeDView
+from textured import write_textured
 
+from FaceReconstructionLib import Landmarks
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.landmarks import read_landmarks
 from FaceReconstructionLib.io.meshes import write_ply
@@ -140,3 +142,73 @@ def test_points_that_a_file_already_has_are_kept_and_a_broken_subject_can_be_pas
     host.panel("Landmarking").logic.place([0, 0, 0])
     after = read_landmarks(tmp_path / "mouse.mrk.json")
     assert after.names == (*before.names, "extra") and after.points[:-1] == pytest.approx(before.points)
+
+
+def test_auto_fills_what_the_user_has_not_and_keeps_what_they_moved(host):
+    from FaceReconstructionSlicer.inputs import landmarksFromNode
+    from FaceReconstructionSlicer.samples import generateCohort
+
+    (surface,), (given,) = generateCohort(1)
+    pose, true = random_pose(3), landmarksFromNode(given).points
+    host.scene.RemoveNode(given)
+    put_under(pose, surface)
+    ui, logic = host.select("Landmarking"), host.panel("Landmarking").logic
+    ui.surfaceSelector.setCurrentNode(surface)
+    host.click(ui.startButton)
+    points = logic.place(pose(true[0]))
+    logic.skip()
+    host.click(ui.autoButton)
+    found = landmarksFromNode(points)
+    assert found.origins == ("placed", "estimated", *["automatic"] * 7) and not placing(host)
+    assert length(found.points - pose(true)).mean() < 1.5 and not points.GetNthControlPointSelected(1)
+    host.click(ui.undoButton)
+    assert statuses(points) == [DONE, SKIPPED, *[WAITING] * 7]
+    host.click(ui.redoButton)
+
+    points.SetNthControlPointPositionWorld(5, *pose(true[5] + [2, 0, 0]))
+    points.InvokeEvent(points.PointEndInteractionEvent)
+    moved = landmarksFromNode(points)["skin_pronasale"]
+    host.click(ui.autoButton)
+    again = landmarksFromNode(points)
+    assert np.array_equal(again["skin_pronasale"], moved) and again.origins[4:6] == ("automatic", "placed")
+    assert points.GetNthControlPointDescription(5) == "The tip of the nose."
+
+    host.click(ui.checkButton)
+    assert ui.warningLabel.text == "No mistake was found."
+    for index, other in ((6, 7), (7, 6)):
+        points.SetNthControlPointPositionWorld(index, *again.points[other])
+    host.click(ui.checkButton)
+    assert "left and right swapped" in ui.warningLabel.text and "skin_cheilion_left" in ui.warningLabel.text
+
+
+def test_a_folder_is_landmarked_from_a_template_and_on_the_texture(host, add, tmp_path):
+    marked, mesh = [3, 400, 900, 1300, 1900], lumpy((3, -2))
+    pixels = write_textured(tmp_path / "scan.obj", mesh)
+    (tmp_path / "scan.csv").write_text("name,r,a,s\ne,{},{},{}".format(*mesh.vertices[1900]))
+    ui, logic = host.select("Landmarking"), host.panel("Landmarking").logic
+    ui.protocolComboBox.currentIndex, ui.folderEdit.currentPath = 3, str(tmp_path)
+    ui.templateSelector.setCurrentNode(add(lumpy(), "Template"))
+    ui.templatePointsSelector.setCurrentNode(
+        add(Landmarks(tuple("abcde"), lumpy().vertices[marked]), "Its points")
+    )
+    host.click(ui.openFolderButton)
+    host.click(ui.textureButton)
+    texture = logic.placement.texture
+    view = SliceView(host, "Axial", texture.toWorld((200, 100)), texture.node)
+    view.click_at(texture.toWorld((3, 3)))
+    assert "Point a is on a part of the image" in host.errors.pop() and ui.pointLabel.text.endswith(": a")
+    logic.skip()
+    view.node.SetFieldOfView(30, 30, 1)
+    view.node.JumpSliceByCentering(*texture.toWorld(pixels[400] + 10))
+    view.click_at(texture.toWorld(pixels[400]))
+    column, row = pixels[400].round().astype(int)
+    assert slicer.util.arrayFromVolume(texture.node)[0, row, column].tolist() == [255, 40, 40]
+    view.close()
+    host.click(ui.autoButton)
+    saved = read_landmarks(tmp_path / "scan.mrk.json")
+    assert dict(zip(saved.names, saved.origins, strict=True)) == dict(
+        e="placed", a="estimated", b="placed", c="automatic", d="automatic"
+    )
+    assert length(np.array([saved[name] for name in "abcde"]) - mesh.vertices[marked]).max() < 0.5
+    logic.stop()
+    assert not slicer.util.getNodesByClass("vtkMRMLVectorVolumeNode")

@@ -39,7 +39,7 @@ def is_known(path, keywords, widgets):
         case ["slicer", name, *rest] if name.startswith("vtk"):
             return hasattr(slicer, name) and (not rest or hasattr(getattr(slicer, name), rest[0]))
         case ["slicer", name]:
-            return name in ("app", "util", "mrmlScene")
+            return name in ("app", "util", "mrmlScene", "modules")
         case ["SampleData", class_name, name]:
             parameters = API["python"]["SampleData"]["classes"][class_name]["methods"][name]
             return set(keywords) <= {parameter.rstrip("=") for parameter in parameters}

@@ -12,6 +12,7 @@ API = json.loads(API_FILE.read_text(encoding="utf-8")) if API_FILE.is_file() els
 @cache
 def members(class_name):
     """Properties (name: writable), signal signatures, and the other names of a class and its bases."""
+    class_name = {"QVTKOpenGLNativeWidget": "QWidget"}.get(class_name, class_name)  # VTK's, so not listed
     entry = API["classes"].get(class_name) or API["qt_classes"][class_name]
     properties, signals, names = members(entry["base"]) if entry["base"] else ({}, set(), set())
     own = {name: v["writable"] if isinstance(v, dict) else v for name, v in entry["properties"].items()}

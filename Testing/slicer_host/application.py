@@ -24,9 +24,27 @@ _LOGICS = {
     "Terminologies": "vtkSlicerTerminologiesModuleLogic",
     "Segmentations": "vtkSlicerSegmentationsModuleLogic",
     "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
+    "Plots": "vtkSlicerPlotsLogic",
     "Texts": "vtkSlicerTextsLogic",
     "Transforms": "vtkSlicerTransformLogic",
 }
+
+
+class qSlicerLayoutManager(QtCore.QObject):
+    """One plot view, and no slice or 3D view: tests make those as they need them."""
+
+    def __init__(self):
+        super().__init__()
+        self.plot = widgets.qMRMLPlotWidget()
+
+    def plotWidget(self, index):
+        return self.plot
+
+    def resetThreeDViews(self):
+        pass
+
+    def mrmlSliceLogics(self):
+        return vtk.vtkCollection()
 
 
 class qSlicerApplication(QtCore.QObject):
@@ -39,7 +57,7 @@ class qSlicerApplication(QtCore.QObject):
         return self.logic
 
     def layoutManager(self):
-        return None
+        return self.layout
 
 
 class Host:
@@ -80,6 +98,7 @@ class Host:
         self.scene.SetCacheManager(cache)
         self.scene.SetDataIOManager(transfers)
         app = qSlicerApplication()
+        app.layout = self.layout = qSlicerLayoutManager()
         app.logic = self.logic = slicer.vtkSlicerApplicationLogic()
         self.logic.SetMRMLScene(self.scene)
         slicer.app, slicer.modules, self._logics = Proxy(app), types.SimpleNamespace(), []

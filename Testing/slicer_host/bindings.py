@@ -78,7 +78,7 @@ def install(host):
     def register(**source):
         host.samples[source["sampleName"]] = source
 
-    files = types.SimpleNamespace(getOpenFileName=answer, getSaveFileName=answer)
+    files = types.SimpleNamespace(getOpenFileName=answer, getSaveFileName=answer, getExistingDirectory=answer)
     module(
         "qt", QFile=QtCore.QFile, QUiLoader=QUiLoader, QPixmap=QtGui.QPixmap, Qt=QtCore.Qt, QFileDialog=files
     )

@@ -59,5 +59,12 @@ class Proxy:
             slot
         ):  # it may take fewer arguments than the signal, but optional ones get filled
             count = min(count, len(inspect.signature(slot).parameters))
-        getattr(self._target, name).connect(lambda *arguments: slot(*arguments[:count]))
+        connection = getattr(self._target, name).connect(lambda *arguments: slot(*arguments[:count]))
+        vars(self._target).setdefault("_connections", {})[signature, slot] = connection
+        return True
+
+    def disconnect(self, signature, slot):
+        getattr(self._target, signature.split("(")[0]).disconnect(
+            self._target._connections.pop((signature, slot))
+        )
         return True

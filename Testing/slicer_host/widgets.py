@@ -1,5 +1,7 @@
 """Stand-ins for the CTK and MRML widgets that the modules use, with the real ones' rules."""
 
+import slicer
+import vtk
 from PyQt5 import QtCore, QtWidgets
 from PyQt5.QtCore import pyqtProperty, pyqtSignal
 
@@ -186,3 +188,28 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
 
     def setSourceVolumeNode(self, node):
         self.volume = node
+
+
+class qMRMLPlotView(qMRMLWidget):
+    dataSelected = pyqtSignal(object, object)
+
+    def choose(self, series, row):
+        """As when the user draws a box around one point."""
+        ids, rows, selections = vtk.vtkStringArray(), vtk.vtkIdTypeArray(), vtk.vtkCollection()
+        ids.InsertNextValue(series.GetID())
+        rows.InsertNextValue(row)
+        selections.AddItem(rows)
+        self.dataSelected.emit(ids, selections)
+
+
+class qMRMLPlotWidget(qMRMLWidget):
+    def __init__(self):
+        super().__init__()
+        self.view = qMRMLPlotView()
+
+    def plotView(self):
+        return self.view
+
+    def mrmlPlotViewNode(self):
+        scene, kind = slicer.mrmlScene, "vtkMRMLPlotViewNode"
+        return scene.GetFirstNodeByClass(kind) or scene.AddNewNodeByClass(kind)

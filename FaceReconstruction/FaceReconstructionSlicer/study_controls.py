@@ -1,0 +1,145 @@
+"""The parts of Model Building's panel that explore a study: its subjects, attributes, groups and plots."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from .inputs import Node
+from .model_logic import PLOTS
+from .outputs import recall
+from .panel import Panel
+from .plots import SELECTED, chosenSubject, showChart
+
+
+class StudyControls:
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._ui, self._logic = panel, panel.ui, panel.logic
+        self._listed: tuple[Any, Any] = (None, None)  # the model and the study that the lists show
+        self._names: list[str] = []
+        self._chart: Node | None = None
+        self._plotView: Any = None
+        ui, logic = self._ui, self._logic
+        ui.subjectList.connect("currentRowChanged(int)", self._showRow)
+        ui.attributeComboBox.connect("currentIndexChanged(int)", self._chooseAttribute)
+        ui.attributeSlider.connect("valueChanged(double)", self._slideAttribute)
+        ui.placeSlider.connect("valueChanged(double)", self._slidePlace)
+        panel.onClick(
+            ui.heatMapCheckBox,
+            lambda: logic.showShape(logic.setHeatMap(self._shape, ui.heatMapCheckBox.checked)),
+        )
+        panel.onClick(ui.plotButton, self._plot)
+
+    @property
+    def _shape(self) -> Node:
+        return self._ui.shapeSelector.currentNode()
+
+    def release(self) -> None:
+        if self._plotView is not None:
+            self._plotView.disconnect(SELECTED, self._pointsChosen)
+        self._chart = self._plotView = None
+
+    def refresh(self, model: Any) -> None:
+        from_study = self._logic.studyOf(self._shape) if model and self._logic.hasStudy(self._shape) else None
+        ui, allow, contrast = self._ui, self._panel.allow, model and model.contrast
+        with self._panel.quietly():
+            if self._listed != (model, from_study):
+                self._listed = model, from_study
+                self._fillLists(model, from_study)
+            self._showAttribute(model)
+            ui.placeSlider.value = recall(self._shape, "Place") or 0
+            ui.heatMapCheckBox.checked = bool(contrast and recall(self._shape, "Difference"))
+        built, hasStudy = (
+            (model, _("Build or load a model first.")),
+            (from_study, _("Build a model or load a study first.")),
+        )
+        grouped = (contrast, _("Build with a table that has two groups first."))
+        allow(ui.attributeComboBox, built)
+        allow(
+            ui.attributeSlider,
+            built,
+            (ui.attributeComboBox.currentIndex > 0, _("Choose an attribute first.")),
+        )
+        allow(ui.placeSlider, built, grouped)
+        allow(ui.heatMapCheckBox, built, grouped)
+        allow(ui.plotButton, hasStudy, *[grouped] * (PLOTS[ui.plotComboBox.currentIndex] == "groups"))
+        ui.scoreModesFrame.visible = PLOTS[ui.plotComboBox.currentIndex] == "scores"
+
+    def _fillLists(self, model: Any, study: Any) -> None:
+        ui, self._names = self._ui, []
+        ui.subjectList.clear()
+        ui.attributeComboBox.clear()
+        ui.attributeComboBox.addItems([_("None"), *(trend.name for trend in (model.trends if model else ()))])
+        ui.groupsLabel.text, ui.placeLabel.text = "", _("Between groups:")
+        if model is None:
+            return
+        from FaceReconstructionLib.reports.study_page import contrast_summary, review_rows
+
+        if model.contrast is not None:
+            ui.groupsLabel.text = contrast_summary(model.contrast)
+            ui.placeLabel.text = "{} - {}:".format(*model.contrast.labels)
+        rows = review_rows(study) if study else []
+        self._names = [row[0] for row in rows]
+        whole = _("{}: {} mm off, {} covered, {} SD")
+        ui.subjectList.addItems(
+            [whole.format(*row) if row[2] else _("{}: left out").format(row[0]) for row in rows]
+        )
+
+    def _showAttribute(self, model: Any) -> None:
+        ui, chosen = self._ui, recall(self._shape, "Attribute") if model else None
+        ui.attributeLabel.text = ""
+        if not chosen:
+            ui.attributeComboBox.currentIndex = 0
+            return
+        ((name, value),) = chosen.items()
+        trend, slider = model.trend(name), ui.attributeSlider
+        ui.attributeComboBox.currentIndex = 1 + model.trends.index(trend)
+        slider.decimals = 0 if trend.high - trend.low > 50 else 2 if trend.high - trend.low > 0.5 else 5
+        slider.minimum, slider.maximum = min(trend.low, slider.maximum), trend.high
+        slider.minimum, slider.singleStep, slider.value = trend.low, (trend.high - trend.low) / 50, value
+        ends = _("0 is {}, 1 is {}. ").format(*trend.labels) if trend.labels else ""
+        ui.attributeLabel.text = ends + _("It explains {:.1%} of the variance; p = {:.3f}.").format(
+            trend.explained, trend.p_value
+        )
+
+    def _isUsers(self) -> bool:
+        return not self._panel.restoring and self._logic.hasModel(self._shape)
+
+    def _showRow(self, row: int) -> None:
+        if self._isUsers() and row >= 0:
+            with self._panel.explainingErrors():
+                self._logic.showSubject(self._shape, self._names[row])
+
+    def _chooseAttribute(self, index: int) -> None:
+        if self._isUsers():
+            trend = self._logic.modelOf(self._shape).trends[index - 1] if index > 0 else None
+            self._logic.showShape(
+                self._logic.setAttribute(self._shape, trend and trend.name, trend and trend.mean)
+            )
+            self._panel.refresh()
+
+    def _slideAttribute(self, value: float) -> None:
+        if self._isUsers() and self._ui.attributeComboBox.currentIndex > 0:
+            self._logic.showShape(
+                self._logic.setAttribute(self._shape, self._ui.attributeComboBox.currentText, value)
+            )
+
+    def _slidePlace(self, place: float) -> None:
+        if self._isUsers():
+            self._logic.showShape(self._logic.setPlace(self._shape, place))
+
+    def _plot(self) -> None:
+        ui = self._ui
+        self.release()
+        self._chart = self._logic.plot(
+            self._shape, PLOTS[ui.plotComboBox.currentIndex], (ui.acrossSpinBox.value, ui.upSpinBox.value)
+        )
+        self._plotView = showChart(self._chart)
+        if self._plotView is not None:
+            self._plotView.connect(SELECTED, self._pointsChosen)
+
+    def _pointsChosen(self, seriesIds: Any, selections: Any) -> None:
+        name = chosenSubject(seriesIds, selections, self._chart)
+        if name in self._names:
+            with self._panel.quietly():
+                self._ui.subjectList.currentRow = self._names.index(name)
+            self._showRow(self._names.index(name))

@@ -1,0 +1,35 @@
+"""Cross-validation that keeps each person's scans together, with a PCA that sees only the training part."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..geometry.vectors import Array
+
+
+def folds(
+    persons: Array, count: int, strata: Array | None = None, seed: int = 0
+) -> Iterator[tuple[Array, Array]]:
+    """Masks of the training and the held-out subjects. Each stratum is dealt evenly over the folds."""
+    people, first, owner = np.unique(persons, return_index=True, return_inverse=True)
+    order = np.random.default_rng(seed).permutation(len(people))
+    if strata is not None:
+        order = order[np.argsort(strata[first][order], kind="stable")]
+    fold = np.argsort(order)[owner] % count
+    return ((fold != number, fold == number) for number in range(min(count, len(people))))
+
+
+def principal_axes(rows: Array) -> tuple[Array, Array, Array]:
+    """The mean (d,), the axes (d, k) and the variances (k,) of rows (s, d), largest first."""
+    mean = rows.mean(axis=0)
+    values, vectors = np.linalg.eigh((rows - mean) @ (rows - mean).T)
+    kept = np.flatnonzero(values > 1e-9 * values[-1])[::-1]
+    return (
+        mean,
+        (rows - mean).T @ (vectors[:, kept] / np.sqrt(values[kept])),
+        values[kept] / max(len(rows) - 1, 1),
+    )
+
+
+def modes_for(variances: Array, share: float) -> int:
+    return min(int(np.searchsorted(np.cumsum(variances), share * variances.sum())) + 1, len(variances))
