@@ -35,7 +35,6 @@ def main(data):
             ("reconstruct", data / "surfaces/dry-cranium.ply"),
             ("reconstruct", data / "ct/visible-female.nii.gz"),
             ("reconstruct", out / "skull-large.ply"),
-            ("build", data / "surfaces/mouse-skulls"),
             ("demo",),
         ):
             line = sys.executable, "-m", "FaceReconstructionLib", command, *inputs, "--out", out / "results"
