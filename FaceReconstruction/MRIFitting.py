@@ -1,32 +1,24 @@
 """Skin and skull from a head MR or CT."""
 
+from functools import partial
+from html import escape
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import qt
 import slicer
 from FaceReconstructionSlicer import samples
-from FaceReconstructionSlicer.background import requireMatch, runInBackground
-from FaceReconstructionSlicer.inputs import Node, volumeFromNode
-from FaceReconstructionSlicer.outputs import (
-    SKIN_COLOUR,
-    SOURCE,
-    checkOutputs,
-    outputNode,
-    putLandmarks,
-    putSurface,
-    remember,
-    verdictOf,
-)
+from FaceReconstructionSlicer.defaced import isDefaced
+from FaceReconstructionSlicer.fit_logic import MAPS, MRIFittingLogic
+from FaceReconstructionSlicer.outputs import outputNode, recall, verdictOf
 from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule, headModelPath
-from FaceReconstructionSlicer.segmentations import isEdited, putSegmentation
+from FaceReconstructionSlicer.placement import placeInto
+from FaceReconstructionSlicer.segmentations import isEdited
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import (
-    ScriptedLoadableModule,
-    ScriptedLoadableModuleLogic,
-    ScriptedLoadableModuleTest,
-)
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
-from FaceReconstructionLib.progress import Progress, silent
+# Each correction: its keyword in the Logic, which also names its widgets, and the kind of node that holds it.
+_CORRECTIONS = {"start": "Fiducial", "skinPoints": "Fiducial", "bonePoints": "Fiducial", "mask": "ROI"}
 
 
 class MRIFitting(ScriptedLoadableModule):
@@ -43,85 +35,35 @@ class MRIFitting(ScriptedLoadableModule):
         )
         icon = Path(parent.path).parent / "Resources/Icons/MRIFitting.png"
         samples.registerSample(_("Generated head"), samples.generateHead, icon)
+        parent.dependencies = ["Segmentations"]
+        slicer.app.connect("startupCompleted()", _registerEffect)
 
 
-class FitNodes(NamedTuple):
-    skin: Node
-    skull: Node
-    segmentation: Node
-    landmarks: Node
+def _registerEffect() -> None:
+    import qSlicerSegmentationsEditorEffectsPythonQt as effects
 
-    @property
-    def verdict(self) -> Any:
-        return verdictOf(self.skull)
-
-
-class MRIFittingLogic(ScriptedLoadableModuleLogic):
-    def fit(
-        self,
-        volume: Node,
-        skin: Node | None = None,
-        skull: Node | None = None,
-        segmentation: Node | None = None,
-        landmarks: Node | None = None,
-        *,
-        model: str | Path | None = None,
-        progress: Progress = silent,
-    ) -> FitNodes:
-        """Fit skin and skull to a volume node. Outputs that are not given are made.
-
-        A segmentation that has been edited is left alone, and a new one is made in its place.
-        """
-        from FaceReconstructionLib.workflows.jobs import FitJob
-
-        checkOutputs([], skin, skull)
-        answer = runInBackground(
-            FitJob(volumeFromNode(volume), str(Path(model).resolve()) if model else None), progress
-        )
-        verdict = answer.verdict
-        requireMatch(verdict)
-        if segmentation is not None and isEdited(segmentation):
-            note = _("{name} has been edited, so it was kept and a new segmentation was made.")
-            verdict, segmentation = verdict.noting([note.format(name=segmentation.GetName())]), None
-
-        def output(node: Node | None, kind: str, part: str) -> Node:
-            return outputNode(node, f"vtkMRML{kind}Node", f"{volume.GetName()} {part}", volume)
-
-        nodes = FitNodes(
-            putSurface(output(skin, "Model", "skin"), answer.skin, SKIN_COLOUR, 0.3),
-            putSurface(output(skull, "Model", "skull"), answer.skull),
-            putSegmentation(
-                output(segmentation, "Segmentation", "segmentation"), answer.segmentation, volume
-            ),
-            putLandmarks(output(landmarks, "MarkupsFiducial", "landmarks"), answer.landmarks),
-        )
-        remember(nodes.skull, "Verdict", verdict)
-        remember(nodes.skull, "Estimated", answer.attributes)
-        remember(nodes.skull, "ModelPath", str(model or ""))
-        return nodes
-
-    def sendToReconstruction(self, skull: Node) -> None:
-        """Make a fitted skull the input of the Reconstruction module."""
-        from Reconstruction import ReconstructionLogic
-
-        ReconstructionLogic().useSkull(skull)
-
-    def editSegmentation(self, segmentation: Node) -> None:
-        """Open a fit's segmentation, over its scan, in Segment Editor."""
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(segmentation)
-        editor.setSourceVolumeNode(segmentation.GetNodeReference(SOURCE))
+    effect = effects.qSlicerSegmentEditorScriptedEffect(None)
+    effect.setPythonSource(Path(samples.__file__).with_name("SegmentEditorHeadFitEffect.py").as_posix())
+    effect.self().register()
 
 
 class MRIFittingWidget(Panel):
     logicClass = MRIFittingLogic
     _outputs = ("skinSelector", "skullSelector", "segmentationSelector", "landmarksSelector")
-    saved = ("volumeSelector", "modelPathEdit", *_outputs)
+    saved = ("volumeSelector", "modelPathEdit", *_outputs, *(f"{name}Selector" for name in _CORRECTIONS))
 
     def connectWidgets(self) -> None:
         self._selectors = [getattr(self.ui, name) for name in self._outputs]
-        self.onClick(self.ui.fitButton, self._fit)
+        self._corrections = {name: getattr(self.ui, f"{name}Selector") for name in _CORRECTIONS}
+        for name in _CORRECTIONS:
+            self.onClick(getattr(self.ui, f"{name}Button"), partial(self._place, name))
+        self.onClick(self.ui.fitButton, lambda: self._fit(refit=False))
+        self.onClick(self.ui.refitButton, lambda: self._fit(refit=True))
+        self.onClick(
+            self.ui.measureButton, lambda: self.logic.measure(self.ui.segmentationSelector.currentNode())
+        )
+        self.onClick(self.ui.stlButton, self._exportStl)
+        self.ui.mapComboBox.connect("currentIndexChanged(int)", self._colour)
         self.onClick(self.ui.sendButton, self._send)
         self.onClick(
             self.ui.editButton,
@@ -133,10 +75,19 @@ class MRIFittingWidget(Panel):
         scan = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode")
         if self.ui.volumeSelector.currentNode() is None and scan is not None:
             self.ui.volumeSelector.setCurrentNode(scan)
+        segmentation = self.ui.segmentationSelector.currentNode()
+        if recall(segmentation, "Measurements") and isEdited(
+            segmentation
+        ):  # as on returning from Segment Editor
+            with self.explainingErrors():
+                self.logic.measure(segmentation)
+            self.refresh()
 
     def changed(self, name: str) -> None:
         if name == "volumeSelector":
-            self.forgetOutputsOfOtherInputs(self.ui.volumeSelector.currentNode(), *self._selectors)
+            self.forgetOutputsOfOtherInputs(
+                self.ui.volumeSelector.currentNode(), *self._selectors, *self._corrections.values()
+            )
 
     def refresh(self) -> None:
         skull = self.ui.skullSelector.currentNode()
@@ -144,19 +95,94 @@ class MRIFittingWidget(Panel):
         self.allow(
             self.ui.fitButton, (self.ui.volumeSelector.currentNode(), _("Pick a head MR or CT first."))
         )
-        self.allow(self.ui.sendButton, (verdictOf(skull), _("Fit a scan first.")))
-        self.allow(self.ui.editButton, (self.ui.segmentationSelector.currentNode(), _("Fit a scan first.")))
+        fitted, segmentation = (
+            (verdictOf(skull), _("Fit a scan first.")),
+            self.ui.segmentationSelector.currentNode(),
+        )
+        whole = (
+            not (skull and isDefaced(skull)),
+            _("The face was removed from this scan. Fit another first."),
+        )
+        self.allow(self.ui.sendButton, fitted, whole)
+        self.allow(self.ui.refitButton, fitted, (self.ui.skinSelector.currentNode(), _("Fit a scan first.")))
+        self.allow(self.ui.mapComboBox, fitted)
+        for button in (self.ui.editButton, self.ui.measureButton, self.ui.stlButton):
+            self.allow(button, (segmentation, _("Fit a scan first.")))
+        for name in _CORRECTIONS:
+            self.allow(
+                getattr(self.ui, f"{name}Button"),
+                (self.ui.volumeSelector.currentNode(), _("Pick a head MR or CT first.")),
+            )
+        with self.quietly():
+            self.ui.mapComboBox.currentIndex = MAPS.index(recall(skull, "Map"))
+        self._showMeasurements(recall(segmentation, "Measurements", []))
         self.showVerdict(skull)
 
-    def _fit(self) -> None:
+    def _showMeasurements(self, measurements: list[dict[str, Any]]) -> None:
+        rows = []
+        if measurements:
+            from FaceReconstructionLib.fitting.measurements import Measurement
+
+            rows = [
+                "".join(f"<td>{escape(cell)}&nbsp;&nbsp;</td>" for cell in Measurement(**one).row())
+                for one in measurements
+            ]
+        self.ui.measurementsLabel.text = "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+    def _colour(self, index: int) -> None:
+        for node in (
+            ()
+            if self.restoring
+            else filter(None, (self.ui.skinSelector.currentNode(), self.ui.skullSelector.currentNode()))
+        ):
+            self.logic.colourBy(node, MAPS[index])
+
+    def _place(self, name: str) -> None:
+        """Start clicking. A new start or box replaces the old one; points are added to."""
+        volume, selector, className = (
+            self.ui.volumeSelector.currentNode(),
+            self._corrections[name],
+            f"vtkMRMLMarkups{_CORRECTIONS[name]}Node",
+        )
+        node = selector.currentNode()
+        if node is None or not node.IsA(className) or name == "mask":
+            node = outputNode(
+                None, className, f"{volume.GetName()} {name.replace('Points', ' points')}", volume
+            )
+            node.CreateDefaultDisplayNodes()
+            selector.setCurrentNode(node)
+        if name == "start":
+            node.RemoveAllControlPoints()
+            node.SetMaximumNumberOfControlPoints(3)
+        placeInto(node, persistent=name != "mask")
+
+    def _exportStl(self) -> None:
+        path = qt.QFileDialog.getSaveFileName(
+            self.parent, _("Export the skull"), "skull.stl", _("STL (*.stl)")
+        )
+        if path:
+            self.logic.exportStl(self.ui.segmentationSelector.currentNode(), path)
+
+    def _fit(self, refit: bool) -> None:
         volume, outputs = self.ui.volumeSelector.currentNode(), (s.currentNode() for s in self._selectors)
+        corrections = {name: selector.currentNode() for name, selector in self._corrections.items()}
+        if refit:
+            del corrections["start"]  # the earlier fit has already followed it
+        slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
         with self.working() as progress:
             nodes = self.logic.fit(
-                volume, *outputs, model=headModelPath(self.ui.modelPathEdit), progress=progress
+                volume,
+                *outputs,
+                **corrections,
+                refit=refit,
+                model=headModelPath(self.ui.modelPathEdit),
+                progress=progress,
             )
         for selector, node in zip(self._selectors, nodes, strict=True):
             selector.setCurrentNode(node)
         self._showSkinIn3D(True)
+        if refit:  # the user is looking at the place that they corrected
+            return
         slicer.util.setSliceViewerLayers(background=volume, fit=True)
         centreViews()
 

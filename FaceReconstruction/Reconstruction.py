@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import slicer
 from FaceReconstructionSlicer.background import requireMatch, runInBackground
+from FaceReconstructionSlicer.defaced import isDefaced
 from FaceReconstructionSlicer.inputs import Node, maskFromSegments, surfaceFromNode, volumeFromNode
 from FaceReconstructionSlicer.outputs import checkOutputs, outputNode, putSurface, recall, remember, verdictOf
 from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule, headModelPath
@@ -76,6 +77,13 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         from FaceReconstructionLib.workflows.jobs import SkullJob
 
         lib.Attributes(**attributes)  # refuses a wrong value before the long work
+        if isDefaced(skull):
+            raise lib.InputError(
+                _(
+                    "{name} is from a scan whose face was removed to protect the person, so no face is "
+                    "predicted."
+                ).format(name=skull.GetName())
+            )
         checkOutputs([skull], face, fittedSkull)
         path = Path(model or STARTER_MODEL).resolve()
         if skull.IsA("vtkMRMLModelNode"):

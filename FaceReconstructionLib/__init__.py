@@ -15,6 +15,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that `facerecon --help` and Slicer's start-up load nothing heavy.
 _HOMES = {
     "fit": "workflows.fitting",
+    "measure": "workflows.measuring",
     "reconstruct": "workflows.reconstructing",
     "build": "workflows.building",
     "landmark": "workflows.landmarking",

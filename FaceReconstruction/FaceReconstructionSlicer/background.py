@@ -1,6 +1,7 @@
 """Long work in a child process, while Slicer goes on answering the user."""
 
 import shutil
+from collections.abc import Callable
 from typing import Any
 
 import slicer
@@ -45,3 +46,23 @@ def requireMatch(verdict: Any) -> None:
     """A failed fit is of no use, and must not replace an earlier result."""
     if verdict.quality == "failed":
         raise lib.FaceReconstructionError(verdict.warnings[0])
+
+
+def withProgressDialog(title: str, work: Callable[..., Any]) -> None:
+    """For work that is started outside our panels. It is called with `progress`."""
+    dialog = slicer.util.createProgressDialog(windowTitle=title)
+
+    def progress(fraction: float, step: str) -> None:
+        if dialog.wasCanceled:
+            raise lib.Cancelled
+        dialog.labelText, dialog.value = step, round(99 * fraction)
+
+    try:
+        work(progress=progress)
+    except lib.Cancelled:
+        pass
+    except lib.FaceReconstructionError as error:
+        slicer.util.errorDisplay(str(error))
+    finally:
+        dialog.close()
+        dialog.deleteLater()

@@ -18,16 +18,12 @@ def putHeatMap(node: Node, title: str, values: Array | None, limit: float | None
     legend = colours.GetColorLegendDisplayNode(node)
     display.SetScalarVisibility(values is not None)
     if values is not None:
-        array, limit = (
-            numpy_to_vtk(np.ascontiguousarray(values, np.float32), deep=True),
-            limit or heat_limit(values),
-        )
-        array.SetName(title)
-        node.GetPolyData().GetPointData().AddArray(array)
+        limit, signed = limit or heat_limit(values), bool(values.min() < 0)
+        putArray(node, title, values)
         display.SetActiveScalar(title, 0)
-        display.SetAndObserveColorNodeID(_palette().GetID())
+        display.SetAndObserveColorNodeID(_palette(signed).GetID())
         display.SetScalarRangeFlag(display.UseManualScalarRange)
-        display.SetScalarRange(-limit, limit)
+        display.SetScalarRange(-limit * signed, limit)
         legend = legend or colours.AddDefaultColorLegendDisplayNode(node)
         legend.SetTitleText(title)
     if legend is not None:
@@ -35,16 +31,24 @@ def putHeatMap(node: Node, title: str, values: Array | None, limit: float | None
     return node
 
 
-def _palette() -> Node:
+def putArray(node: Node, name: str, values: Array) -> None:
+    array = numpy_to_vtk(np.ascontiguousarray(values, np.float32), deep=True)
+    array.SetName(name)
+    node.GetPolyData().GetPointData().AddArray(array)
+
+
+def _palette(signed: bool) -> Node:
     from FaceReconstructionLib.reports.shape_views import heat_colours
 
     for node in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
-        if recall(node, "HeatMap"):
+        if recall(node, "Signed") is signed:
             return node
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLColorTableNode", "Blue, white and red")
+    node = slicer.mrmlScene.AddNewNodeByClass(
+        "vtkMRMLColorTableNode", "Blue, white and red" if signed else "White and red"
+    )
     node.SetTypeToUser()
     node.SetNumberOfColors(255)
-    for index, colour in enumerate(heat_colours(np.linspace(-1, 1, 255), 1) / 255):
+    for index, colour in enumerate(heat_colours(np.linspace(-signed, 1, 255), 1) / 255):
         node.SetColor(index, str(index), *colour, 1.0)
-    remember(node, "HeatMap", True)
+    remember(node, "Signed", signed)
     return node

@@ -62,7 +62,28 @@ def volumeFromNode(node: Node) -> lib.Volume:
 
 
 def maskFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
-    """The segments as one mask. The node is copied, since making its labelmap would change it."""
+    volume = labelsFromSegments(node, segmentIds)
+    return volume.holding((volume.voxels > 0).astype(np.uint8))
+
+
+def maskFromNode(node: Node) -> lib.Volume:
+    """What is inside a box, in any segment, or not zero in a label map."""
+    if node.IsA("vtkMRMLSegmentationNode"):
+        return maskFromSegments(node, node.GetSegmentation().GetSegmentIDs())
+    if not node.IsA("vtkMRMLMarkupsROINode"):
+        return volumeFromNode(node)
+    size = np.array(node.GetSizeWorld())
+    if size.min() <= 0:
+        raise lib.InputError(_("The box {name} has not been drawn.").format(name=node.GetName()))
+    toBox = np.diag([*size, 1])  # two voxels each way, at its corners
+    toBox[:3, 3] = -size / 2
+    axes = slicer.util.arrayFromVTKMatrix(node.GetObjectToWorldMatrix())
+    axes[:3, :3] /= np.linalg.norm(axes[:3, :3], axis=0)
+    return lib.Volume(np.ones((2, 2, 2), np.uint8), axes @ toBox)
+
+
+def labelsFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
+    """Numbered from 1 in that order. The node is copied, since making its labelmap would change it."""
     copy = slicer.vtkMRMLSegmentationNode()
     merged, source = copy.GetSegmentation(), node.GetSegmentation()
     merged.SetSourceRepresentationName(source.GetSourceRepresentationName())
@@ -76,8 +97,7 @@ def maskFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
         copy.GenerateMergedLabelmapForAllSegments(image, merged.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED)
     if image.IsEmpty():
         raise lib.InputError(_("The chosen segments of {name} are empty.").format(name=node.GetName()))
-    volume = _inWorld(image, node, smooth=False)
-    return volume.holding((volume.voxels > 0).astype(np.uint8))
+    return _inWorld(image, node, smooth=False)
 
 
 def volumeFromImage(image: Any) -> lib.Volume:

@@ -85,8 +85,10 @@ def putLandmarks(node: Node, landmarks: lib.Landmarks) -> Node:
     node.CreateDefaultDisplayNodes()
     with slicer.util.NodeModify(node):
         node.RemoveAllControlPoints()
-        for name, point in zip(landmarks.names, landmarks.points, strict=True):
-            node.AddControlPoint(vtk.vtkVector3d(*point), name)
+        for name, point, placed in zip(landmarks.names, landmarks.points, landmarks.placed, strict=True):
+            index = node.AddControlPoint(vtk.vtkVector3d(*np.nan_to_num(point)), name)
+            if not placed:
+                node.SetNthControlPointPositionMissing(index)
     if isNew:  # dozens of labels would bury the head
         node.GetDisplayNode().SetPointLabelsVisibility(False)
         node.GetDisplayNode().SetGlyphScale(1.5)

@@ -101,10 +101,7 @@ class Placement:
         selection, interaction, index = logic.GetSelectionNode(), logic.GetInteractionNode(), self.nextIndex
         if wanted and index is not None:
             self.points.SetControlPointPlacementStartIndex(index)
-            selection.SetReferenceActivePlaceNodeClassName(self.points.GetClassName())
-            selection.SetActivePlaceNodeID(self.points.GetID())
-            interaction.SetPlaceModePersistence(1)
-            interaction.SetCurrentInteractionMode(interaction.Place)
+            placeInto(self.points)
         elif selection.GetActivePlaceNodeID() == self.points.GetID():
             interaction.SetCurrentInteractionMode(interaction.ViewTransform)
 
@@ -190,6 +187,16 @@ class Placement:
             for label, description, status, position in self._history[step]:
                 addPoint(points, label, description, status, position)
         self._announce()
+
+
+def placeInto(node: Node, persistent: bool = True) -> None:
+    """Make clicks in the views place this markup's points."""
+    logic = slicer.app.applicationLogic()
+    selection, interaction = logic.GetSelectionNode(), logic.GetInteractionNode()
+    selection.SetReferenceActivePlaceNodeClassName(node.GetClassName())
+    selection.SetActivePlaceNodeID(node.GetID())
+    interaction.SetPlaceModePersistence(int(persistent))
+    interaction.SetCurrentInteractionMode(interaction.Place)
 
 
 def addPoint(points: Node, label: str, description: str, status: int, position: Sequence[float] = ()) -> None:

@@ -7,10 +7,9 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-import FaceReconstructionLib as lib
 from FaceReconstructionLib.progress import Progress, silent
 
-from .background import runInBackground
+from .background import runInBackground, withProgressDialog
 from .inputs import Node
 from .outputs import SKIN_COLOUR, outputNode, putLandmarks, putSurface, putVolume
 from .panel import centreViews
@@ -50,24 +49,6 @@ def generateCohort(
 def registerSample(name: str, generate: Callable[..., Any], thumbnail: Path) -> None:
     """Offer a sample once Slicer has started, when the Sample Data module is there to take it."""
 
-    def download(source: Any) -> None:
-        dialog = slicer.util.createProgressDialog(windowTitle=name)
-
-        def progress(fraction: float, step: str) -> None:
-            if dialog.wasCanceled:
-                raise lib.Cancelled
-            dialog.labelText, dialog.value = step, round(99 * fraction)
-
-        try:
-            generate(progress=progress)
-        except lib.Cancelled:
-            pass
-        except lib.FaceReconstructionError as error:
-            slicer.util.errorDisplay(str(error))
-        finally:
-            dialog.close()
-            dialog.deleteLater()
-
     def register() -> None:
         import SampleData
 
@@ -77,7 +58,7 @@ def registerSample(name: str, generate: Callable[..., Any], thumbnail: Path) -> 
             uris="",
             fileNames=name,
             nodeNames=name,
-            customDownloader=download,
+            customDownloader=lambda source: withProgressDialog(name, generate),
             thumbnailFileName=str(thumbnail),
         )
 

@@ -6,11 +6,13 @@ import hashlib
 
 import numpy as np
 import slicer
+import vtk
 
 import FaceReconstructionLib as lib
+from FaceReconstructionLib.io.frames import DEFACED
 
-from .inputs import Node, volumeFromImage
-from .outputs import orientedImage, recall, remember
+from .inputs import Node, labelsFromSegments, volumeFromImage
+from .outputs import orientedImage, outputNode, putVolume, recall, remember, removeNode
 
 _LABELMAP = "Binary labelmap"
 
@@ -39,12 +41,48 @@ def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
             segment.SetName(name)
             segment.SetColor(*np.divide(colour, 255))
             segment.SetLabelValue(label)
+            if labels.defaced:
+                segment.SetTag(DEFACED, "1")
             segment.AddRepresentation(_LABELMAP, image)
             segmentation.AddSegment(segment, f"Segment_{label}")
     for label in (Label.SOFT_TISSUE, Label.INTRACRANIAL):  # filled, they would tint the whole scan
         node.GetDisplayNode().SetSegmentOpacity2DFill(f"Segment_{label}", 0.0)
     remember(node, "Fingerprint", _fingerprint(node))
     return node
+
+
+def addSegments(node: Node, labels: lib.Volume) -> None:
+    """As new segments, wherever the node lies."""
+    from FaceReconstructionLib.fitting.segmentation import SEGMENTS
+
+    segmentation, ids = node.GetSegmentation(), vtk.vtkStringArray()
+    for name, colour in SEGMENTS.values():
+        segmentId = segmentation.AddEmptySegment(
+            "", segmentation.GenerateUniqueSegmentName(name), np.divide(colour, 255)
+        )
+        ids.InsertNextValue(segmentId)
+        if labels.defaced:
+            segmentation.GetSegment(segmentId).SetTag(DEFACED, "1")
+    labelMap = putVolume(outputNode(None, "vtkMRMLLabelMapVolumeNode", "Fitted labels"), labels)
+    try:
+        slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(labelMap, node, ids)
+    finally:
+        removeNode(labelMap)
+
+
+def labelsFromNode(node: Node) -> lib.Volume:
+    """A fit's segmentation as it now is, in the library's labels.
+
+    Segments that were added count as tissue.
+    """
+    from FaceReconstructionLib.fitting.segmentation import SEGMENTS, Label
+
+    ours, present = {f"Segment_{label}": label for label in SEGMENTS}, node.GetSegmentation().GetSegmentIDs()
+    ids = sorted(present, key=lambda one: ours.get(one, 0))  # where segments overlap, the later wins
+    merged = labelsFromSegments(node, ids)
+    return merged.holding(
+        np.array([0, *(ours.get(one, Label.SOFT_TISSUE) for one in ids)], np.uint8)[merged.voxels]
+    )
 
 
 def _fingerprint(node: Node) -> str:

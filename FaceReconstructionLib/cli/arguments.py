@@ -101,6 +101,19 @@ def parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "fit skin and skull to a head MR or CT")
     fit.add_argument("volume", metavar="VOLUME", help="NRRD, NIfTI, MHA or a DICOM folder")
+    fit.add_argument("--stl", action="store_true", help="also write skull.stl, watertight for printing")
+    correction = fit.add_argument_group("corrections").add_argument
+    correction(
+        "--start", metavar="POINTS", help="a landmark file of the nasion, the right ear and the left ear"
+    )
+    correction("--skin-points", metavar="POINTS", help="points on the true skin")
+    correction("--bone-points", metavar="POINTS", help="points on the true inner or outer surface of bone")
+    correction("--mask", metavar="VOLUME", help="a label map of what to ignore")
+    correction("--previous", metavar="DIR", help="an earlier fit, to change only where it is corrected")
+
+    measure = command("measure", "measure a fit again after editing its segmentation", out=False)
+    measure.add_argument("folder", metavar="DIR", help="what fit wrote")
+    measure.add_argument("--segmentation", metavar="FILE", help="default: the one in DIR")
 
     reconstruct = command("reconstruct", "predict a face from a skull")
     reconstruct.add_argument("skull", metavar="SKULL", help="a mesh in any pose, a label map or a CT")

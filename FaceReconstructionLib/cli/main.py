@@ -53,6 +53,9 @@ def _run(command: str, options: dict[str, Any]) -> None:
     if command == "info":
         print(work(**options))
         return
+    if command == "measure":
+        print(*("{}: {}".format(*one.row()) for one in work(**options)), sep="\n")
+        return
     with ProgressBar() as bar:
         result = work(**options, progress=bar)
     label, written = "Report", Path(options["out"]) / "report.html"

@@ -7,10 +7,11 @@ import numpy as np
 from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array, length
 from ..models.anatomy import Part
+from ..models.growth import grown
 from ..models.head_prior import HeadPrior
 from ..registration.loop import Fit
 from .mr_bone import likeness, vault_sources
-from .placement import placed_cloud, supported
+from .placement import HeadFit, placed_cloud, supported
 from .scan import Modality, Scan
 
 _CLOSE_MM = 1.5
@@ -30,9 +31,11 @@ class ScanEvidence:
     oddity: float  # the root mean square of the coefficients, in SD
     strain_mm: float  # how far the fit had to leave the model
     relative_size: float  # of the cranium, against the model's mean
+    face_size: float = 1.0  # of the middle of the face, likewise
+    opening: float = 0.0  # of the jaw, in degrees, where that is beyond the usual
 
 
-def scan_evidence(prior: HeadPrior, scan: Scan, fit: Fit) -> ScanEvidence:
+def scan_evidence(prior: HeadPrior, scan: Scan, fit: HeadFit) -> ScanEvidence:
     anatomy, head = prior.anatomy, placed_cloud(prior, fit)
     face, skin, vault, jaw = (
         head[prior.spread(region, 6.0)]
@@ -40,7 +43,7 @@ def scan_evidence(prior: HeadPrior, scan: Scan, fit: Fit) -> ScanEvidence:
     )
 
     def support(probes: Cloud, target: Cloud) -> float:
-        return share(supported(probes[scan.image.covers(probes.points)], target, _CLOSE_MM))
+        return share(supported(probes[scan.shows(probes.points)], target, _CLOSE_MM))
 
     if scan.modality is Modality.CT:
         vault_support = support(vault, scan.bone)
@@ -48,17 +51,30 @@ def scan_evidence(prior: HeadPrior, scan: Scan, fit: Fit) -> ScanEvidence:
         outer = vault_sources(prior, scan.image, head, 9.0)[0]
         vault_support = share(outer.likelihoods[:, np.abs(outer.offsets) <= _CLOSE_MM].sum(axis=1) > 0.5)
     return ScanEvidence(
-        face_in_view=share(scan.image.covers(face.points)),
-        vault_in_view=share(scan.image.covers(vault.points)),
-        jaw_in_view=share(scan.image.covers(jaw.points)),
+        face_in_view=share(scan.shows(face.points)),
+        vault_in_view=share(scan.shows(vault.points)),
+        jaw_in_view=share(scan.shows(jaw.points)),
         face_support=support(face, scan.skin),
         skin_support=support(skin, scan.skin),
         vault_support=vault_support,
         likeness=likeness(prior, scan.image, head) if scan.modality is Modality.MR else None,
         oddity=oddity(fit),
-        strain_mm=strain(prior, fit, prior.on_skull | anatomy.face),
+        strain_mm=strain(grown(prior, fit.growth), fit, prior.on_skull | anatomy.face),
         relative_size=relative_size(prior, fit),
+        face_size=_face_size(prior, fit.shape) / _face_size(prior, prior.shape.mean),
+        opening=float(np.degrees(fit.growth.opening)),
     )
+
+
+def _face_size(prior: HeadPrior, shape: Array) -> float:
+    marks = prior.anatomy.landmarks(shape)
+    spans = (
+        ("skin_nasion", "skin_labrale_superius"),
+        ("skin_tragion_left", "skin_tragion_right"),
+        ("skin_tragion_left", "skin_subnasale"),
+        ("skin_tragion_right", "skin_subnasale"),
+    )
+    return float(np.prod([length(marks[a] - marks[b]) for a, b in spans]) ** (1 / len(spans)))
 
 
 def share(mask: Array) -> float:

@@ -3,20 +3,20 @@
 import numpy as np
 
 from ..geometry.cloud import Cloud
-from ..geometry.vectors import Array
+from ..geometry.vectors import Array, unit
 from ..geometry.volume import Volume
 from ..models import appearance
 from ..models.head_prior import HeadPrior
 from ..registration.matching import RaySource
 
-_SIDEWAYS_MM = 1.5
+_SIDEWAYS_MM, _AROUND_MM = 1.5, 3.0
 
 
 def mr_bone_sources(prior: HeadPrior, image: Volume, head: Cloud) -> list[RaySource]:
     """What the image says along the normals of the skull, as it lies in `head`."""
     sources = vault_sources(prior, image, head, 4.5)
-    if prior.profiles is not None:
-        sources.append(_profile_source(prior.profiles, image, head))
+    if prior.edge_detector is not None:
+        sources.append(_edge_source(prior.edge_detector, image, head))
     return sources
 
 
@@ -24,7 +24,7 @@ def vault_sources(prior: HeadPrior, image: Volume, head: Cloud, spacing: float) 
     """The outer table, then the inner."""
     outer = prior.spread(prior.anatomy.vault, spacing)
     rays = head[outer]
-    profiles = _thick_profiles(image, rays, appearance.VAULT_SAMPLES)
+    profiles = thick_profiles(image, rays, appearance.VAULT_SAMPLES)
     # Past the scalp there is only air, so a line may leave the volume there.
     profiles[:, appearance.VAULT_SAMPLES > 4] = np.nan_to_num(profiles[:, appearance.VAULT_SAMPLES > 4])
     seen = np.isfinite(profiles).all(axis=1)
@@ -38,10 +38,9 @@ def vault_sources(prior: HeadPrior, image: Volume, head: Cloud, spacing: float) 
     ]
 
 
-def _thick_profiles(image: Volume, rays: Cloud, offsets: Array) -> Array:
+def thick_profiles(image: Volume, rays: Cloud, offsets: Array) -> Array:
     """The mean of three parallel lines, which averages noise along the layers and not across them."""
-    first = np.cross(rays.normals, np.eye(3)[np.abs(rays.normals).argmin(axis=1)])
-    second = np.cross(rays.normals, first)
+    first, second = _across(rays.normals)
     sides = (first, 0.87 * second - 0.5 * first, -0.87 * second - 0.5 * first)
     return np.mean(
         [image.profiles(rays.points + _SIDEWAYS_MM * s, rays.normals, offsets) for s in sides], axis=0
@@ -55,21 +54,47 @@ def likeness(prior: HeadPrior, image: Volume, head: Cloud) -> float:
     """
     if prior.profiles is None:
         return 0.0
-    rays = head[prior.profiles.vertices[::3]]
+    rays = head[prior.profiles.vertices]
     features = appearance.profile_features(
         image.profiles(rays.points, rays.normals, appearance.PROFILE_SAMPLES)
     )
     seen = np.isfinite(features.sum(axis=1))
     if seen.sum() < 20 or features[seen].std() == 0:
         return 0.0
-    return float(np.corrcoef(features[seen].ravel(), prior.profiles.means[::3][seen].ravel())[0, 1])
+    return float(np.corrcoef(features[seen].ravel(), prior.profiles.means[seen].ravel())[0, 1])
 
 
-def _profile_source(learnt: appearance.BoneProfiles, image: Volume, head: Cloud) -> RaySource:
-    rays = head[learnt.vertices]
-    misfit = learnt.misfit(image.profiles(rays.points, rays.normals, appearance.PROFILE_SEARCH_SAMPLES))
-    seen = np.isfinite(misfit).all(axis=1)
-    # A Student's t: a scanner unlike the cohort's, or a dental void, gives a flat likelihood and no match.
-    likelihoods = (1 + misfit[seen] / 6) ** -7
-    likelihoods = likelihoods / likelihoods.max(axis=1, keepdims=True, initial=1e-30) + 0.01
-    return RaySource(learnt.vertices[seen], rays[seen], appearance.PROFILE_OFFSETS, likelihoods, 1.5)
+def edge_vertices(prior: HeadPrior, spacing: float) -> Array:
+    anatomy = prior.anatomy
+    return prior.spread(prior.on_skull & ~anatomy.vault & ~anatomy.vault[anatomy.opposite], spacing)
+
+
+def edge_features(image: Volume, rays: Cloud, places: Array) -> Array:
+    """The image along each ray and around it, and the `places` of the rays."""
+    first, second = _across(rays.normals)
+    around = [
+        image.profiles(rays.points + _AROUND_MM * side, rays.normals, appearance.EDGE_SIDE_SAMPLES)
+        for side in (first, second, -first, -second)
+    ]
+    seen = np.hstack(
+        [
+            image.profiles(rays.points, rays.normals, appearance.EDGE_SAMPLES),
+            np.mean(around, axis=0),
+            np.min(around, axis=0),
+            np.max(around, axis=0),
+        ]
+    )
+    return np.hstack([3 * appearance.profile_features(seen) - 1.5, places], dtype=np.float32)
+
+
+def _edge_source(detector: appearance.EdgeDetector, image: Volume, head: Cloud) -> RaySource:
+    features = edge_features(image, head[detector.vertices], detector.places)
+    seen = np.isfinite(features.sum(axis=1))
+    # The floor allows for what no simulation had, such as a dental void.
+    likelihoods, vertices = detector.classifier(features[seen]) + 0.002, detector.vertices[seen]
+    return RaySource(vertices, head[vertices], appearance.EDGE_OFFSETS, likelihoods, 0.6)
+
+
+def _across(normals: Array) -> tuple[Array, Array]:
+    first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
+    return first, np.cross(normals, first)

@@ -1,11 +1,14 @@
 """The first, rough fit of one surface of the model to a cloud, chosen among the poses that search found."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from ..geometry.cloud import Cloud
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length
+from ..models.growth import Growth
 from ..models.head_prior import HeadPrior
 from ..registration.freeform import FreeForm, Level
 from ..registration.loop import Fit, Stage, fit_model
@@ -13,6 +16,11 @@ from ..registration.matching import CloudSource, facing_pairs
 
 _TRIAL_MODES = 24
 _TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class HeadFit(Fit):
+    growth: Growth = field(default_factory=Growth)
 
 
 class Trials:
@@ -45,8 +53,11 @@ def cloud_source(
     return CloudSource(prior.spread(region, spacing), target, target.thinned(1.5 * spacing), variance)
 
 
-def head_free_form(prior: HeadPrior, finest_sd: float) -> FreeForm:
-    """Bone may change its thickness. Skin has no sides, so that ears and lips bend without folding."""
+def head_free_form(prior: HeadPrior, finest_sd: float, moving: Array | None = None) -> FreeForm:
+    """Bone may change its thickness. Skin has no sides, so that ears and lips bend without folding.
+
+    With a mask of the `moving` vertices, the others stay, and only the fine scales are used.
+    """
     mean = prior.mean_cloud
     levels = (
         Level(5, finest_sd, sided=True),
@@ -54,7 +65,8 @@ def head_free_form(prior: HeadPrior, finest_sd: float) -> FreeForm:
         Level(24, 1.5),
         Level(45, 1.5, shared=True),
     )
-    return FreeForm(Cloud(mean.points, mean.normals * prior.on_skull[:, None]), prior.anatomy.parts, levels)
+    reference = Cloud(mean.points, mean.normals * prior.on_skull[:, None])
+    return FreeForm(reference, prior.anatomy.parts, levels if moving is None else levels[:2], moving)
 
 
 def placed_cloud(prior: HeadPrior, fit: Fit) -> Cloud:

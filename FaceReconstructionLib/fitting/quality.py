@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from .evidence import ScanEvidence
 from .skull_fit import SkullEvidence
 
 
@@ -36,57 +35,6 @@ class Verdict:
         return Verdict(self.quality, (*self.warnings, *warnings))
 
 
-def judge_scan(seen: ScanEvidence) -> Verdict:
-    has_face, has_vault = seen.face_in_view > 0.15, seen.vault_in_view > 0.1
-    unlike_inside = seen.likeness is not None and seen.likeness < 0.15
-    forced = seen.strain_mm > 3 or (seen.oddity > 1.6 and (unlike_inside or seen.skin_support < 0.78))
-    if forced or seen.skin_support < 0.55 or (has_vault and seen.vault_support < 0.3):
-        return Verdict(
-            Quality.FAILED, ("No head was found: the model's skin and skull do not match this scan.",)
-        )
-    return Verdict.of(
-        [
-            (
-                seen.skin_support < 0.78,
-                Quality.CHECK,
-                "Much of the fitted skin is not on an edge in the scan.",
-            ),
-            (
-                has_face and seen.face_support < 0.78,
-                Quality.CHECK,
-                "Part of the face is missing or distorted in the scan; there the skin is the model's guess.",
-            ),
-            (
-                not has_vault or seen.vault_support < 0.7,
-                Quality.CHECK,
-                "The scan does not clearly show much of the vault's bone. Check the skull's outline.",
-            ),
-            (
-                seen.likeness is not None and seen.likeness < 0.45,
-                Quality.CHECK,
-                "Around the fitted face and skull base the scan does not look like a T1. Check the skull's "
-                "outline.",
-            ),
-            (
-                seen.face_in_view < 0.6,
-                Quality.CHECK,
-                "Most of the face is outside the scan, and is the model's guess.",
-            ),
-            (
-                seen.jaw_in_view < 0.9,
-                Quality.GOOD,
-                "Part of the jaw is outside the scan, and is the model's guess.",
-            ),
-            (
-                seen.vault_in_view < 0.9,
-                Quality.GOOD,
-                "Part of the vault is outside the scan, and is the model's guess.",
-            ),
-            *_shape_rules(seen),
-        ]
-    )
-
-
 def judge_skull(seen: SkullEvidence) -> Verdict:
     # A real vault without a face is an easy fit; a ball is fitted only by force.
     faceless = seen.facial_support < 0.55 and seen.jaw_support < 0.3
@@ -111,21 +59,15 @@ def judge_skull(seen: SkullEvidence) -> Verdict:
                 Quality.GOOD,
                 "Part of the vault is missing, and was completed by the model.",
             ),
-            *_shape_rules(seen),
+            (
+                seen.strain_mm > 1.7 or seen.oddity > 1.6,
+                Quality.CHECK,
+                "This head is unlike those that the model was learnt from.",
+            ),
+            (
+                not 0.88 < seen.relative_size < 1.14,
+                Quality.CHECK,
+                f"The skull is {seen.relative_size:.0%} of the usual size, and the model knows only adults.",
+            ),
         ]
     )
-
-
-def _shape_rules(seen: ScanEvidence | SkullEvidence) -> list[tuple[bool, Quality, str]]:
-    return [
-        (
-            seen.strain_mm > 1.7 or seen.oddity > 1.6,
-            Quality.CHECK,
-            "This head is unlike those that the model was learnt from.",
-        ),
-        (
-            not 0.88 < seen.relative_size < 1.14,
-            Quality.CHECK,
-            f"The skull is {seen.relative_size:.0%} of the usual size, and the model knows only adults.",
-        ),
-    ]

@@ -1,6 +1,6 @@
 """A head scan made ready for fitting: its kind, its tissue level, and the points of its skin and bone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume, bounding_box, large_components
+from .background import without_loud_background
 from .bone_points import ct_bone_points
 from .skin_points import outer_points, within_cuts
 
@@ -61,12 +62,16 @@ class Scan:
     modality: Modality
     image: Volume  # CT in HU; MR in units of the tissue nearby, with air at zero
     skin: Cloud
+    is_loud: bool = False  # it has noise, and not black, wherever there is no signal
+    is_masked: bool = False  # `image` is NaN where it is to be ignored
 
     @classmethod
     def of(cls, volume: Volume) -> "Scan":
         modality, image = modality_of(volume), working_volume(volume)
+        is_loud = False
         if modality is Modality.MR:
-            image = _evenly_lit(image)
+            quiet = without_loud_background(image)
+            image, is_loud = evenly_lit(quiet), quiet is not image
         coarse = image.binned(_COARSE_MM * 1.25).refined(_COARSE_MM)
         if modality is Modality.MR:
             # Dark bone can part the scalp from the brain, and either may be the larger.
@@ -77,11 +82,30 @@ class Scan:
             body = _without_thin_sheets(coarse.voxels > _CT_SKIN_HU)
         whole = coarse.holding(body)
         image, coarse, uncut = (within_cuts(whole, each) for each in (image, coarse, whole))
-        return cls(modality, image, outer_points(uncut, coarse, image, level, contrast))
+        return cls(modality, image, outer_points(uncut, coarse, image, level, contrast), is_loud)
 
     @cached_property
     def bone(self) -> Cloud:
-        return ct_bone_points(self.image)
+        if not self.is_masked:
+            return ct_bone_points(self.image)
+        bone = ct_bone_points(self.image.holding(np.nan_to_num(self.image.voxels, nan=-1000)))
+        return bone[self.shows(bone.points + 2 * bone.normals)]
+
+    def shows(self, points: Array) -> Array:
+        return np.isfinite(self.image.sample(points))
+
+    def without(self, mask: Volume) -> "Scan":
+        if not mask.voxels.any():
+            return self
+        mask, voxels = mask.cropped(bounding_box(mask.voxels != 0, 1)), self.image.voxels.copy()
+        corners = self.image.to_index(
+            mask.to_world(np.indices((2, 2, 2)).reshape(3, -1).T * np.array(mask.voxels.shape))
+        )
+        low, high = np.clip([corners.min(axis=0) - 1, corners.max(axis=0) + 2], 0, voxels.shape).astype(int)
+        window = self.image.holding(voxels).cropped(tuple(map(slice, low, high)))
+        window.voxels[mask.holding(mask.voxels != 0).sample(window.positions(), 0) >= 0.5] = np.nan
+        masked = replace(self, image=self.image.holding(voxels), is_masked=True)
+        return replace(masked, skin=self.skin[masked.shows(self.skin.points)])
 
     @property
     def blur(self) -> float:
@@ -95,7 +119,7 @@ def _without_thin_sheets(mask: Array) -> Array:
     return ndimage.binary_dilation(core, iterations=3, mask=mask)
 
 
-def _evenly_lit(image: Volume) -> Volume:
+def evenly_lit(image: Volume) -> Volume:
     """MR divided by the mean of the tissue nearby, which removes the gain and most of the bias field."""
     small = image.binned(6.0)
     air, bright = np.percentile(small.voxels, [3, 98])

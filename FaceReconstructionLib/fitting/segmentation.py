@@ -1,13 +1,15 @@
 """A fitted head as labels on a voxel grid."""
 
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 import numpy as np
 
+from ..errors import InputError
 from ..geometry.raster import voxelise
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
-from ..geometry.volume import Volume
+from ..geometry.volume import Volume, bounding_box
 from ..models.anatomy import Anatomy, Part
 
 
@@ -40,3 +42,38 @@ def segment(anatomy: Anatomy, vertices: Array, grid: Volume) -> Volume:
             window = labels.cropped(tuple(map(slice, low, high)))
             np.copyto(window.voxels, np.uint8(label), where=voxelise(surface, window))
     return labels
+
+
+def relabel(
+    labels: Volume,
+    around: Array,
+    margin: float,
+    which: Callable[[Array], Array],
+    old: Sequence[int],
+    new: int,
+) -> None:
+    """In place, near the points `around`: voxels with an `old` label whose positions `which` picks."""
+    if not len(around):
+        return
+    indices, reach = labels.to_index(around), margin / labels.spacing
+    low, high = np.clip(
+        [indices.min(axis=0) - reach, indices.max(axis=0) + reach + 1], 0, labels.voxels.shape
+    ).astype(int)
+    window = labels.cropped(tuple(map(slice, low, high)))
+    candidates = np.argwhere(np.isin(window.voxels, old))
+    if len(candidates):
+        window.voxels[tuple(candidates[which(window.to_world(candidates))].T)] = new
+
+
+def printable_bone(labels: Volume) -> Surface:
+    """Cranium and mandible as a watertight surface, without specks."""
+    from ..geometry.polydata import isosurface
+
+    bone = np.isin(labels.voxels, [Label.CRANIUM, Label.MANDIBLE])
+    if not bone.any():
+        raise InputError("The segmentation has no bone.")
+    inner = labels.holding(bone).cropped(bounding_box(bone))
+    # With empty voxels all round, the surface closes where the scan ends too.
+    padded = inner.holding(np.pad(inner.voxels, 3)).cropped((slice(0, None),) * 3)
+    padded.affine[:3, 3] = inner.to_world(np.full(3, -3))
+    return isosurface(padded.blurred(0.5 * labels.spacing.min()), 0.437).large_pieces(0.002).compacted()

@@ -18,6 +18,7 @@ class Surface:
 
     vertices: Array
     triangles: Array
+    defaced: bool = False  # fitted to a scan whose face was removed, so no face may be predicted from it
 
     def __post_init__(self) -> None:
         for name, array in (("vertices", self.vertices), ("triangles", self.triangles)):
@@ -25,7 +26,7 @@ class Surface:
                 raise InputError(f"A surface needs {name} of shape (n, 3), but got {array.shape}.")
 
     def moved_to(self, vertices: Array) -> "Surface":
-        return Surface(vertices, self.triangles)
+        return Surface(vertices, self.triangles, self.defaced)
 
     def inside_out(self) -> "Surface":
         return Surface(self.vertices, self.triangles[:, ::-1])

@@ -32,6 +32,10 @@ def write_archive(
                 return {"array": f"{name}.npy"}
             if is_dataclass(item):
                 return {f.name: stored(getattr(item, f.name), f"{name}/{f.name}") for f in fields(item)}
+            if isinstance(item, dict):
+                return {
+                    key: stored(entry, f"{name}/{index}") for index, (key, entry) in enumerate(item.items())
+                }
             if isinstance(item, tuple):
                 return [stored(entry, f"{name}/{index}") for index, entry in enumerate(item)]
             return item
@@ -59,7 +63,9 @@ def read_archive(path: Path | IO[bytes], kind: type[T]) -> T:
                 )
             if get_origin(hint) is tuple:
                 return tuple(restored(entry, get_args(hint)[0]) for entry in item)
-            if isinstance(item, dict) and get_origin(hint) is not dict:
+            if get_origin(hint) is dict:
+                return {key: restored(entry, get_args(hint)[1]) for key, entry in item.items()}
+            if isinstance(item, dict) and hint is not Any:
                 with archive.open(item["array"]) as file:
                     return np.lib.format.read_array(file, allow_pickle=False)
             return item

@@ -1,5 +1,6 @@
 """Reading and writing surfaces, with the frame tag that Slicer uses."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.surface import Surface
 from ..geometry.texture import Texture
-from ..geometry.vectors import Array
-from .frames import LPS_FLIP
+from ..geometry.vectors import Array, unit
+from .frames import DEFACED, LPS_FLIP
 from .obj import ObjFile, image_of, read_obj
 from .truncation import is_whole
 
@@ -64,8 +65,16 @@ def is_tagged_ras(path: Path) -> bool:
     if path.suffix.lower() == ".vtp":
         field = _read_polydata(path).GetFieldData().GetAbstractArray("SPACE")
         return field is not None and field.GetValue(0) == "RAS"
+    return _header_has(path, "SPACE=RAS")
+
+
+def is_marked_defaced(path: Path) -> bool:
+    return path.is_file() and _header_has(path, DEFACED)
+
+
+def _header_has(path: Path, text: str) -> bool:
     with path.open("rb") as file:
-        return b"SPACE=RAS" in file.read(_HEADER_BYTES)
+        return text.encode() in file.read(_HEADER_BYTES)
 
 
 def _checked(path: Path, surface: Surface) -> Surface:
@@ -73,7 +82,7 @@ def _checked(path: Path, surface: Surface) -> Surface:
         raise InputError(f"{path} is an empty mesh: it has no triangles.")
     if surface.triangles.min() < 0 or surface.triangles.max() >= len(surface.vertices):
         raise InputError(f"{path} is damaged: a triangle refers to a vertex that does not exist.")
-    surface = surface.without_broken_vertices()
+    surface = replace(surface.without_broken_vertices(), defaced=is_marked_defaced(path))
     return surface if is_tagged_ras(path) else surface.moved_to(surface.vertices * LPS_FLIP)
 
 
@@ -115,7 +124,7 @@ def write_ply(path: Path, surface: Surface, **per_vertex: Array) -> None:
     """Binary PLY in LPS. Written directly, so that a fit of an MR never waits for VTK to load."""
     properties = "".join(f"property float {name}\n" for name in (*"xyz", *per_vertex))
     header = (
-        "ply\nformat binary_little_endian 1.0\ncomment SPACE=LPS\nelement vertex "
+        f"ply\nformat binary_little_endian 1.0\ncomment {_tags(surface)}\nelement vertex "
         f"{len(surface.vertices)}\n{properties}"
         f"element face {len(surface.triangles)}\nproperty list uchar int vertex_indices\nend_header\n"
     )
@@ -123,3 +132,16 @@ def write_ply(path: Path, surface: Surface, **per_vertex: Array) -> None:
     faces["count"], faces["corners"] = 3, surface.triangles
     rows = np.column_stack([surface.vertices * LPS_FLIP, *per_vertex.values()]).astype("<f4")
     path.write_bytes(header.encode() + rows.tobytes() + faces.tobytes())
+
+
+def write_stl(path: Path, surface: Surface) -> None:
+    """Binary, in LPS."""
+    facets = np.zeros(
+        len(surface.triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")]
+    )
+    facets["normal"], facets["corners"] = unit(surface.area_vectors) * LPS_FLIP, surface.corners * LPS_FLIP
+    path.write_bytes(_tags(surface).encode().ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes())
+
+
+def _tags(surface: Surface) -> str:
+    return "SPACE=LPS" + f" {DEFACED}" * surface.defaced

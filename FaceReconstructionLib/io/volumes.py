@@ -11,7 +11,7 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..geometry.volume import Volume
-from .frames import LPS_FLIP
+from .frames import DEFACED, LPS_FLIP
 
 VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
 MAX_VOXELS = 1_000_000_000
@@ -46,6 +46,15 @@ def read_segment_names(path: Path) -> dict[int, str]:
         for key in header.GetMetaDataKeys()
         if re.fullmatch(r"Segment\d+_LabelValue", key)
     }
+
+
+def has_defaced_segments(path: Path) -> bool:
+    if not path.name.lower().endswith((".nrrd", ".nhdr")):
+        return False
+    header = _header(path)
+    return any(
+        DEFACED in header.GetMetaData(key) for key in header.GetMetaDataKeys() if key.endswith("_Tags")
+    )
 
 
 def _header(path: Path) -> sitk.ImageFileReader:
@@ -141,5 +150,6 @@ def write_segmentation(
             "Layer": "0",
             "Extent": " ".join(f"0 {size - 1}" for size in labels.voxels.shape[::-1]),
         }
+        fields |= {"Tags": f"{DEFACED}:1|"} if labels.defaced else {}
         header |= {f"Segment{index}_{field}": value for field, value in fields.items()}
     write_volume(path, labels, header)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..geometry.vectors import Array
 
@@ -12,8 +11,9 @@ VAULT_SAMPLES = np.arange(-22.0, 20.5, 1.0)
 OUTER_TABLE_OFFSETS = np.arange(-8.0, 8.1, 0.5)
 INNER_TABLE_OFFSETS = np.arange(-20.0, 6.1, 0.5)
 PROFILE_SAMPLES = np.arange(-6.0, 6.5, 1.0)
-PROFILE_OFFSETS = np.arange(-5.0, 5.5, 1.0)
-PROFILE_SEARCH_SAMPLES = np.arange(-11.0, 11.5, 1.0)
+EDGE_SAMPLES = np.arange(-14.0, 14.5, 1.0)
+EDGE_SIDE_SAMPLES = np.arange(-12.0, 12.5, 2.0)
+EDGE_OFFSETS = np.arange(-7.0, 7.1, 0.7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,15 @@ class VaultDetector:
     inner: Classifier
 
 
+@dataclass(frozen=True, eq=False)
+class EdgeDetector:
+    """Gives the probability of each offset of the bone's surface, at some vertices outside the vault."""
+
+    vertices: Array  # (v,)
+    places: Array  # (v, p): where on the skull each is, as the classifier is told
+    classifier: Classifier
+
+
 def vault_features(profiles: Array) -> Array:
     """Profiles freed of their brightness, so that coil and scanner gain drop out."""
     profiles = np.maximum(profiles, 0)
@@ -48,16 +57,10 @@ def vault_features(profiles: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class BoneProfiles:
-    """A Gaussian of `profile_features` at each of some vertices of the face, jaw and skull base."""
+    """The mean `profile_features` of a T1 at some vertices of the face, jaw and skull base."""
 
     vertices: Array  # (v,)
     means: Array  # (v, samples)
-    whiteners: Array  # (v, samples, samples)
-
-    def misfit(self, search_profiles: Array) -> Array:
-        """Squared Mahalanobis distances (v, offsets), from profiles at `PROFILE_SEARCH_SAMPLES`."""
-        windows = sliding_window_view(search_profiles, len(PROFILE_SAMPLES), axis=1)
-        return np.square((profile_features(windows) - self.means[:, None]) @ self.whiteners).sum(axis=2)
 
 
 def profile_features(profiles: Array) -> Array:

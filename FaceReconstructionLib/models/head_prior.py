@@ -9,7 +9,7 @@ from ..geometry.cloud import Cloud
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from .anatomy import Anatomy, Part
-from .appearance import BoneProfiles, VaultDetector
+from .appearance import BoneProfiles, EdgeDetector, VaultDetector
 from .shape_model import ShapeModel
 
 
@@ -19,6 +19,7 @@ class HeadPrior:
     shape: ShapeModel  # skin and skull together, so that each tells where the other is
     vault_detector: VaultDetector
     profiles: BoneProfiles | None  # None only while training, before any scan has been fitted
+    edge_detector: EdgeDetector | None = None  # likewise
 
     @cached_property
     def mean_cloud(self) -> Cloud:

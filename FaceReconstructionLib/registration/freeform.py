@@ -29,9 +29,13 @@ class Level:
 class FreeForm:
     """A Gaussian process with a sparse basis. Each level, finest first, moves the one before it."""
 
-    def __init__(self, reference: Cloud, parts: Array, levels: Sequence[Level]) -> None:
+    def __init__(
+        self, reference: Cloud, parts: Array, levels: Sequence[Level], moving: Array | None = None
+    ) -> None:
         """A point given a zero normal has no side: what lies near it moves with it, as in an ear."""
         self._blends, self._sds = [], [level.sd for level in levels]
+        if moving is not None:
+            reference, parts = reference[moving], parts[moving]
         for level in levels:
             sides = reference.normals * level.sided
             groups = np.zeros_like(parts) if level.shared else parts
@@ -42,6 +46,8 @@ class FreeForm:
             features = np.column_stack([reference.points, 0.7 * level.spacing * sides, _APART_MM * groups])
             self._blends.append(blend_matrix(features[nodes], features))
             reference, parts = reference[nodes], parts[nodes]
+        if moving is not None:
+            self._blends[0] = sparse.eye_array(len(moving), format="csr")[:, moving] @ self._blends[0]
         self._gathers = [sparse.csr_array(blend.T) for blend in self._blends]
         self._splits = np.cumsum([blend.shape[1] for blend in self._blends])
 

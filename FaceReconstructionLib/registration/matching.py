@@ -1,6 +1,6 @@
 """Sources of matches: where the data says that model vertices should be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -42,6 +42,10 @@ class CloudSource:
         directions = unit(normals + probes.normals[vertices])
         variances = self.variance * np.repeat([1, self.pull_doubt**2], [len(seekers), len(pulled)])
         return Matches(vertices, targets, directions, variances)
+
+    def within(self, wanted: Array) -> "CloudSource":
+        """For only those of the model's vertices that the mask has. Nothing pulls them from afar."""
+        return replace(self, vertices=self.vertices[wanted[self.vertices]], pullers=self.pullers[:0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +99,12 @@ class RaySource:
         rays = self.rays[kept]
         targets = rays.points + offsets[:, None] * rays.normals
         return Matches(kept, targets, rays.normals, self.variance * (0.5 + 1 / gain[kept]))
+
+    def within(self, wanted: Array) -> "RaySource":
+        kept = wanted[self.vertices]
+        return replace(
+            self, vertices=self.vertices[kept], rays=self.rays[kept], likelihoods=self.likelihoods[kept]
+        )
 
     def _moments(self, weights: Array) -> tuple[Array, Array]:
         weights = weights / weights.sum(axis=1, keepdims=True)

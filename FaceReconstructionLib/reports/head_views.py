@@ -13,6 +13,7 @@ from .slices import AXIAL, CORONAL, SAGITTAL, slice_view
 
 SKIN_OUTLINE: Colour = (80, 200, 255)
 SKULL_OUTLINE: Colour = (255, 200, 0)
+DOUBTED_OUTLINE: Colour = (255, 70, 70)
 
 
 def head_slices(
@@ -22,12 +23,18 @@ def head_slices(
     pose: Pose,
     size: int = 420,
     bone: Surface | None = None,
+    doubted: Array | None = None,
+    hidden: Array | None = None,
 ) -> dict[str, Image.Image]:
     """Slices by caption. The sagittal one passes through an eye: the midline would show the profile."""
-    outlines = [
-        (anatomy.skin_surface(vertices), SKIN_OUTLINE),
-        (anatomy.skull_surface(vertices), SKULL_OUTLINE),
-    ]
+    triangles = (
+        anatomy.triangles if hidden is None else anatomy.triangles[~hidden[anatomy.triangles].any(axis=1)]
+    )
+    kinds = (triangles[:, 0] >= anatomy.skull.start).astype(int)
+    if doubted is not None:
+        kinds[doubted[triangles].all(axis=1)] = 2
+    colours = SKIN_OUTLINE, SKULL_OUTLINE, DOUBTED_OUTLINE
+    outlines = [(Surface(vertices, triangles[kinds == kind]), colour) for kind, colour in enumerate(colours)]
     if bone is not None:
         outlines.insert(0, (bone, (170, 170, 170)))
     head = pose.inverse()(vertices)

@@ -1,5 +1,11 @@
 """The reports of `fit` and `reconstruct`."""
 
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..fitting.findings import Findings
+from ..fitting.measurements import Measurement
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
@@ -8,15 +14,49 @@ from ..models.anatomy import Anatomy
 from ..models.attributes import UNITS, Attributes
 from .head_views import front_and_side, head_slices
 from .page import Page
-from .shaded import BONE, SKIN
+from .shaded import BONE, FRONT, SIDE, SKIN, Shading
+from .shape_views import COOL, WARM, heat_colours
+
+MAP_LIMITS = {"uncertainty": 3.0, "thickness": 12.0, "tissue_depth": 20.0}  # mm, at full red
 
 
-def add_fit(page: Page, volume: Volume, anatomy: Anatomy, vertices: Array, pose: Pose) -> None:
+def add_fit(
+    page: Page,
+    volume: Volume,
+    anatomy: Anatomy,
+    found: Findings,
+    pose: Pose,
+    maps: Mapping[str, Array],
+    measurements: Sequence[Measurement],
+) -> None:
     """Reports get passed around, so the face is never rendered and no attribute is given."""
-    page.section("Outlines on the scan", "The fitted skin is blue and the fitted skull yellow.")
-    page.pictures(head_slices(volume, anatomy, vertices, pose))
-    page.section("Fitted skull", "Where the scan shows no bone, the skull is the model's best guess.")
-    page.pictures(front_and_side(anatomy.skull_surface(vertices), pose, BONE))
+    page.section(
+        "Outlines on the scan",
+        "Skin is blue and the skull yellow. Both are red where the image does not bear them out.",
+    )
+    page.pictures(
+        head_slices(
+            volume, anatomy, found.vertices, pose, doubted=~found.certainty.supported, hidden=found.removed
+        )
+    )
+    if measurements:
+        page.section("Measurements", "Published depths are means and SDs of adults (Hona and Stephan 2024).")
+        page.table([("Measure", "This head", "Published"), *(one.row() for one in measurements)])
+    skull, kept = anatomy.skull_surface(found.vertices), ~maps["removed"]
+    skull = Surface(skull.vertices, skull.triangles[kept[skull.triangles].all(axis=1)])
+    views = {name: Shading(skull, pose.turn(view), 320) for name, view in (("front", FRONT), ("side", SIDE))}
+    support = np.where(maps["supported"][:, None], BONE, np.where(maps["inferred"][:, None], COOL, WARM))
+    page.section(
+        "Fitted skull",
+        "Red where the image does not bear it out, and blue where the scan has no bone or ends.",
+    )
+    page.pictures({f"Support, {name}": view(support) for name, view in views.items()})
+    for key, limit in MAP_LIMITS.items():
+        title, colours = (
+            f"{key.replace('_', ' ').capitalize()}, white 0 to red {limit:g} mm",
+            heat_colours(maps[key], limit),
+        )
+        page.pictures({f"{title}, {name}": view(colours) for name, view in views.items()})
 
 
 def add_reconstruction(

@@ -32,17 +32,29 @@ def shaded_view(
 
     It, or `framed`, fills the picture.
     """
-    seen = projected(surface.vertices, surface.vertices if framed is None else framed, view, size)
-    towards_viewer = surface.triangles[surface.area_vectors @ view[2] < 0]
-    hits = rasterise(seen[towards_viewer], (size, size))
-    front = hits.nearest(size * size)
-    corners, weights = towards_viewer[hits.triangles[front]], hits.weights[front]
-    normals = unit(np.einsum("nc,nci->ni", weights, (surface.normals @ view.T)[corners]))
-    if isinstance(colour, np.ndarray):
-        colour = np.einsum("nc,nci->ni", weights, colour[corners])
-    # Dimming with depth is what makes orbits and the nasal opening read as hollows.
-    depth = np.clip((hits.depths[front] - seen[:, 2].min()) / (0.55 * size), 0, 1)
-    brightness = (0.2 + 0.8 * np.clip(normals @ _LIGHT, 0, 1)) * (1.05 - 0.65 * depth)
-    pixels = np.full((size * size, 3), BACKGROUND, np.uint8)
-    pixels[hits.pixels[front]] = np.clip(brightness[:, None] * colour, 0, 255)
-    return Image.fromarray(pixels.reshape(size, size, 3))
+    return Shading(surface, view, size, framed)(colour)
+
+
+class Shading:
+    """One view of a surface, ready to be painted in any colours."""
+
+    def __init__(self, surface: Surface, view: Array, size: int, framed: Array | None = None) -> None:
+        seen = projected(surface.vertices, surface.vertices if framed is None else framed, view, size)
+        towards_viewer = surface.triangles[surface.area_vectors @ view[2] < 0]
+        hits = rasterise(seen[towards_viewer], (size, size))
+        front = hits.nearest(size * size)
+        self._size, self._pixels = size, hits.pixels[front]
+        self._corners, self._weights = towards_viewer[hits.triangles[front]], hits.weights[front]
+        normals = unit(self._at_pixels(surface.normals @ view.T))
+        # Dimming with depth is what makes orbits and the nasal opening read as hollows.
+        depth = np.clip((hits.depths[front] - seen[:, 2].min()) / (0.55 * size), 0, 1)
+        self._brightness = (0.2 + 0.8 * np.clip(normals @ _LIGHT, 0, 1)) * (1.05 - 0.65 * depth)
+
+    def __call__(self, colour: Colour | Array) -> Image.Image:
+        colours = self._at_pixels(colour) if isinstance(colour, np.ndarray) else colour
+        pixels = np.full((self._size**2, 3), BACKGROUND, np.uint8)
+        pixels[self._pixels] = np.clip(self._brightness[:, None] * colours, 0, 255)
+        return Image.fromarray(pixels.reshape(self._size, self._size, 3))
+
+    def _at_pixels(self, per_vertex: Array) -> Array:
+        return np.einsum("nc,nci->ni", self._weights, per_vertex.take(self._corners, axis=0))

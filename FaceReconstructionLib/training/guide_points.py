@@ -47,7 +47,6 @@ _SKIN: dict[str, int | Point] = {
     "pogonion": (0, 110, -64),
     "tragion": (76, 13, 9),
 }
-JAW_HINGE = np.array([0.0, 21.0, 8.0])
 
 
 def skull_points() -> tuple[Landmarks, Landmarks]:

@@ -55,9 +55,9 @@ class SkullTruth:
         self._compared = np.isfinite(values) & mr.covers(positions)
         self._bone = closed(values >= 300, 2.0, 1.0) & self._compared
 
-    def dice(self, bone: Array) -> float:
-        bone = bone & self._compared
-        return float(2 * (bone & self._bone).sum() / (bone.sum() + self._bone.sum()))
+    def dice(self, bone: Array, region: Array | bool = True) -> float:
+        bone, truth = bone & self._compared & region, self._bone & region
+        return float(2 * (bone & truth).sum() / (bone.sum() + truth.sum()))
 
     def dice_of(self, skull: Surface) -> float:
         return self.dice(voxelise(skull, self.grid))

@@ -13,11 +13,13 @@ from ..fitting.head_fit import fit_head
 from ..fitting.placement import placed_cloud
 from ..fitting.scan import Modality, Scan
 from ..geometry.vectors import Array
+from ..models.appearance import EdgeDetector
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, portion
 from ..registration.loop import Fit
-from .cache import Cache
+from .cache import Cache, in_parallel
 from .cohort import Subject
+from .edge_learning import edge_examples, learn_edge_detector
 from .profile_learning import learn_profiles, profile_vertices, sample_profiles
 from .shape_learning import ShapeLearner
 
@@ -95,9 +97,10 @@ class Rounds:
         """CT teaches the skull first. After that, each subject meets a prior learnt without its fold,
         so that a wrong fit cannot keep itself in the model."""
         ct, mr = ([s for s in subjects if s.modality is modality] for modality in (Modality.CT, Modality.MR))
-        fits = self._fit("round1", self._guide, ct, portion(progress, 0, 0.4 / rounds))
+        fits = self._fit("round1", self._guide, ct, portion(progress, 0, 0.25 / rounds))
+        self._learn_edges(sound(fits), portion(progress, 0.25 / rounds, 0.7 / rounds))
         from_ct = self.learn(sound(fits), looseness=0.6)
-        fits += self._fit("round1", from_ct, mr, portion(progress, 0.4 / rounds, 1 / rounds))
+        fits += self._fit("round1", from_ct, mr, portion(progress, 0.7 / rounds, 1 / rounds))
         folds = sorted({subject.fold for subject in subjects})
         for number in range(2, rounds + 1):
             teachers, fits = sound(fits), []
@@ -112,6 +115,20 @@ class Rounds:
                     portion(progress, start, start + 1 / len(folds) / rounds),
                 )
         return fits
+
+    def _learn_edges(self, ct: Sequence[Fitted], progress: Progress) -> None:
+        def learn() -> EdgeDetector:
+            jobs = [partial(edge_examples, self._guide, one.subject, one.fit) for one in ct]
+            examples = in_parallel(
+                jobs, portion(progress, 0, 0.5), "Simulating MR from the CTs", self._cache.workers
+            )
+            progress(0.5, "Learning the bones of the face in MR")
+            return learn_edge_detector(self._guide, examples)
+
+        if len(ct) >= MIN_SUBJECTS:
+            self._guide = replace(
+                self._guide, edge_detector=self._cache.get("edge-detector", EdgeDetector, learn)
+            )
 
     def learn(self, fits: Sequence[Fitted], looseness: float = 0.0) -> HeadPrior:
         if len(fits) < MIN_SUBJECTS:

@@ -11,10 +11,10 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, one_per_cell
 from ..io.guides import GuideHead
 from ..models.anatomy import Part
+from ..models.growth import JAW_HINGE, follows_jaw
 from ..models.shape_model import ShapeModel
 from ..models.smooth_modes import gaussian_modes
 from ..registration.freeform import blend_matrix
-from .guide_points import JAW_HINGE
 from .template import Template
 
 MAX_MODES = 110
@@ -93,13 +93,8 @@ class ShapeLearner:
     def _size_and_jaw(self, mean: Array) -> Array:
         """Modes for what a cohort of adults with closed mouths shows too little of, and for the threshold."""
         points, skin = self.template.vertices, self._parts == Part.SKIN
-        _, forward, up = points.T
-        on_chin = (
-            np.clip((-28 - up) / 14, 0, 1)
-            * np.clip((forward - 20) / 60, 0, 1)
-            * np.clip((up + 105) / 25, 0, 1)
+        opening = (
+            np.cross([np.radians(2.0), 0, 0], mean - JAW_HINGE) * follows_jaw(points, self._parts)[:, None]
         )
-        follows_jaw = np.where(skin, on_chin, self._parts == Part.MANDIBLE)
-        opening = np.cross([np.radians(2.0), 0, 0], mean - JAW_HINGE) * follows_jaw[:, None]
         thickening = 0.25 * Surface(mean, self.template.anatomy.triangles).normals * ~skin[:, None]
         return np.stack([0.025 * (mean - mean.mean(axis=0)), opening, thickening], axis=2)

@@ -10,16 +10,22 @@ from scipy.spatial.transform import Rotation
 
 from ..errors import naming
 from ..fitting.bone_points import surface_points, threshold_surface
+from ..fitting.findings import examine, labels_of
 from ..fitting.head_fit import fit_head
+from ..fitting.placement import cloud_source, placed_cloud
 from ..fitting.scan import Scan
+from ..fitting.segmentation import Label
 from ..fitting.skull_fit import fit_skull
 from ..geometry.procrustes import Pose, procrustes
 from ..geometry.raster import voxelise
+from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..models.attributes import UNITS, Attributes
 from ..models.head_model import HeadModel
+from ..models.head_prior import HeadPrior
 from ..models.link import to_model_frame
 from ..reconstruction.predictor import FacePredictor, estimate_attributes
+from ..registration.loop import Fit, Stage, fit_model
 from .cohort import Subject
 from .measures import SkullTruth, face_error, skin_error, true_face_points
 
@@ -88,10 +94,35 @@ def face_trial(model: HeadModel, subject: Subject) -> dict[str, float]:
 
 
 def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[str, float]:
-    anatomy, truth = model.prior.anatomy, SkullTruth(ct, mr)
-    vertices = fit_head(model.prior, Scan.of(mr)).vertices
+    prior, truth, scan = model.prior, SkullTruth(ct, mr), Scan.of(mr)
+    anatomy, found = prior.anatomy, examine(prior, scan, fit_head(prior, scan))
+    vertices, labels = found.vertices, labels_of(prior, scan, found, truth.grid).voxels
     depths = ndimage.distance_transform_edt(voxelise(anatomy.skin_surface(vertices), truth.grid))
-    return {
-        "Skull Dice": truth.dice_of(anatomy.skull_surface(vertices)),
-        "Dice of a shell 6 to 13 mm under the skin": truth.dice((depths > 6) & (depths <= 13)),
+    brow = anatomy.landmarks(found.fit.shape)["skull_supraorbitale_left"][2]
+    above = found.fit.pose.inverse()(truth.grid.positions())[..., 2] > brow
+    bones = {
+        "Skull Dice": np.isin(labels, [Label.CRANIUM, Label.MANDIBLE]),
+        "Dice of the skull's mesh": voxelise(anatomy.skull_surface(vertices), truth.grid),
+        "Dice of the skull predicted from the skin": voxelise(
+            anatomy.skull_surface(from_skin_alone(prior, found.fit)), truth.grid
+        ),
+        "Dice of a shell 6 to 13 mm under the skin": (depths > 6) & (depths <= 13),
     }
+    regions: dict[str, Array | bool] = {"": True, ", above the orbits": above}
+    return {
+        name + where: truth.dice(bone, region)
+        for where, region in regions.items()
+        for name, bone in bones.items()
+    }
+
+
+def from_skin_alone(prior: HeadPrior, fit: Fit) -> Array:
+    """The head that the model expects under a fit's skin: what a method that read no bone would give."""
+    source = cloud_source(prior, prior.on_skin, placed_cloud(prior, fit)[prior.on_skin], 6.0, 1.0)
+    return fit_model(
+        prior.shape,
+        prior.anatomy.triangles,
+        Fit.at(prior.shape, fit.pose),
+        [source],
+        (Stage(14, 6, 4), Stage(6, 2.5, 4)),
+    ).vertices

@@ -58,6 +58,17 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
         (np.full(count, 100.0), sometimes(0.5, grey, 1.0)),
     ]
     thickness, brightness = (np.stack(column, axis=1) for column in zip(*scalp, *bone, *brain, strict=True))
+    # Some heads are as plain as a phantom's: each tissue one even layer, with nothing between them.
+    plain = random.random(count) < 0.2
+    thickness[plain, 3] = thickness[plain, 8] = 0
+    brightness[plain, :5] = np.where(
+        random.random((plain.sum(), 1)) < 0.5, fat[plain, None], brightness[plain, :5]
+    )
+    brightness[plain, 6] = sometimes(0.5, brightness[:, 5], brightness[:, 6])[plain]
+    thickness[plain, 9] = even(0, 3)[plain]
+    # Children's bone is thin, and a bruise or a drip swells the scalp.
+    thickness[:, 5:8] *= sometimes(0.06, even(0.4, 0.8), 1.0)[:, None]
+    thickness[:, 2] += sometimes(0.05, even(0, 12))
     outer = even(*appearance.OUTER_TABLE_OFFSETS[[0, -1]])
     depths = np.cumsum(thickness, axis=1) - thickness
     edges = outer[:, None] + depths[:, [len(scalp)]] - depths
@@ -76,8 +87,8 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
     # Chemical shift moves fat, and only fat: into the bone, where it passes for marrow, or away from it.
     fatty = np.isin(np.arange(brightness.shape[1]), _FATTY_LAYERS) * even(0.7, 1.0)[:, None]
     water = image_of(brightness * (1 - fatty), 0.0)
-    shifted = image_of(brightness * fatty, sometimes(0.6, even(-3.8, 3.0), even(-0.8, 0.8)))
-    clean = np.abs(water + shifted * np.exp(1j * sometimes(0.4, even(0, np.pi)))[:, None])
+    shifted = image_of(brightness * fatty, ~plain * sometimes(0.55, even(-3.5, 3.0), even(-0.8, 0.8)))
+    clean = np.abs(water + shifted * np.exp(1j * ~plain * sometimes(0.4, even(0, np.pi)))[:, None])
     clean = clean * np.exp(even(-0.02, 0.025)[:, None] * appearance.VAULT_SAMPLES)  # the coil's fall-off
     noise = random.standard_normal((3, *clean.shape)) * mostly_low(0.01, 0.08)[:, None]
     profiles = np.hypot(clean * (1 + noise[0]) + noise[1], noise[2]) - mostly_low(0, 0.06)[:, None]
@@ -88,18 +99,22 @@ def learn_vault_detector(examples: int = 300_000) -> VaultDetector:
     profiles, outer, inner = simulate_profiles(examples, np.random.default_rng(0))
     features = appearance.vault_features(profiles)
     return VaultDetector(
-        _learn_classifier(features, outer, appearance.OUTER_TABLE_OFFSETS),
-        _learn_classifier(features, inner, appearance.INNER_TABLE_OFFSETS),
+        learn_classifier(features, outer, appearance.OUTER_TABLE_OFFSETS),
+        learn_classifier(features, inner, appearance.INNER_TABLE_OFFSETS),
     )
 
 
-def _learn_classifier(features: Array, truth: Array, offsets: Array) -> Classifier:
+def learn_classifier(
+    features: Array, truth: Array, offsets: Array, layers: tuple[int, ...] = (160, 128), epochs: int = 20
+) -> Classifier:
     from sklearn.neural_network import MLPClassifier
 
     classes = np.digitize(truth, (offsets[1:] + offsets[:-1]) / 2)
-    network = MLPClassifier((160, 128), batch_size=256, learning_rate_init=2e-3, alpha=1e-4, random_state=0)
+    network = MLPClassifier(layers, batch_size=256, learning_rate_init=2e-3, alpha=1e-4, random_state=0)
     with warnings.catch_warnings(action="ignore"):  # a batch larger than a small test's data is harmless
-        for epoch in range(20):
-            network.batch_size = 256 * 2 ** max(0, (epoch - 11) // 2)  # larger batches settle the weights
+        for epoch in range(epochs):
+            network.batch_size = 256 * 2 ** max(
+                0, (20 * epoch // epochs - 11) // 2
+            )  # larger batches settle the weights
             network.partial_fit(features, classes, classes=np.arange(len(offsets)))
     return Classifier(tuple(network.coefs_), tuple(network.intercepts_))

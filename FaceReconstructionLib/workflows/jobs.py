@@ -1,16 +1,19 @@
 """Long work as plain data, so that it can cross to a child process and its answer can come back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ..fitting.corrections import Corrections
 from ..fitting.landmarking import LandmarkResult, landmarks_from_head, landmarks_from_template
+from ..fitting.measurements import Measurement
 from ..fitting.quality import Verdict
 from ..fitting.surface_fit import SurfaceFit, fit_surface
 from ..geometry.landmarks import Landmarks
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
+from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..models.attributes import Attributes
 from ..models.protocols import PROTOCOLS
@@ -30,20 +33,43 @@ from .study_files import save_study
 class FitJob:
     volume: Volume
     model: str | None
+    corrections: Corrections = field(default_factory=Corrections)
+    previous: Array | None = None
 
     @dataclass(frozen=True, eq=False)
     class Answer:
         skin: Surface
         skull: Surface
+        skin_maps: dict[str, Array]
+        skull_maps: dict[str, Array]
         segmentation: Volume
         landmarks: Landmarks
         attributes: Attributes
+        measurements: tuple[Measurement, ...]
         verdict: Verdict
 
     def run(self, progress: Progress) -> Answer:
-        done = fit(self.volume, model=self.model, progress=progress)
+        start, skin, bone, mask = (
+            getattr(self.corrections, name) for name in ("start", "skin", "bone", "mask")
+        )
+        done = fit(
+            self.volume,
+            model=self.model,
+            start=start,
+            skin_points=skin,
+            bone_points=bone,
+            mask=mask,
+            previous=self.previous,
+            progress=progress,
+        )
+        meshes = done.skin, done.skull, done.skin_maps, done.skull_maps
         return self.Answer(
-            done.skin, done.skull, done.segmentation, done.landmarks, done.attributes, done.verdict
+            *meshes,
+            done.segmentation,
+            done.landmarks,
+            done.attributes,
+            tuple(done.measurements),
+            done.verdict,
         )
 
 

@@ -16,7 +16,7 @@ from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..io.meshes import MESH_SUFFIXES, read_surface, write_ply
 from ..io.output import check_destination, result_folder
-from ..io.volumes import read_segment_names, read_volume
+from ..io.volumes import has_defaced_segments, read_segment_names, read_volume
 from ..models.attributes import Attributes
 from ..models.head_model import HeadModel
 from ..progress import Progress, portion, silent
@@ -103,6 +103,11 @@ def reconstruct(
     head_model = load_model(model)
     prior = head_model.prior
     with naming(source):
+        if given.defaced:
+            raise InputError(
+                "This skull is from a scan whose face was removed to protect the person, so no face is "
+                "predicted."
+            )
         if isinstance(given, Surface) and labels:
             raise InputError("Labels were given, but this is a mesh and not a label map.")
         bone, notes = (
@@ -122,4 +127,4 @@ def reconstruct(
 def _read(path: Path) -> tuple[Surface | Volume, dict[int, str]]:
     if path.suffix.lower() in MESH_SUFFIXES:
         return read_surface(path), {}
-    return read_volume(path), read_segment_names(path)
+    return replace(read_volume(path), defaced=has_defaced_segments(path)), read_segment_names(path)

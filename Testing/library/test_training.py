@@ -106,7 +106,7 @@ def test_training_on_a_few_real_scans_resumes_and_gives_a_working_model(
     with pytest.raises(Cancelled):
         train(out, **options, progress=stop_in_round_two)
     finished = {path: path.stat().st_mtime_ns for path in (out / "cache").rglob("*.zip")}
-    assert len(finished) == 2 + 18 and not (out / "model.frmodel").exists()
+    assert len(finished) == 3 + 18 and not (out / "model.frmodel").exists()
     train(out, **options)
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
 

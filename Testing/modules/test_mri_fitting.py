@@ -8,9 +8,12 @@ import pytest
 import slicer
 from scene_tools import bend, file_in_study, node_ids, parent_item, put_under, vertices
 from shapes import dice, posed, random_pose
+from slicer_host.proxy import unwrap
+from slicer_host.views import SliceView
 
-from FaceReconstructionLib import Volume, fit
+from FaceReconstructionLib import InputError, Volume, fit
 from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.io.meshes import read_surface
 
 
 @pytest.fixture
@@ -181,3 +184,96 @@ def test_bad_input_is_a_plain_sentence(host, add, scan, tmp_path):
     ui.volumeSelector.setCurrentNode(add(Volume(np.ones((1, 64, 64)), np.eye(4)), "Photo"))
     host.click(ui.fitButton)
     assert host.errors.pop() == "Photo is not a 3D scan with one value per voxel."
+
+
+def test_corrections_colours_measurements_and_stl(host, scan, anatomy, head, tmp_path):
+    ui, true = host.select("MRIFitting"), anatomy.landmarks(head)
+    ui.volumeSelector.setCurrentNode(scan)
+    ui.correctionsSection.collapsed = ui.measurementsSection.collapsed = False
+    host.click(ui.startButton)
+    for name in ("skin_nasion", "skin_tragion_left", "skin_gnathion"):
+        ui.startSelector.currentNode().AddControlPoint(true[name])
+    host.click(ui.fitButton)
+    assert "then the right ear" in host.errors.pop()
+    host.click(ui.startButton)
+    for name in ("skin_nasion", "skin_tragion_right", "skin_tragion_left"):
+        ui.startSelector.currentNode().AddControlPoint(true[name] + 4)
+    host.click(ui.fitButton)
+    skin, skull, segmentation, _ = outputs(ui)
+    first = vertices(skin)
+    assert length(first - head[anatomy.skin]).mean() < 2.5
+
+    ui.mapComboBox.currentIndex = 1
+    top = first[first[:, 2].argmax()]
+    host.click(ui.skinPointsButton)
+    view = SliceView(host, "Sagittal", top)
+    view.click_at(top + np.array([0, 0, 5]))
+    view.close()
+    host.click(ui.maskButton)
+    ui.maskSelector.currentNode().SetCenter(true["skull_euryon_left"])
+    ui.maskSelector.currentNode().SetSize(40, 40, 40)
+    host.click(ui.refitButton)
+    assert vertices(skin)[:, 2].max() - top[2] == pytest.approx(5, abs=1)
+    assert length(vertices(skin) - first)[first[:, 2] < 10].max() < 0.01
+    uncertainty = slicer.util.arrayFromModelPointData(skull, skull.GetDisplayNode().GetActiveScalarName())
+    masked, other = (length(vertices(skull) - true[f"skull_euryon_{side}"]) < 8 for side in ("left", "right"))
+    assert uncertainty[masked].mean() > 1.5 * uncertainty[other].mean()
+    assert "not covered" in ui.measurementsLabel.text
+
+    ui.maskSelector.setCurrentNode(None)
+    host.click(ui.fitButton)
+    table = slicer.util.getNode("T1 segmentation measurements")
+    before, brain = (
+        table.GetCellText(0, 1),
+        slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, "Segment_4", scan),
+    )
+    host.click(ui.editButton)
+    brain[: len(brain) // 2] = 0
+    slicer.util.updateSegmentBinaryLabelmapFromArray(brain, segmentation, "Segment_4", scan)
+    host.select("MRIFitting")
+    assert (
+        before != table.GetCellText(0, 1) == f"{brain.sum() * 0.008:.0f} ml"
+        and table.GetCellText(0, 1) in ui.measurementsLabel.text
+    )
+    host.dialog_answers.append(tmp_path / "skull.stl")
+    host.click(ui.stlButton)
+    assert len(read_surface(tmp_path / "skull.stl").border_edges()) == 0
+
+
+def test_the_segment_editor_effect_adds_to_a_moved_segmentation(host, scan, fitted):
+    (registered,) = host.effects
+    effect, segmentation = registered.clone().self(), host.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    segmentation.GetSegmentation().AddEmptySegment("mine", "Cranium")
+    put_under(random_pose(1, 10), segmentation)
+    editor = unwrap(effect.scriptedEffect).editor = host.scene.AddNewNodeByClass("vtkMRMLSegmentEditorNode")
+    editor.SetAndObserveSegmentationNode(segmentation)
+    editor.SetAndObserveSourceVolumeNode(scan)
+    effect.setupOptionsFrame()
+    effect.applyButton.click()
+    effect.cleanup()
+    ids = segmentation.GetSegmentation().GetSegmentIDs()
+    assert (
+        len(ids) == 5 and effect.statusLabel.text.startswith("Quality: good") and not effect.icon().isNull()
+    )
+    truth = fitted.segmentation.holding(fitted.segmentation.voxels == 4).binned(2.0).voxels > 0.5
+    assert dice(slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, ids[4], scan) > 0, truth) > 0.95
+
+
+def test_no_face_is_predicted_from_a_defaced_scan_by_any_route(host, add, t1, model, tmp_path):
+    _, forward, up = np.moveaxis(t1.positions(), -1, 0)
+    defaced = t1.holding(t1.voxels * ((forward < 65) | (up > 40))).binned(2.0)
+    ui = host.select("MRIFitting")
+    ui.volumeSelector.setCurrentNode(add(defaced, "Defaced"))
+    host.click(ui.fitButton)
+    assert not ui.sendButton.enabled and "defaced" in ui.statusLabel.text
+    host.reopen_scene(tmp_path / "scene.mrb")
+    fit(defaced, tmp_path, model=model)
+    loaded = [
+        slicer.modules.models.logic().AddModel(str(tmp_path / "skull.ply")),
+        slicer.modules.segmentations.logic().LoadSegmentationFromFile(
+            str(tmp_path / "segmentation.seg.nrrd")
+        ),
+    ]
+    for node in (*outputs(ui)[1:3], *loaded):
+        with pytest.raises(InputError, match="face was removed"):
+            host.panel("Reconstruction").logic.reconstruct(node)

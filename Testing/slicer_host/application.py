@@ -66,7 +66,7 @@ class Host:
         self.qt = QtWidgets.QApplication(["host"])
         self.qt.setFont(QtGui.QFont("Sans", 9))
         self.errors, self.notices, self.crashes, self.dialog_answers = [], [], [], []
-        self.samples, self.panels, self.current = {}, {}, None
+        self.samples, self.effects, self.panels, self.current = {}, [], {}, None
         sys.excepthook = lambda kind, error, trace: self.crashes.append(
             error
         )  # VTK's observers report here too

@@ -1,6 +1,7 @@
 """The Python modules that only the desktop app has: qt, SampleData, and parts of slicer."""
 
 import io
+import runpy
 import sys
 import types
 import unittest
@@ -8,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import slicer
-from PyQt5 import QtCore, QtGui, uic
+from PyQt5 import QtCore, QtGui, QtWidgets, uic
 
 from . import widgets
 from .proxy import Proxy
@@ -67,7 +68,42 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
         pass
 
 
+class qSlicerSegmentEditorScriptedEffect(QtCore.QObject):
+    """It loads a file's class of the same name, as Slicer's does."""
+
+    name, title = widgets.stored(str, "name", ""), widgets.stored(str, "title", "")
+    perSegment = widgets.stored(bool, "perSegment", True)
+    requireSegments = widgets.stored(bool, "requireSegments", True)
+    editor, undo_states = None, 0
+
+    def setPythonSource(self, path):
+        self.script = runpy.run_path(path)[Path(path).stem](Proxy(self))
+        self.frame = QtWidgets.QWidget()
+
+    def self(self):
+        return self.script
+
+    def addOptionsWidget(self, widget):
+        widget.setParent(self.frame)
+
+    def parameterSetNode(self):
+        return self.editor
+
+    def saveStateForUndo(self):
+        self.undo_states += 1
+
+
 def install(host):
+    class AbstractScriptedSegmentEditorEffect:
+        def __init__(self, scriptedEffect):
+            self.scriptedEffect = scriptedEffect
+
+        def register(self):
+            host.effects.append(self)
+
+    def proxied(kind):
+        return lambda *arguments: Proxy(kind(*arguments))
+
     def module(name, **contents):
         sys.modules[name] = types.ModuleType(name)
         vars(sys.modules[name]).update(contents)
@@ -81,6 +117,14 @@ def install(host):
     files = types.SimpleNamespace(getOpenFileName=answer, getSaveFileName=answer, getExistingDirectory=answer)
     module(
         "qt", QFile=QtCore.QFile, QUiLoader=QUiLoader, QPixmap=QtGui.QPixmap, Qt=QtCore.Qt, QFileDialog=files
+    )
+    vars(sys.modules["qt"]).update(
+        QPushButton=proxied(QtWidgets.QPushButton), QLabel=proxied(QtWidgets.QLabel), QIcon=QtGui.QIcon
+    )
+    module("SegmentEditorEffects", AbstractScriptedSegmentEditorEffect=AbstractScriptedSegmentEditorEffect)
+    module(
+        "qSlicerSegmentationsEditorEffectsPythonQt",
+        qSlicerSegmentEditorScriptedEffect=proxied(qSlicerSegmentEditorScriptedEffect),
     )
     module("SampleData", SampleDataLogic=types.SimpleNamespace(registerCustomSampleDataSource=register))
     module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
