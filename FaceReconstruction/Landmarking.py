@@ -1,31 +1,25 @@
 """Placing a protocol's landmarks on one surface, or on a folder of them."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
 from FaceReconstructionSlicer import samples
-from FaceReconstructionSlicer.background import requireMatch, runInBackground
-from FaceReconstructionSlicer.inputs import Node, landmarksFromNode, surfaceFromNode
-from FaceReconstructionSlicer.outputs import SOURCE, outputNode, putSurface, recall, remember, removeNode
+from FaceReconstructionSlicer.inputs import Node, landmarksFromNode
+from FaceReconstructionSlicer.landmark_logic import POINT_LIST, LandmarkingLogic, pointsOf
+from FaceReconstructionSlicer.outputs import SOURCE, recall, remember
 from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule, headModelPath
-from FaceReconstructionSlicer.placement import Placement, addPoint, markPoint
-from FaceReconstructionSlicer.texture_view import TextureView
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
-    ScriptedLoadableModuleLogic,
     ScriptedLoadableModuleTest,
 )
 
 import FaceReconstructionLib as lib
-from FaceReconstructionLib.models.protocols import PROTOCOLS, ProtocolPoint, landmark_protocol
-from FaceReconstructionLib.progress import Progress, silent
 
-_POINT_LIST = "vtkMRMLMarkupsFiducialNode"
 _OWN_LIST, _TEMPLATE = 2, 3  # in the list of protocols
 
 
@@ -41,258 +35,6 @@ class Landmarking(ScriptedLoadableModule):
                 "subjects, each one's points are saved beside its mesh as you go, ready for Model Building."
             ),
         )
-
-
-class LandmarkingLogic(ScriptedLoadableModuleLogic):
-    """Holds one placement at a time.
-
-    `protocol` is "face", "skull", text with a point on each line, or a template's point list.
-    """
-
-    def __init__(self) -> None:
-        ScriptedLoadableModuleLogic.__init__(self)
-        self.placement: Placement | None = None
-        self.subjects: list[str] = []  # of the open folder
-        self.subjectIndex = 0
-        self.onChange: Callable[[], None] = lambda: None
-        self._files: dict[str, tuple[Path, Path | None]] = {}
-        self._protocol: str | Node = "face"
-
-    def start(self, surface: Node, protocol: str | Node = "face", points: Node | None = None) -> Node:
-        """The point list for a surface, with the protocol's points added unplaced. Placed ones are kept."""
-        wanted = _pointsOf(protocol)
-        surfaceFromNode(surface)  # refuses an empty model
-        self.stop()
-        own = (
-            node
-            for node in slicer.util.getNodesByClass(_POINT_LIST)
-            if node.GetNodeReference(SOURCE) is surface
-        )
-        points = (
-            points
-            or next(own, None)
-            or outputNode(None, _POINT_LIST, f"{surface.GetName()} landmarks", surface)
-        )
-        for node in (surface, points):  # no longer saved to a folder, so no longer to be swept away
-            remember(node, "FromFolder", False)
-        return self._begin(surface, points, wanted, self._notify)
-
-    def stop(self) -> None:
-        if self.placement is not None:
-            self.placement.close()
-        self.placement, self.subjects = None, []
-
-    def place(self, position: Sequence[float]) -> Node:
-        """Put the next point on the surface, nearest to a position in world coordinates, as a click does."""
-        return self._edit(lambda placement: placement.place(position))
-
-    def skip(self) -> Node:
-        return self._edit(Placement.skip)
-
-    def undo(self) -> Node:
-        return self._edit(Placement.undo)
-
-    def redo(self) -> Node:
-        return self._edit(Placement.redo)
-
-    def auto(
-        self,
-        template: Node | None = None,
-        templatePoints: Node | None = None,
-        *,
-        model: str | Path | None = None,
-        progress: Progress = silent,
-    ) -> Node:
-        """Place every point that the user has not: from a template, or else by the head model."""
-        from FaceReconstructionLib.workflows.jobs import LandmarkJob
-
-        placement = self._current()
-        own, name = landmarksFromNode(placement.points), placement.surface.GetName()
-        reference, kinds = (
-            None,
-            [
-                kind
-                for kind, points in PROTOCOLS.items()
-                if points[0].name.split("_")[0] + "_" in " ".join(own.names)
-            ],
-        )
-        if template is not None or templatePoints is not None:
-            if template is None or templatePoints is None:
-                raise lib.InputError(_("A template needs both its surface and its point list."))
-            reference = lib.Specimen(
-                template.GetName(), surfaceFromNode(template), landmarksFromNode(templatePoints)
-            )
-        elif len(kinds) != 1:
-            raise lib.InputError(_("The head model knows the face and skull points. Others need a template."))
-        target = lib.Specimen(name, surfaceFromNode(placement.surface), own)
-        job = LandmarkJob(
-            target, reference, None if reference else kinds[0], str(Path(model).resolve()) if model else None
-        )
-        answer = runInBackground(job, progress)
-        requireMatch(answer.verdict)
-        if self.placement is not placement:
-            raise lib.Cancelled
-        found = answer.landmarks
-        remember(placement.points, "Verdict", answer.verdict)
-        placement.fill(
-            found, [found.names.index(label) if label in found.names else -1 for label in own.names]
-        )
-        return placement.points
-
-    def check(self, templatePoints: Node | None = None, *, model: str | Path | None = None) -> list[str]:
-        """A sentence for each mistake: points off the surface, swapped, or in the wrong order."""
-        from FaceReconstructionLib.registration.landmark_checks import mistakes
-
-        placement = self._current()
-        own = lib.Specimen(
-            placement.surface.GetName(),
-            surfaceFromNode(placement.surface),
-            landmarksFromNode(placement.points),
-        )
-        if templatePoints is not None:
-            return mistakes(own, landmarksFromNode(templatePoints))
-        prior = lib.load_model(model).prior
-        return mistakes(own, prior.anatomy.landmarks(prior.shape.mean))
-
-    def showTexture(self, path: str | Path | None = None) -> Node:
-        """Show the image of the surface's OBJ file in the axial view, where clicks then place points too."""
-        placement = self._current()
-        storage = placement.surface.GetStorageNode()
-        if path is None and self.subjects:
-            path = self._files[self.subjects[self.subjectIndex]][0]
-        path = path or (storage and storage.GetFileName())
-        if not path:
-            raise lib.InputError(
-                _("{name} was not loaded from an OBJ file.").format(name=placement.surface.GetName())
-            )
-        placement.useTexture(TextureView(placement.surface, Path(path)))
-        return placement.texture.node
-
-    def placeOnTexture(self, x: float, y: float) -> Node:
-        """Put the next point at a pixel of the texture, counted from its top left corner."""
-        if not self._current().texture:
-            self.showTexture()
-        return self.place(self._current().texture.toWorld((x, y)))
-
-    def openFolder(self, folder: str | Path, protocol: str | Node = "face") -> Node:
-        """Start on the first mesh in a folder whose points are not all placed or skipped."""
-        from FaceReconstructionLib.io.landmarks import read_settled_names
-        from FaceReconstructionLib.io.subject_folder import surface_subjects
-
-        files, wanted = surface_subjects(Path(folder)), {point.name for point in _pointsOf(protocol)}
-        unfinished = (
-            i
-            for i, (_mesh, saved) in enumerate(files.values())
-            if not saved or wanted - read_settled_names(saved)
-        )
-        self._files, self._protocol = files, protocol
-        return self.goToSubject(next(unfinished, len(files) - 1))
-
-    def goToSubject(self, index: int) -> Node:
-        """Show one subject of the open folder, counted from zero, with the points that it has so far."""
-        from FaceReconstructionLib.io.meshes import read_surface
-        from FaceReconstructionLib.io.subject_folder import read_specimen
-
-        if not 0 <= index < len(self._files):
-            raise lib.InputError(_("The open folder has no subject {index}.").format(index=index))
-        name, (mesh, saved) = list(self._files.items())[index]
-        onTexture = bool(self.placement and self.placement.texture) and mesh.suffix.lower() == ".obj"
-        self.stop()
-        self.subjects, self.subjectIndex = list(self._files), index  # so that an unreadable one can be passed
-        shape, points = read_surface(mesh), slicer.vtkMRMLMarkupsFiducialNode()
-        if saved is not None and not saved.name.lower().endswith((".mrk.json", ".fcsv")):
-            _copyInto(points, read_specimen(name, mesh, saved, with_mesh=False).landmarks)
-            saved = None  # the other program's file stays as it is
-        if saved is not None and not self._storageFor(saved).ReadData(points):
-            raise lib.InputError(_("{path} could not be read as landmarks.").format(path=saved))
-        for className in ("vtkMRMLModelNode", _POINT_LIST):
-            for node in slicer.util.getNodesByClass(className):
-                if recall(node, "FromFolder"):
-                    removeNode(node)
-        surface = putSurface(outputNode(None, "vtkMRMLModelNode", name), shape)
-        surface.SetName(name)
-        points.SetName(f"{name} landmarks")
-        slicer.mrmlScene.AddNode(points)
-        for node in (surface, points):
-            remember(node, "FromFolder", True)
-        path = saved or mesh.with_name(f"{name}.mrk.json")
-
-        def saveAndNotify() -> None:
-            self._save(points, path)
-            self._files[name] = mesh, path
-            self._notify()
-
-        self._begin(surface, points, _pointsOf(self._protocol), saveAndNotify)
-        if onTexture:
-            self.showTexture()
-        return points
-
-    def _begin(self, surface: Node, points: Node, wanted: Sequence[Any], changed: Callable[[], None]) -> Node:
-        points.SetNodeReferenceID(SOURCE, surface.GetID())
-        points.CreateDefaultDisplayNodes()
-        present = landmarksFromNode(points).names
-        for point in wanted:
-            if point.name not in present:
-                addPoint(points, point.name, point.description, points.PositionUndefined)
-        points.GetDisplayNode().SetPointLabelsVisibility(False)
-        for node in (surface, points):
-            node.SetDisplayVisibility(True)
-        self.placement = Placement(surface, points, changed)
-        return points
-
-    def _current(self) -> Placement:
-        if self.placement is None:
-            raise lib.InputError(_("Start on a surface or open a folder first."))
-        return self.placement
-
-    def _edit(self, action: Callable[[Placement], None]) -> Node:
-        action(self._current())
-        return self._current().points
-
-    def _notify(self) -> None:
-        self.onChange()
-
-    def _storageFor(self, path: Path) -> Node:
-        isLegacy = path.suffix.lower() == ".fcsv"
-        storage = (
-            slicer.vtkMRMLMarkupsFiducialStorageNode() if isLegacy else slicer.vtkMRMLMarkupsJsonStorageNode()
-        )
-        storage.SetScene(slicer.mrmlScene)
-        storage.SetFileName(str(path))
-        return storage
-
-    def _save(self, points: Node, path: Path) -> None:
-        from FaceReconstructionLib.io.output import replacing
-
-        try:
-            with replacing(path) as draft:
-                if not self._storageFor(draft).WriteData(points):
-                    raise OSError
-        except OSError:  # raised inside a VTK observer, an error would reach no one
-            slicer.util.errorDisplay(_("The points could not be saved to {path}.").format(path=path))
-
-
-def _pointsOf(protocol: str | Node) -> Sequence[ProtocolPoint]:
-    if isinstance(protocol, str):
-        return landmark_protocol(protocol)
-    names = landmarksFromNode(protocol).names
-    if not names or len(set(names)) < len(names):
-        raise lib.InputError(_("Each point of {name} needs its own name.").format(name=protocol.GetName()))
-    return [ProtocolPoint(name) for name in names]
-
-
-def _copyInto(points: Node, landmarks: Any) -> None:
-    for index, (name, position, placed) in enumerate(
-        zip(landmarks.names, landmarks.points, landmarks.placed, strict=True)
-    ):
-        addPoint(
-            points,
-            name,
-            "",
-            points.PositionDefined if placed else points.PositionMissing,
-            tuple(position) * int(placed),
-        )
-        markPoint(points, index, landmarks.origins[index] if placed else "placed")
 
 
 class LandmarkingWidget(Panel):
@@ -394,10 +136,8 @@ class LandmarkingWidget(Panel):
         elif index is None:
             heading, description = _("All points are done."), _("Drag a point to correct it.")
         else:
-            name, description = (
-                points.GetNthControlPointLabel(index),
-                points.GetNthControlPointDescription(index),
-            )
+            name = points.GetNthControlPointLabel(index)
+            description = points.GetNthControlPointDescription(index)
             picture = self._guide[1](name) if self._guide else None
             if picture is not None:  # one of the model's names, such as skin_cheilion_right
                 name = ", ".join(name.split("_")[1:])
@@ -424,7 +164,7 @@ class LandmarkingWidget(Panel):
         return self.ui.templateSelector.currentNode(), self.ui.templatePointsSelector.currentNode()
 
     def _auto(self) -> None:
-        placement, wanted = self.logic.placement, {point.name for point in _pointsOf(self._protocol())}
+        placement, wanted = self.logic.placement, {point.name for point in pointsOf(self._protocol())}
         if placement is None or wanted - set(landmarksFromNode(placement.points).names):
             self._start()
         self.logic.placement.placeWithMouse(False)
@@ -468,7 +208,7 @@ class LandmarkingTest(ScriptedLoadableModuleTest):
         self.delayDisplay("Placing the nine face points on a generated face")
         (surface,), (truth,) = samples.generateCohort(1)
         logic, wanted = LandmarkingLogic(), landmarksFromNode(truth)
-        points = logic.start(surface, "face", slicer.mrmlScene.AddNewNodeByClass(_POINT_LIST))
+        points = logic.start(surface, "face", slicer.mrmlScene.AddNewNodeByClass(POINT_LIST))
         for position in wanted.points:
             logic.place(position)
         logic.undo()

@@ -76,9 +76,8 @@ class MRIFittingWidget(Panel):
         if self.ui.volumeSelector.currentNode() is None and scan is not None:
             self.ui.volumeSelector.setCurrentNode(scan)
         segmentation = self.ui.segmentationSelector.currentNode()
-        if recall(segmentation, "Measurements") and isEdited(
-            segmentation
-        ):  # as on returning from Segment Editor
+        # As on returning from Segment Editor.
+        if recall(segmentation, "Measurements") and isEdited(segmentation):
             with self.explainingErrors():
                 self.logic.measure(segmentation)
             self.refresh()
@@ -95,10 +94,8 @@ class MRIFittingWidget(Panel):
         self.allow(
             self.ui.fitButton, (self.ui.volumeSelector.currentNode(), _("Pick a head MR or CT first."))
         )
-        fitted, segmentation = (
-            (verdictOf(skull), _("Fit a scan first.")),
-            self.ui.segmentationSelector.currentNode(),
-        )
+        fitted = (verdictOf(skull), _("Fit a scan first."))
+        segmentation = self.ui.segmentationSelector.currentNode()
         whole = (
             not (skull and isDefaced(skull)),
             _("The face was removed from this scan. Fit another first."),
@@ -130,20 +127,15 @@ class MRIFittingWidget(Panel):
         self.ui.measurementsLabel.text = "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
 
     def _colour(self, index: int) -> None:
-        for node in (
-            ()
-            if self.restoring
-            else filter(None, (self.ui.skinSelector.currentNode(), self.ui.skullSelector.currentNode()))
-        ):
-            self.logic.colourBy(node, MAPS[index])
+        for node in (self.ui.skinSelector.currentNode(), self.ui.skullSelector.currentNode()):
+            if node is not None and not self.restoring:
+                self.logic.colourBy(node, MAPS[index])
 
     def _place(self, name: str) -> None:
         """Start clicking. A new start or box replaces the old one; points are added to."""
-        volume, selector, className = (
-            self.ui.volumeSelector.currentNode(),
-            self._corrections[name],
-            f"vtkMRMLMarkups{_CORRECTIONS[name]}Node",
-        )
+        volume = self.ui.volumeSelector.currentNode()
+        selector = self._corrections[name]
+        className = f"vtkMRMLMarkups{_CORRECTIONS[name]}Node"
         node = selector.currentNode()
         if node is None or not node.IsA(className) or name == "mask":
             node = outputNode(

@@ -159,10 +159,8 @@ class Altered:
 
     def rescan(self):
         """Another pose on the grid, another bias field and new noise."""
-        turn, centre = (
-            Rotation.from_rotvec([0.12, -0.06, 0.1]).as_matrix(),
-            self.fitted.pose(np.array([0, 20, 30.0])),
-        )
+        turn = Rotation.from_rotvec([0.12, -0.06, 0.1]).as_matrix()
+        centre = self.fitted.pose(np.array([0, 20, 30.0]))
         pose = Pose(turn, centre - turn @ centre + random_pose(0, 3).translation)
         at = self.volume.to_index(pose.inverse()(self.volume.positions()))
         signal = ndimage.map_coordinates(self.signal, np.moveaxis(at, -1, 0), order=3, mode="nearest")

@@ -72,11 +72,9 @@ def main():
     )
     ui.attributesEdit.currentPath = str(table)
     host.click(ui.wireframeCheckBox)
-    ui.modesSection.collapsed, ui.subjectsSection.collapsed, ui.statisticsSection.collapsed = (
-        True,
-        True,
-        False,
-    )
+    ui.modesSection.collapsed = True
+    ui.subjectsSection.collapsed = True
+    ui.statisticsSection.collapsed = False
     host.click(ui.updateButton)
     ui.attributesEdit.currentPath = table.name
     ui.placeSlider.value = 1

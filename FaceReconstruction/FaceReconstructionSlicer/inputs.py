@@ -72,7 +72,8 @@ def maskFromNode(node: Node) -> lib.Volume:
         return maskFromSegments(node, node.GetSegmentation().GetSegmentIDs())
     if not node.IsA("vtkMRMLMarkupsROINode"):
         return volumeFromNode(node)
-    size = np.array(node.GetSizeWorld())
+    size = np.zeros(3)
+    node.GetSizeWorld(size)
     if size.min() <= 0:
         raise lib.InputError(_("The box {name} has not been drawn.").format(name=node.GetName()))
     toBox = np.diag([*size, 1])  # two voxels each way, at its corners

@@ -175,9 +175,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         return putChart(group_chart(study) if kind == "groups" else model_charts(study)[kind], shape)
 
     def showSubject(self, shape: Node, name: str) -> Node:
-        """The template on one subject, red where it was estimated, in its scan and in the place of the
-        shape.
-        """
+        """In place of the shape: the template inside one scan, red where it was estimated."""
         from FaceReconstructionLib.geometry.beads import drawn_values
         from FaceReconstructionLib.workflows.study_files import to_model_frame
 

@@ -63,10 +63,8 @@ def putSurface(
     from FaceReconstructionLib.geometry.polydata import polydata_from_surface
 
     surface = drawable(surface)
-    mesh, normals = (
-        polydata_from_surface(surface),
-        numpy_to_vtk(surface.normals.astype(np.float32), deep=True),
-    )
+    mesh = polydata_from_surface(surface)
+    normals = numpy_to_vtk(surface.normals.astype(np.float32), deep=True)
     normals.SetName("Normals")
     mesh.GetPointData().SetNormals(normals)
     node.SetAndObservePolyData(mesh)

@@ -63,10 +63,8 @@ def showChart(node: Node) -> Any:
 def chosenSubject(seriesIds: Any, selections: Any, chart: Node | None) -> str | None:
     """The first subject among the chosen points of this chart."""
     for index in range(seriesIds.GetNumberOfValues() if chart else 0):
-        rows, series = (
-            selections.GetItemAsObject(index),
-            slicer.mrmlScene.GetNodeByID(seriesIds.GetValue(index)),
-        )
+        rows = selections.GetItemAsObject(index)
+        series = slicer.mrmlScene.GetNodeByID(seriesIds.GetValue(index))
         if chart and rows.GetNumberOfValues() and chart.HasPlotSeriesNodeID(series.GetID()):
             names = series.GetTableNode().GetTable().GetColumnByName(_SUBJECT)
             return names.GetValue(rows.GetValue(0)) if names else None

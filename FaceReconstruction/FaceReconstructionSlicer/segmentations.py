@@ -7,6 +7,7 @@ import hashlib
 import numpy as np
 import slicer
 import vtk
+from slicer.i18n import tr as _
 
 import FaceReconstructionLib as lib
 from FaceReconstructionLib.io.frames import DEFACED
@@ -55,15 +56,22 @@ def addSegments(node: Node, labels: lib.Volume) -> None:
     """As new segments, wherever the node lies."""
     from FaceReconstructionLib.fitting.segmentation import SEGMENTS
 
-    segmentation, ids = node.GetSegmentation(), vtk.vtkStringArray()
-    for name, colour in SEGMENTS.values():
-        segmentId = segmentation.AddEmptySegment(
-            "", segmentation.GenerateUniqueSegmentName(name), np.divide(colour, 255)
+    segmentation, ids, fromWorld = node.GetSegmentation(), vtk.vtkStringArray(), vtk.vtkMatrix4x4()
+    if not slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(
+        None, node.GetParentTransformNode(), fromWorld
+    ):
+        raise lib.InputError(
+            _("{name} is under a warp. Harden that transform first.").format(name=node.GetName())
         )
+    for name, colour in SEGMENTS.values():
+        segmentId = segmentation.AddEmptySegment("", name, np.divide(colour, 255))
         ids.InsertNextValue(segmentId)
         if labels.defaced:
             segmentation.GetSegment(segmentId).SetTag(DEFACED, "1")
-    labelMap = putVolume(outputNode(None, "vtkMRMLLabelMapVolumeNode", "Fitted labels"), labels)
+    # Importing ignores the segmentation's own transform, so the labels go under it first.
+    local = lib.Volume(labels.voxels, slicer.util.arrayFromVTKMatrix(fromWorld) @ labels.affine)
+    labelMap = putVolume(outputNode(None, "vtkMRMLLabelMapVolumeNode", "Fitted labels"), local)
+    labelMap.SetAndObserveTransformNodeID(node.GetTransformNodeID())
     try:
         slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(labelMap, node, ids)
     finally:

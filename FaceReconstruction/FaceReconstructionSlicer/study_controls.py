@@ -48,10 +48,8 @@ class StudyControls:
             self._showAttribute(model)
             ui.placeSlider.value = recall(self._shape, "Place") or 0
             ui.heatMapCheckBox.checked = bool(contrast and recall(self._shape, "Difference"))
-        built, hasStudy = (
-            (model, _("Build or load a model first.")),
-            (from_study, _("Build a model or load a study first.")),
-        )
+        built = (model, _("Build or load a model first."))
+        hasStudy = (from_study, _("Build a model or load a study first."))
         grouped = (contrast, _("Build with a table that has two groups first."))
         allow(ui.attributeComboBox, built)
         allow(

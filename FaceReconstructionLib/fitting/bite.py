@@ -26,10 +26,8 @@ class BiteSource:
         self.vertices = np.concatenate([lower[gaps < _FACING_MM], upper[nearest[gaps < _FACING_MM]]])
 
     def __call__(self, probes: Cloud, reach: float) -> Matches:
-        (lower, upper), (lower_normals, upper_normals) = (
-            np.split(probes.points, 2),
-            np.split(probes.normals, 2),
-        )
+        (lower, upper) = np.split(probes.points, 2)
+        (lower_normals, upper_normals) = np.split(probes.normals, 2)
         up = unit((lower_normals - upper_normals).sum(axis=0))
         gaps = np.tile(dot(upper - lower, up), 2)
         # Teeth that merely touch are held too, or they would cross again in the next step.

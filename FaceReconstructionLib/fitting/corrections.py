@@ -37,7 +37,7 @@ class Corrections:
         marks = prior.anatomy.landmarks(prior.shape.mean)
         own = np.array([marks[name] for name in START_POINTS], float)
         pose = procrustes(own, self.start) if self.start.shape == own.shape else None
-        if pose is None or length(pose(own) - self.start).max() > 35:
+        if pose is None or length(pose(own) - self.start).max() > 22:
             raise InputError(
                 "The start needs three points: the bridge of the nose, then the right ear, then the left."
             )

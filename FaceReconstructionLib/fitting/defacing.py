@@ -89,9 +89,7 @@ class Cut:
         )
 
     def flattened(self, prior: HeadPrior, fit: Fit) -> tuple[Array, Array]:
-        """The vertices with all that the scan does not hold of the face laid on the cut, and which those
-        are.
-        """
+        """The vertices, with those of the missing face laid on the cut; and which those are."""
         marks, head = prior.anatomy.landmarks(fit.shape), placed_cloud(prior, fit)
         _, forward, up = fit.shape.T
         in_front = (forward > marks["skin_tragion_left"][1] + np.where(up < -40, -25, 10)) & (

@@ -76,8 +76,6 @@ def defect_area(prior: HeadPrior, vertices: Array, defect: Array) -> float:
     """Of the outer table, in cm²."""
     if not defect.any():
         return 0.0
-    skull, outside = (
-        prior.anatomy.skull_surface(vertices),
-        (defect & braincase_outside(prior))[prior.anatomy.skull],
-    )
+    skull = prior.anatomy.skull_surface(vertices)
+    outside = (defect & braincase_outside(prior))[prior.anatomy.skull]
     return float(length(skull.area_vectors) @ outside[skull.triangles].mean(axis=1) / 100)

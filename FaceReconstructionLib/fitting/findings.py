@@ -14,8 +14,8 @@ from .certainty import Certainty, certainty_of
 from .defacing import Cut
 from .defects import defect_area, find_defects
 from .evidence import ScanEvidence, scan_evidence
-from .head_fit import completed
 from .placement import HeadFit, placed_cloud
+from .refit import completed
 from .scan import Scan
 from .segmentation import Label, relabel, segment
 from .sinuses import hollow_sinuses

@@ -157,11 +157,9 @@ def _on_face(target: Specimen, prior: HeadPrior, progress: Progress) -> Landmark
 def _on_skull(target: Specimen, prior: HeadPrior, progress: Progress) -> LandmarkResult:
     anatomy, wanted, scan = prior.anatomy, _head_marks(prior, KINDS["skull"]), mended(_surface(target))[0]
     guidance = Guidance.of(Specimen(target.name, target.surface, _own(target)), wanted, "the model")
-    mean, known, bone = (
-        anatomy.skull_surface(prior.shape.mean),
-        np.isfinite(guidance.trusted[:, 0]),
-        surface_points(scan),
-    )
+    mean = anatomy.skull_surface(prior.shape.mean)
+    known = np.isfinite(guidance.trusted[:, 0])
+    bone = surface_points(scan)
     pinned = anatomy.skull.start + search_tree(mean.vertices).query(wanted.points[known])[1]
     try:
         fit = fit_skull(prior, bone, progress, [PointSource(pinned, guidance.trusted[known], 0.2)])
@@ -189,10 +187,8 @@ def _with_extras(target: Specimen, found: Landmarks, verdict: Verdict) -> Landma
     if own is None:
         return LandmarkResult(found, verdict)
     extra = own.placed & ~(own.points[:, None] == found.points).all(axis=2).any(axis=1)
-    names, origins = (
-        (*found.names, *compress(own.names, extra)),
-        (*found.origins, *[Origin.PLACED] * extra.sum()),
-    )
+    names = (*found.names, *compress(own.names, extra))
+    origins = (*found.origins, *[Origin.PLACED] * extra.sum())
     return LandmarkResult(Landmarks(names, np.vstack([found.points, own.points[extra]]), origins), verdict)
 
 

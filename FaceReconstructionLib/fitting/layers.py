@@ -8,12 +8,17 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, unit
 from ..geometry.volume import Volume
 from ..models.anatomy import Anatomy
+from ..models.head_prior import HeadPrior
 
 MIN_TISSUE_MM = 1.0
 _MIN_BONE_MM = 1.2
 _MARGIN_MM = 0.3
 _GRID_MM = 1.1  # fine enough to tell the side of any point that is MIN_TISSUE_MM from the skin
 _PASSES = 8
+
+
+def in_layers(prior: HeadPrior, shape: Array) -> Array:
+    return with_skull_inside(prior.anatomy, with_thick_bone(prior.anatomy, shape, prior.shape.mean))
 
 
 def with_thick_bone(anatomy: Anatomy, vertices: Array, reference: Array) -> Array:

@@ -30,12 +30,10 @@ _PUBLISHED_DEPTHS = {
     "zygion": (7.5, 3),
     "gonion": (12.5, 6),
 }
-_VOLUME, _GIRTH, _LENGTH, _BREADTH = (
-    "Intracranial volume",
-    "Head circumference",
-    "Cranial length",
-    "Cranial breadth",
-)
+_VOLUME = "Intracranial volume"
+_GIRTH = "Head circumference"
+_LENGTH = "Cranial length"
+_BREADTH = "Cranial breadth"
 _STEP_MM = 0.25
 
 
@@ -133,12 +131,18 @@ def measure_head(
 
 
 def bone_maps(anatomy: Anatomy, vertices: Array) -> dict[str, Array]:
-    """For each vertex of the skull, in mm: the bone's thickness, zero where it has no other side; and the
-    tissue over it.
-    """
+    """For each vertex of the skull, in mm."""
     head = Surface(vertices, anatomy.triangles).cloud
     skull, across = head[anatomy.skull], head[anatomy.opposite[anatomy.skull]]
     thickness = np.abs(dot(skull.points - across.points, unit(skull.normals - across.normals)))
+    # At a rim or ridge no vertex lies across the bone, and the neighbours' thickness serves.
+    known, averaging = thickness > 0, anatomy.skull_surface(vertices).neighbour_mean
+    for _ in range(6):
+        weights = averaging @ known
+        thickness, known = (
+            np.where(known, thickness, averaging @ thickness / np.maximum(weights, 1e-9)),
+            known | (weights > 0),
+        )
     return {
         "thickness": thickness,
         "tissue_depth": search_tree(vertices[anatomy.skin]).query(skull.points, eps=0.05)[0],

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..geometry.cloud import Cloud
-from ..geometry.vectors import Array, unit
+from ..geometry.vectors import Array, at_most, length, unit
 from ..geometry.volume import Volume
 from ..models import appearance
 from ..models.head_prior import HeadPrior
@@ -28,14 +28,34 @@ def vault_sources(prior: HeadPrior, image: Volume, head: Cloud, spacing: float) 
     # Past the scalp there is only air, so a line may leave the volume there.
     profiles[:, appearance.VAULT_SAMPLES > 4] = np.nan_to_num(profiles[:, appearance.VAULT_SAMPLES > 4])
     seen = np.isfinite(profiles).all(axis=1)
-    features, outer, rays = appearance.vault_features(profiles[seen]), outer[seen], rays[seen]
-    detector = prior.vault_detector
+    profiles, outer, rays, detector = profiles[seen], outer[seen], rays[seen], prior.vault_detector
+    # A voxel's own width and the interpolation between voxels each blur the line.
+    blurs = np.clip(0.5 * length(rays.normals @ image.affine[:3, :3]), 0.55, 2.6)
+    shift = _fat_shift(detector, appearance.vault_features(profiles, blurs), rays.normals)
+    features = appearance.vault_features(profiles, blurs, rays.normals @ shift)
     return [
         RaySource(outer, rays, appearance.OUTER_TABLE_OFFSETS, detector.outer(features), 0.6),
         RaySource(
             prior.anatomy.opposite[outer], rays, appearance.INNER_TABLE_OFFSETS, detector.inner(features)
         ),
     ]
+
+
+def _fat_shift(detector: appearance.VaultDetector, features: Array, normals: Array) -> Array:
+    """Chemical shift moves all fat by one vector.
+
+    One line cannot tell that from anatomy, but all together can.
+    """
+    some, known = at_most(400, len(normals)), appearance.FAT_SHIFTS
+    evidence = np.log(detector.shift(features[some]) + 0.01)
+    vectors = np.stack(np.meshgrid(known, known, known), axis=-1).reshape(-1, 3)
+    vectors = vectors[length(vectors) <= known[-1]]
+    bins = np.rint((normals[some] @ vectors.T - known[0]) / (known[1] - known[0])).astype(int)
+    # Lines overstate it by a quarter, measured on simulated heads with known shifts.
+    return (
+        0.8
+        * vectors[(np.take_along_axis(evidence, bins, axis=1).sum(axis=0) - length(vectors) ** 2).argmax()]
+    )
 
 
 def thick_profiles(image: Volume, rays: Cloud, offsets: Array) -> Array:

@@ -69,10 +69,8 @@ def fit_surface(
     group, notes = None, list[str]()
     if verdict.quality != Quality.FAILED:
         completion = _completer(model)(registration.vertices, registration.covered)
-        registration, uncertainty = (
-            replace(registration, vertices=completion.vertices),
-            completion.uncertainty,
-        )
+        registration = replace(registration, vertices=completion.vertices)
+        uncertainty = completion.uncertainty
         group, notes = _group_of(model, completion.vertices, covariates or {})
     if has_mesh:
         marks = LandmarkCarrier(mean, model.landmarks)(registration, guidance.given)

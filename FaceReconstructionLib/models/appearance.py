@@ -10,6 +10,7 @@ from ..geometry.vectors import Array
 VAULT_SAMPLES = np.arange(-22.0, 20.5, 1.0)
 OUTER_TABLE_OFFSETS = np.arange(-8.0, 8.1, 0.5)
 INNER_TABLE_OFFSETS = np.arange(-20.0, 6.1, 0.5)
+FAT_SHIFTS = np.arange(-4.0, 4.1, 0.5)
 PROFILE_SAMPLES = np.arange(-6.0, 6.5, 1.0)
 EDGE_SAMPLES = np.arange(-14.0, 14.5, 1.0)
 EDGE_SIDE_SAMPLES = np.arange(-12.0, 12.5, 2.0)
@@ -33,10 +34,11 @@ class Classifier:
 
 @dataclass(frozen=True, eq=False)
 class VaultDetector:
-    """Gives the probability of each table's offset from the `vault_features` of a profile."""
+    """Gives the probability of each table's offset, and of each chemical shift, from `vault_features`."""
 
     outer: Classifier
     inner: Classifier
+    shift: Classifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +50,12 @@ class EdgeDetector:
     classifier: Classifier
 
 
-def vault_features(profiles: Array) -> Array:
-    """Profiles freed of their brightness, so that coil and scanner gain drop out."""
+def vault_features(profiles: Array, blurs: Array, shifts: Array | None = None) -> Array:
+    """Profiles freed of their brightness, with how blurred each is and how far its fat is shifted, in mm."""
     profiles = np.maximum(profiles, 0)
     level = profiles.mean(axis=1, keepdims=True) + 1e-6
-    return (2 * np.sqrt(profiles / level) - 1.8).astype(np.float32)
+    known = [blurs - 1.3] if shifts is None else [blurs - 1.3, shifts / 2]
+    return np.column_stack([2 * np.sqrt(profiles / level) - 1.8, *known]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from .shape_model import ShapeModel
 
 JAW_HINGE = np.array([0.0, 21.0, 8.0])
 _FACE_ROOT = np.array([0.0, 35.0, 40.0])  # at the sella, from which a face grows down and forward
+_LEARNT_MODES = 24
 _SDS = np.array([0.12, 0.12, 0.2])
 _USUAL = np.array([0.07, 0.12, 0.14])  # so much is left to the model's own modes
 
@@ -24,8 +25,8 @@ class Growth:
 
     @classmethod
     def of(cls, coefficients: Array) -> "Growth":
-        """From the coefficients of `growth_modes`. All is zero for a usual adult."""
-        size, face, opening = (coefficients * _SDS).tolist()
+        """From the coefficients of `loosened`. All is zero for a usual adult."""
+        size, face, opening = (coefficients[-3:] * _SDS).tolist()
         is_small = size < -_USUAL[0] or size + face < -_USUAL[1]
         return cls(size * is_small, face * is_small, opening * (opening > _USUAL[2]))
 
@@ -39,12 +40,12 @@ def follows_jaw(points: Array, parts: Array) -> Array:
     return np.where(parts == Part.SKIN, on_chin, parts == Part.MANDIBLE)
 
 
-def growth_modes(prior: HeadPrior) -> Array:
+def loosened(prior: HeadPrior) -> ShapeModel:
+    """The first few modes, and then one for each kind of growth."""
     mean = prior.shape.mean
     opening = np.cross([-1, 0, 0], mean - JAW_HINGE) * follows_jaw(mean, prior.anatomy.parts)[:, None]
-    return (np.stack([mean - mean.mean(axis=0), _face_growth(mean), opening], axis=2) * _SDS).astype(
-        np.float32
-    )
+    modes = np.stack([mean - mean.mean(axis=0), _face_growth(mean), opening], axis=2)
+    return prior.shape.truncate(_LEARNT_MODES).with_modes(modes * _SDS)
 
 
 def with_open_jaw(vertices: Array, parts: Array, radians: float) -> Array:

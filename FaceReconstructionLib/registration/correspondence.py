@@ -129,10 +129,8 @@ def _start(specimens: Specimens, seen: Survey, chosen: int, method: str, rounds:
                 f"These have fewer: {', '.join(lacking)}."
             )
         warp = ThinPlateSpline(marks.points[marks.placed], _mean_beside(seen, marks)[marks.placed])
-        surface, marks = (
-            surface.moved_to(warp(surface.vertices)),
-            Landmarks(marks.names, _mean_beside(seen, marks)),
-        )
+        surface = surface.moved_to(warp(surface.vertices))
+        marks = Landmarks(marks.names, _mean_beside(seen, marks))
     while not marks.placed.all():  # the template borrows what it lacks from those who have it
         donor = int(np.argmax([(one.landmarks.placed & ~marks.placed).sum() for one in seen.subjects]))
         theirs = seen.subjects[donor].landmarks

@@ -26,10 +26,8 @@ class PairSearch:
         dense = reference.sample(15_000)
         area = length(reference.area_vectors).sum()
         self._spacing = float(np.sqrt(2 * area / _POINTS))
-        self._cloud, self._probes = (
-            _smoothed(dense, self._spacing),
-            dense[at_most(_ROUNDS[-1][1], len(dense))],
-        )
+        self._cloud = _smoothed(dense, self._spacing)
+        self._probes = dense[at_most(_ROUNDS[-1][1], len(dense))]
         self._frames, self._step = _frames(self._cloud), 1.8 * reference.radius / _DISTANCE_BINS
         first, kinds, turns = self._pairs(self._cloud, np.arange(len(self._cloud)))
         order = np.lexsort((np.random.default_rng(0).random(len(kinds)), kinds))
@@ -114,10 +112,8 @@ def _icp_step(
     nearest = target.tree.query(asked, eps=0.5, distance_upper_bound=2 * tolerance + 2)[1].reshape(
         len(scales), -1
     )
-    steps, normals = (
-        target.points.take(nearest, 0, mode="clip") - points,
-        target.normals.take(nearest, 0, mode="clip"),
-    )
+    steps = target.points.take(nearest, 0, mode="clip") - points
+    normals = target.normals.take(nearest, 0, mode="clip")
     gaps = dot(steps, normals)
     weights = (nearest < len(target)) * np.maximum(dot(normals, own_normals), 0) ** 2
     weights /= np.square(1 + (gaps**2 + 0.2 * dot(steps, steps)) / (2 * tolerance**2))

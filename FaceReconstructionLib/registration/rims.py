@@ -39,10 +39,8 @@ class RimSource:
         target = Cloud(np.vstack([theirs.points, middles]), np.tile(theirs.normals, (2, 1)))
         distances, nearest = target.tree.query(own.features)
         # Each votes for one of the scan's rims, or a noisy scan's many pinholes would add up to an eye.
-        rims, votes = (
-            moved.pieces(border)[border[:, 0]],
-            np.pad(np.tile(scan.pieces(edges)[edges[:, 0]], 2), (0, 1))[nearest],
-        )
+        rims = moved.pieces(border)[border[:, 0]]
+        votes = np.pad(np.tile(scan.pieces(edges)[edges[:, 0]], 2), (0, 1))[nearest]
         beside = distances < _BESIDE_MM
         pairs, counts = np.unique(np.column_stack([rims, votes])[beside], axis=0, return_counts=True)
         shared = np.isin(rims, pairs[counts >= _SHARED * np.bincount(rims)[pairs[:, 0]], 0])

@@ -49,11 +49,9 @@ class Registration:
 def seated(probes: Cloud, scan: Surface) -> Registration:
     """For a scan of the size of a head."""
     nearest = facing_points(scan, probes, 1.0)
-    covered, points, distances = (
-        lies_over(probes, nearest, _REACH_MM, _SLACK_MM),
-        nearest.points,
-        nearest.distances,
-    )
+    covered = lies_over(probes, nearest, _REACH_MM, _SLACK_MM)
+    points = nearest.points
+    distances = nearest.distances
     # The quick search can miss a long, thin triangle, which would pass for a hole.
     doubtful = np.flatnonzero(~covered & (distances < 2 * _REACH_MM))
     exact = closest_points(scan, probes.points[doubtful])

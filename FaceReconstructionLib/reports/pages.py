@@ -52,10 +52,8 @@ def add_fit(
     )
     page.pictures({f"Support, {name}": view(support) for name, view in views.items()})
     for key, limit in MAP_LIMITS.items():
-        title, colours = (
-            f"{key.replace('_', ' ').capitalize()}, white 0 to red {limit:g} mm",
-            heat_colours(maps[key], limit),
-        )
+        title = f"{key.replace('_', ' ').capitalize()}, white 0 to red {limit:g} mm"
+        colours = heat_colours(maps[key], limit)
         page.pictures({f"{title}, {name}": view(colours) for name, view in views.items()})
 
 

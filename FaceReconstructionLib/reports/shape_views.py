@@ -45,6 +45,9 @@ def _views(surface: Surface) -> tuple[Array, Array]:
     facing = surface.area_vectors.sum(axis=0)
     is_open = np.linalg.norm(facing) > 0.1 * np.linalg.norm(surface.area_vectors, axis=1).sum()
     towards = unit(facing if is_open else thin * np.sign(thin @ [0.1, 0.5, 1]))
+    towards, up = (
+        np.rint(axis) if np.abs(axis).max() > 0.9 else axis for axis in (towards, up)
+    )  # as it was scanned
     up = unit(up - towards * (up @ towards)) * np.sign(up @ [0.1, -0.5, 1])  # scanners save Y up, Slicer Z
     right = np.cross(up, towards)
     return np.stack([-up, right, -towards]), np.stack([-up, -towards, -right])

@@ -80,10 +80,8 @@ class _Painter:
     def __init__(self, labels: Volume, density: Array, random: np.random.Generator) -> None:
         self._grid, self._random, self._unseen = labels, random, np.isnan(density)
         self._density, self._head = np.nan_to_num(density), labels.voxels > 0
-        self._bone, self._brain = (
-            np.isin(labels.voxels, [Label.CRANIUM, Label.MANDIBLE]),
-            labels.voxels == Label.INTRACRANIAL,
-        )
+        self._bone = np.isin(labels.voxels, [Label.CRANIUM, Label.MANDIBLE])
+        self._brain = labels.voxels == Label.INTRACRANIAL
         self._in_bone, self._in_brain, self._in_head = (
             _GRID_MM * (ndimage.distance_transform_cdt(mask, "taxicab").astype(np.float32) - 0.5)
             for mask in (self._bone, self._brain, self._head)
@@ -141,10 +139,8 @@ class _Painter:
             & (density > 150)
             & ~self._by_ears
         )
-        water[solid], fatty = (
-            even(0.02, 0.14),
-            np.where(solid, marrow * even(0.15, 0.9), fatty).astype(np.float32),
-        )
+        water[solid] = even(0.02, 0.14)
+        fatty = np.where(solid, marrow * even(0.15, 0.9), fatty).astype(np.float32)
         gap = even(0, 2) + even(0, 2.5) * np.maximum(self._noise(2), 0) ** 1.5 + even(2, 11) * self._cisterns
         brain = np.where(
             self._in_brain < gap,

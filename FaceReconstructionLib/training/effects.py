@@ -109,9 +109,7 @@ def learn_trends(dense: DenseModel, plan: Plan) -> tuple[Trend, ...]:
 
 
 def compare_groups(dense: DenseModel, plan: Plan, groups: Column) -> tuple[Contrast, Array]:
-    """Also each subject's cross-validated place on the line and margin (s, 2); NaN if it is in neither
-    group.
-    """
+    """Also each subject's held-out place and margin (s, 2); NaN if it is in neither group."""
     rows, covariates = plan.rows_for(groups)
     signs, persons = np.where(groups.values[rows] == groups.levels[0], -1.0, 1.0), plan.persons[rows]
 

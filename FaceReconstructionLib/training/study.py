@@ -106,10 +106,8 @@ def analyse(
     sizes = np.array([centroid_size(shape) for shape in dense.vertices])
     progress(0.6, "Relating shape to the attributes")
     plan = plan_for(names, table, design, sizes)
-    model, group_scores = (
-        replace(dense.model, trends=learn_trends(dense, plan)),
-        np.full((len(names), 2), np.nan),
-    )
+    model = replace(dense.model, trends=learn_trends(dense, plan))
+    group_scores = np.full((len(names), 2), np.nan)
     if plan.groups is not None:
         progress(0.7, f"Comparing the groups of {plan.groups.name}")
         contrast, group_scores = compare_groups(dense, plan, plan.groups)

@@ -16,8 +16,9 @@ from ..models.appearance import Classifier, VaultDetector
 _FATTY_LAYERS = (1, 3, 6)  # under the skin, under the galea, and the marrow
 
 
-def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, Array, Array]:
-    """Profiles at `VAULT_SAMPLES`, and the true offsets of the outer and the inner table."""
+def simulate_profiles(shifts: Array, random: np.random.Generator) -> tuple[Array, Array, Array, Array]:
+    """For each chemical shift: a profile, its blur as a header suggests it, and both tables' offsets."""
+    count = len(shifts)
 
     def even(low: float, high: float) -> Array:
         return random.uniform(low, high, count)
@@ -34,7 +35,7 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
     muscle = even(0.35, 0.9)
     fluid = np.where(bright_fluid, even(1.1, 3.0), mostly_low(0.08, 0.6, 1.5))
     grey = np.where(bright_fluid, even(1.05, 1.4), even(0.5, 0.9))
-    marrow = np.maximum(fat * mostly_low(0.05, 0.85, 2.2), 0.1)
+    marrow = np.maximum(fat * mostly_low(0.05, 0.9, 1.8), 0.1)
     under_muscle = random.random(count) < 0.3
     scalp = [  # (thickness, brightness), from the outside in
         (even(1.5, 3.5), even(0.35, 1.0)),
@@ -50,7 +51,7 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
     ]
     brain = [
         (even(0.3, 0.9), even(0.25, 0.75)),
-        (0.1 + random.exponential(0.9, count) + sometimes(0.1, even(0, 10)), fluid),
+        (0.1 + random.exponential(1.3, count) + sometimes(0.1, even(0, 10)), fluid),
         (mostly_low(2.0, 14, 3), grey),
         (even(2, 14), sometimes(0.75, 1.0, (grey + fluid) / 2)),
         (even(2, 8), sometimes(0.5, grey, 1.0)),
@@ -72,7 +73,7 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
     outer = even(*appearance.OUTER_TABLE_OFFSETS[[0, -1]])
     depths = np.cumsum(thickness, axis=1) - thickness
     edges = outer[:, None] + depths[:, [len(scalp)]] - depths
-    blur = mostly_low(0.55, 2.2, 1.6)[:, None]
+    blur = mostly_low(0.55, 2.7, 1.8)[:, None]
 
     def image_of(layers: Array, shift: Array | float) -> Array:
         steps = np.diff(layers, axis=1, prepend=0)
@@ -87,20 +88,28 @@ def simulate_profiles(count: int, random: np.random.Generator) -> tuple[Array, A
     # Chemical shift moves fat, and only fat: into the bone, where it passes for marrow, or away from it.
     fatty = np.isin(np.arange(brightness.shape[1]), _FATTY_LAYERS) * even(0.7, 1.0)[:, None]
     water = image_of(brightness * (1 - fatty), 0.0)
-    shifted = image_of(brightness * fatty, ~plain * sometimes(0.55, even(-3.5, 3.0), even(-0.8, 0.8)))
-    clean = np.abs(water + shifted * np.exp(1j * ~plain * sometimes(0.4, even(0, np.pi)))[:, None])
+    clean = np.abs(
+        water
+        + image_of(brightness * fatty, shifts) * np.exp(1j * ~plain * sometimes(0.4, even(0, np.pi)))[:, None]
+    )
     clean = clean * np.exp(even(-0.02, 0.025)[:, None] * appearance.VAULT_SAMPLES)  # the coil's fall-off
     noise = random.standard_normal((3, *clean.shape)) * mostly_low(0.01, 0.08)[:, None]
     profiles = np.hypot(clean * (1 + noise[0]) + noise[1], noise[2]) - mostly_low(0, 0.06)[:, None]
-    return profiles, outer, edges[:, len(scalp) + len(bone)]
+    return profiles, blur[:, 0] * even(0.75, 1.15), outer, edges[:, len(scalp) + len(bone)]
 
 
 def learn_vault_detector(examples: int = 300_000) -> VaultDetector:
-    profiles, outer, inner = simulate_profiles(examples, np.random.default_rng(0))
-    features = appearance.vault_features(profiles)
+    random = np.random.default_rng(0)
+    shifts = random.uniform(-1, 1, examples) * random.choice([0.5, 2, 4], examples)
+    profiles, blurs, outer, inner = simulate_profiles(shifts, random)
+    features = appearance.vault_features(profiles, blurs, shifts + random.normal(0, 0.4, examples))
+    # Every shift is as common as any other, so that the answers are likelihoods, and can be multiplied.
+    even_shifts = random.uniform(-4.25, 4.25, examples // 2)
+    unshifted = appearance.vault_features(*simulate_profiles(even_shifts, random)[:2])
     return VaultDetector(
         learn_classifier(features, outer, appearance.OUTER_TABLE_OFFSETS),
         learn_classifier(features, inner, appearance.INNER_TABLE_OFFSETS),
+        learn_classifier(unshifted, even_shifts, appearance.FAT_SHIFTS, (128, 64)),
     )
 
 

@@ -48,10 +48,8 @@ def build(
 
     Subjects that are unchanged in `earlier`, or in an earlier build in `out`, are not registered again.
     """
-    settings, design = (
-        ModelSettings(modes, remove_size, smooth, symmetric, trim),
-        Design(groups, tuple(covariates), person),
-    )
+    settings = ModelSettings(modes, remove_size, smooth, symmetric, trim)
+    design = Design(groups, tuple(covariates), person)
     inputs = [Path(attributes)] if attributes else []
     table, warnings = read_subject_table(inputs[0]) if inputs else (SubjectTable(), [])
     if isinstance(subjects, str | Path):

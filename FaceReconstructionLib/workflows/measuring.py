@@ -19,12 +19,10 @@ from ..io.volumes import read_segment_names, read_volume
 from ..models.head_prior import HeadPrior
 from .results import ModelLike, PathLike, load_model
 
-SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE = (
-    "skin.ply",
-    "skull.ply",
-    "segmentation.seg.nrrd",
-    "measurements.csv",
-)
+SKIN_FILE = "skin.ply"
+SKULL_FILE = "skull.ply"
+SEGMENTATION_FILE = "segmentation.seg.nrrd"
+MEASUREMENTS_FILE = "measurements.csv"
 
 
 def measure(

@@ -71,10 +71,8 @@ def test_fit_then_reconstruct_on_what_slicer_bundles(demo, anatomy, tmp_path):
         and 45 <= attributes["weight"] <= 110
         and 145 <= attributes["height"] <= 210
     )
-    scan, labels = (
-        sitk.ReadImage(demo / "t1.nrrd"),
-        sitk.ReadImage(tmp_path / "fit" / "segmentation.seg.nrrd"),
-    )
+    scan = sitk.ReadImage(demo / "t1.nrrd")
+    labels = sitk.ReadImage(tmp_path / "fit" / "segmentation.seg.nrrd")
     assert labels.IsSameImageGeometryAs(scan)
     assert np.unique(sitk.GetArrayViewFromImage(labels)).tolist() == [0, 1, 2, 3, 4]
 

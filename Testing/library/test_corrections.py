@@ -9,7 +9,6 @@ from shapes import mean_distance
 
 from FaceReconstructionLib import InputError, Landmarks, Surface, Volume, fit, measure
 from FaceReconstructionLib.cli.main import main
-from FaceReconstructionLib.fitting import head_fit
 from FaceReconstructionLib.fitting.segmentation import SEGMENTS, Label, segment
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import dot, length
@@ -19,6 +18,7 @@ from FaceReconstructionLib.io.volumes import write_segmentation, write_volume
 from FaceReconstructionLib.models.anatomy import Part
 from FaceReconstructionLib.models.growth import Growth, grown
 from FaceReconstructionLib.training.simulation import simulate_t1
+from FaceReconstructionLib.workflows import fitting
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,7 @@ def test_measurements_are_those_of_the_true_head(fitted, anatomy, head):
 
 
 def test_a_point_moves_its_own_table_and_nothing_far_away(fitted, anatomy, normals, t1, monkeypatch):
-    monkeypatch.setattr(head_fit, "fit_model", None)  # a refit does not start again
+    monkeypatch.setattr(fitting, "fit_head", None)  # a refit does not start again
     outer = np.flatnonzero(anatomy.vault)[length(fitted.vertices[anatomy.vault] - [50, 0, 110]).argmin()]
     inner = anatomy.opposite[outer]
     point = fitted.vertices[inner] + 4 * normals[inner]
@@ -110,10 +110,8 @@ def test_a_point_moves_its_own_table_and_nothing_far_away(fitted, anatomy, norma
 def test_a_masked_lump_is_ignored(model, anatomy, head, t1, refit):
     site = head[anatomy.skin][length(head[anatomy.skin] - [-70, 60, -20]).argmin()]
     gaps = length(t1.positions() - site - np.array([11, 0, 0]))
-    lumpy, near = (
-        t1.holding(np.where((gaps < 18) & (t1.voxels < 100), 350, t1.voxels)),
-        length(head[anatomy.skin] - site) < 8,
-    )
+    lumpy = t1.holding(np.where((gaps < 18) & (t1.voxels < 100), 350, t1.voxels))
+    near = length(head[anatomy.skin] - site) < 8
     fooled = fit(lumpy, model=model)
     masked = fit(lumpy, model=model, mask=t1.holding(gaps < 24), previous=fooled if refit else None)
     errors = [mean_distance(one.skin.vertices[near], anatomy.skin_surface(head)) for one in (masked, fooled)]

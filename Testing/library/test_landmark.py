@@ -102,10 +102,8 @@ def test_a_point_over_a_hole_is_marked_or_else_written_as_missing(tmp_path, temp
     write_ply(tmp_path / "scan.ply", without(mesh, length(mesh.vertices - mesh.vertices[900]) < 18))
     write_ply(tmp_path / "t.ply", template["template"])
     write_landmarks(tmp_path / "t.fcsv", template["template_landmarks"])
-    out, options = (
-        tmp_path / f"a{suffix}",
-        ["--template", tmp_path / "t.ply", "--template-landmarks", tmp_path / "t.fcsv"],
-    )
+    out = tmp_path / f"a{suffix}"
+    options = ["--template", tmp_path / "t.ply", "--template-landmarks", tmp_path / "t.fcsv"]
     assert main(["landmark", str(tmp_path / "scan.ply"), "--out", str(out), *map(str, options)]) == 0
     found = read_landmarks(out)
     assert np.nanmax(length(found.points - mesh.vertices[MARKED])) < 2

@@ -23,10 +23,8 @@ def source_for(cloud):
 
 def test_the_loop_recovers_pose_and_shape_despite_a_hole_and_clutter():
     stretches = ShapeModel(EGG.vertices, 0.05 * EGG.vertices[..., None] * np.eye(3))
-    truth, pose = (
-        np.array([1.5, -1, 0.5]),
-        Pose(Rotation.from_rotvec([0.1, -0.1, 0.05]).as_matrix(), np.ones(3) * 3),
-    )
+    truth = np.array([1.5, -1, 0.5])
+    pose = Pose(Rotation.from_rotvec([0.1, -0.1, 0.05]).as_matrix(), np.ones(3) * 3)
     target = EGG.moved_to(pose(stretches.instance(truth))).sample(30_000)
     target = target[target.points[:, 2] < 40]
     pad = target[target.points[:, 0] > 30]

@@ -40,8 +40,9 @@ def test_an_attribute_is_learnt_without_keeping_anyones_face():
 
 def test_the_vault_detector_learns_to_find_the_tables():
     detector = learn_vault_detector(12_000)
-    profiles, outer, inner = simulate_profiles(1000, np.random.default_rng(9))
-    features = appearance.vault_features(profiles * 37)
+    shifts = np.linspace(-3, 3, 1000)
+    profiles, blurs, outer, inner = simulate_profiles(shifts, np.random.default_rng(9))
+    features = appearance.vault_features(profiles * 37, blurs, shifts)
     assert np.abs(detector.outer(features) @ appearance.OUTER_TABLE_OFFSETS - outer).mean() < 1.5
     assert np.abs(detector.inner(features) @ appearance.INNER_TABLE_OFFSETS - inner).mean() < 1.7
 

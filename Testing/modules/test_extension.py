@@ -113,10 +113,8 @@ print(sys.modules["FaceReconstructionLib"].__file__)
 
 
 def test_the_index_entry_and_cmake_agree_and_their_pictures_exist():
-    entry, cmake = (
-        json.loads((ROOT / "FaceReconstruction.json").read_text()),
-        (ROOT / "CMakeLists.txt").read_text(),
-    )
+    entry = json.loads((ROOT / "FaceReconstruction.json").read_text())
+    cmake = (ROOT / "CMakeLists.txt").read_text()
     assert {"$schema", "category", "scm_url"} <= entry.keys() and "project(FaceReconstruction)" in cmake
     assert entry["scm_url"].endswith(re.search(r'set\(repository "(.+)"', cmake)[1] + ".git")
     pictures = re.findall(r"\$\{pictures\}/(\S+\.png)", cmake)

@@ -98,11 +98,9 @@ def test_a_folder_is_saved_as_it_goes_and_resumed(host, tmp_path):
     ui, logic = host.select("Landmarking"), host.panel("Landmarking").logic
 
     def open_folder():
-        ui.protocolComboBox.currentIndex, ui.ownListEdit.plainText, ui.folderEdit.currentPath = (
-            2,
-            "p\nq",
-            str(tmp_path),
-        )
+        ui.protocolComboBox.currentIndex = 2
+        ui.ownListEdit.plainText = "p\nq"
+        ui.folderEdit.currentPath = str(tmp_path)
         host.click(ui.openFolderButton)
 
     open_folder()
@@ -131,11 +129,9 @@ def test_points_that_a_file_already_has_are_kept_and_a_broken_subject_can_be_pas
         )
     (tmp_path / "broken.ply").write_text("not a mesh")
     before, ui = read_landmarks(tmp_path / "mouse.mrk.json"), host.select("Landmarking")
-    ui.protocolComboBox.currentIndex, ui.ownListEdit.plainText, ui.folderEdit.currentPath = (
-        2,
-        "extra",
-        str(tmp_path),
-    )
+    ui.protocolComboBox.currentIndex = 2
+    ui.ownListEdit.plainText = "extra"
+    ui.folderEdit.currentPath = str(tmp_path)
     host.click(ui.openFolderButton)
     assert "broken.ply" in host.errors.pop()
     host.click(ui.nextButton)

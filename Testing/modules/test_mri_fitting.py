@@ -191,7 +191,7 @@ def test_corrections_colours_measurements_and_stl(host, scan, anatomy, head, tmp
     ui.volumeSelector.setCurrentNode(scan)
     ui.correctionsSection.collapsed = ui.measurementsSection.collapsed = False
     host.click(ui.startButton)
-    for name in ("skin_nasion", "skin_tragion_left", "skin_gnathion"):
+    for name in ("skin_nasion", "skin_tragion_left", "skin_glabella"):
         ui.startSelector.currentNode().AddControlPoint(true[name])
     host.click(ui.fitButton)
     assert "then the right ear" in host.errors.pop()
@@ -223,10 +223,8 @@ def test_corrections_colours_measurements_and_stl(host, scan, anatomy, head, tmp
     ui.maskSelector.setCurrentNode(None)
     host.click(ui.fitButton)
     table = slicer.util.getNode("T1 segmentation measurements")
-    before, brain = (
-        table.GetCellText(0, 1),
-        slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, "Segment_4", scan),
-    )
+    before = table.GetCellText(0, 1)
+    brain = slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, "Segment_4", scan)
     host.click(ui.editButton)
     brain[: len(brain) // 2] = 0
     slicer.util.updateSegmentBinaryLabelmapFromArray(brain, segmentation, "Segment_4", scan)

@@ -37,11 +37,9 @@ class ScriptedLoadableModule:
 
 class ScriptedLoadableModuleWidget:
     def __init__(self, parent):
-        self.moduleName, self.parent, self.layout = (
-            type(self).__name__.removesuffix("Widget"),
-            parent,
-            parent.layout(),
-        )
+        self.moduleName = type(self).__name__.removesuffix("Widget")
+        self.parent = parent
+        self.layout = parent.layout()
 
     def setup(self):
         pass

@@ -71,11 +71,9 @@ class ctkSliderWidget(StandIn, QtWidgets.QWidget):
         )
 
     value, minimum, maximum = _of_box(float, "value"), _of_box(float, "minimum"), _of_box(float, "maximum")
-    singleStep, decimals, suffix = (
-        _of_box(float, "singleStep"),
-        _of_box(int, "decimals"),
-        _of_box(str, "suffix"),
-    )
+    singleStep = _of_box(float, "singleStep")
+    decimals = _of_box(int, "decimals")
+    suffix = _of_box(str, "suffix")
 
     def __init__(self, parent=None):
         super().__init__(parent)
