@@ -9,8 +9,8 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.defaced import isDefaced
-from FaceReconstructionSlicer.fit_logic import MAPS, MRIFittingLogic
-from FaceReconstructionSlicer.outputs import outputNode, recall, verdictOf
+from FaceReconstructionSlicer.fit_logic import MAPS, FitNodes, MRIFittingLogic
+from FaceReconstructionSlicer.outputs import SOURCE, outputNode, recall, verdictOf
 from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule, headModelPath
 from FaceReconstructionSlicer.placement import placeInto
 from FaceReconstructionSlicer.segmentations import isEdited
@@ -50,7 +50,16 @@ def _registerEffect() -> None:
 class MRIFittingWidget(Panel):
     logicClass = MRIFittingLogic
     _outputs = ("skinSelector", "skullSelector", "segmentationSelector", "landmarksSelector")
-    saved = ("volumeSelector", "modelPathEdit", *_outputs, *(f"{name}Selector" for name in _CORRECTIONS))
+    saved = (
+        "volumeSelector",
+        "modelPathEdit",
+        "casesEdit",
+        "resultsEdit",
+        "taskComboBox",
+        "schedulerEdit",
+        *_outputs,
+        *(f"{name}Selector" for name in _CORRECTIONS),
+    )
 
     def connectWidgets(self) -> None:
         self._selectors = [getattr(self.ui, name) for name in self._outputs]
@@ -64,6 +73,10 @@ class MRIFittingWidget(Panel):
         )
         self.onClick(self.ui.stlButton, self._exportStl)
         self.ui.mapComboBox.connect("currentIndexChanged(int)", self._colour)
+        self.onClick(self.ui.batchButton, self._batch)
+        self.onClick(self.ui.listButton, self._listCases)
+        self.ui.caseList.connect("currentRowChanged(int)", self._openCase)
+        self._cases: list[Any] = []
         self.onClick(self.ui.sendButton, self._send)
         self.onClick(
             self.ui.editButton,
@@ -94,6 +107,12 @@ class MRIFittingWidget(Panel):
         self.allow(
             self.ui.fitButton, (self.ui.volumeSelector.currentNode(), _("Pick a head MR or CT first."))
         )
+        hasFolder = (self.ui.resultsEdit.currentPath, _("Choose a folder for the results first."))
+        self.allow(
+            self.ui.batchButton, (self.ui.casesEdit.currentPath, _("Choose the cases first.")), hasFolder
+        )
+        self.allow(self.ui.listButton, hasFolder)
+        self.allow(self.ui.caseList)
         fitted = (verdictOf(skull), _("Fit a scan first."))
         segmentation = self.ui.segmentationSelector.currentNode()
         whole = (
@@ -170,13 +189,48 @@ class MRIFittingWidget(Panel):
                 model=headModelPath(self.ui.modelPathEdit),
                 progress=progress,
             )
+        self._show(nodes, centre=not refit)  # after a refit, the user is looking at what they corrected
+
+    def _show(self, nodes: FitNodes, centre: bool) -> None:
+        volume = nodes.skull.GetNodeReference(SOURCE)
+        self.ui.volumeSelector.setCurrentNode(volume)
         for selector, node in zip(self._selectors, nodes, strict=True):
             selector.setCurrentNode(node)
         self._showSkinIn3D(True)
-        if refit:  # the user is looking at the place that they corrected
-            return
-        slicer.util.setSliceViewerLayers(background=volume, fit=True)
-        centreViews()
+        if centre:
+            slicer.util.setSliceViewerLayers(background=volume, fit=True)
+            centreViews()
+
+    def _batch(self) -> None:
+        ui = self.ui
+        with self.working() as progress:
+            self.logic.batch(
+                ui.casesEdit.currentPath.strip(),
+                ui.resultsEdit.currentPath.strip(),
+                task=("fit", "reconstruct")[ui.taskComboBox.currentIndex],
+                scheduler=ui.schedulerEdit.text.strip() or None,
+                model=headModelPath(ui.modelPathEdit),
+                progress=progress,
+            )
+        self._listCases()
+
+    def _listCases(self) -> None:
+        self._listed = self.ui.resultsEdit.currentPath.strip()
+        self._cases = self.logic.casesIn(self._listed)
+        with self.quietly():
+            self.ui.caseList.clear()
+            self.ui.caseList.addItems(
+                [f"{one.name}: {one.quality}. {' '.join(one.warnings[:1])}" for one in self._cases]
+            )
+
+    def _openCase(self, row: int) -> None:
+        if row >= 0 and not self.restoring:
+            with self.explainingErrors():
+                nodes = self.logic.openCase(
+                    self._listed, self._cases[row].name, headModelPath(self.ui.modelPathEdit)
+                )
+                self._show(nodes, centre=True) if isinstance(nodes, FitNodes) else centreViews()
+            self.refresh()
 
     def _send(self) -> None:
         self.logic.sendToReconstruction(self.ui.skullSelector.currentNode())

@@ -18,6 +18,15 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadab
 from FaceReconstructionLib.cli.lists import names_in, values_in
 
 _SLIDERS = 5
+_TRAINING = {
+    "trainCt": "ct",
+    "trainMr": "mr",
+    "trainFaces": "faces",
+    "trainSkulls": "skulls",
+    "trainTable": "attributes",
+    "trainBase": "model",
+    "trainOut": "out",
+}
 _METHODS = ("icp", "distance-map", "hutton")  # in the order of the list in the panel
 
 
@@ -44,6 +53,8 @@ class ModelBuildingWidget(Panel):
         *("sourceComboBox", "surfacesSelector", "pointListsSelector", "folderEdit", "templateEdit"),
         *("shapeSelector", "firstModeSpinBox", "targetSelector", "targetPointsSelector", "fittedSelector"),
         *("attributesEdit", "groupsEdit", "covariatesEdit", "personEdit", "completeCheckBox", "statedEdit"),
+        *(f"{name}Edit" for name in _TRAINING),
+        "ownOnlyCheckBox",
         *("methodComboBox", "growSpinBox", "modeCountSpinBox", "plotComboBox", "acrossSpinBox", "upSpinBox"),
         *(
             "removeSizeCheckBox",
@@ -74,6 +85,8 @@ class ModelBuildingWidget(Panel):
         self.onClick(ui.saveButton, self._save)
         self.onClick(ui.loadButton, self._load)
         self.onClick(ui.fitButton, self._fit)
+        self.onClick(ui.trainButton, self._train)
+        self.onClick(ui.validateButton, self._crossValidate)
 
     def released(self) -> None:
         self._study.release()
@@ -110,6 +123,8 @@ class ModelBuildingWidget(Panel):
         ):
             self.allow(widget, built)
         self.allow(ui.loadButton)
+        for button in (ui.trainButton, ui.validateButton):
+            self.allow(button, (ui.trainOutEdit.currentPath, _("Choose a folder for the head model first.")))
         for widget in (ui.updateButton, ui.exportResultsButton):
             self.allow(widget, (self.logic.hasStudy(shape), _("Build a model or load a study first.")))
         if model is None or len(model.triangles):
@@ -124,7 +139,7 @@ class ModelBuildingWidget(Panel):
         summary = ""
         if model is not None:
             counts = {
-                "subjects": model.subject_count,
+                "subjects": model.subject_count or "?",  # other programs' files do not say
                 "vertices": len(model.shape.mean),
                 "modes": model.shape.mode_count,
             }
@@ -208,6 +223,22 @@ class ModelBuildingWidget(Panel):
             "trim": 0.0 if ui.trimCheckBox.checked else None,
         }
 
+    def _train(self) -> None:
+        paths = {
+            option: getattr(self.ui, f"{name}Edit").currentPath.strip() for name, option in _TRAINING.items()
+        }
+        with self.working() as progress:
+            verdict = self.logic.train(**paths, own_only=self.ui.ownOnlyCheckBox.checked, progress=progress)
+        saved = _("Saved {path}. Choose it as the head model under Options in the other modules.")
+        self.ui.trainLabel.text = " ".join(
+            [saved.format(path=Path(paths["out"], "model.frmodel")), *verdict.warnings]
+        )
+
+    def _crossValidate(self) -> None:
+        with self.working() as progress:
+            report = self.logic.crossValidate(self.ui.trainOutEdit.currentPath.strip(), progress=progress)
+        self.ui.trainLabel.text = _("The tables and plots are in {path}.").format(path=report)
+
     def _exportResults(self) -> None:
         folder = qt.QFileDialog.getExistingDirectory(self.parent, _("Choose a folder for the results"))
         if folder:
@@ -230,14 +261,14 @@ class ModelBuildingWidget(Panel):
 
     def _save(self) -> None:
         path = qt.QFileDialog.getSaveFileName(
-            self.parent, _("Save the model"), "model.frmodel", _("Models (*.frmodel)")
+            self.parent, _("Save the model"), "model.frmodel", _("Models (*.frmodel);;statismo (*.h5)")
         )
         if path:
             self.logic.save(self.ui.shapeSelector.currentNode(), path)
 
     def _load(self) -> None:
         path = qt.QFileDialog.getOpenFileName(
-            self.parent, _("Load a model"), "", _("Models and studies (*.frmodel *.frstudy)")
+            self.parent, _("Load a model"), "", _("Models and studies (*.frmodel *.frstudy *.h5 *.mat)")
         )
         if path:
             self._show(self.logic.load(path))

@@ -1,8 +1,13 @@
 """The errors that users are meant to read. Each message is one or two plain sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
+
+from .progress import Progress, silent
+
+T = TypeVar("T")
 
 
 class FaceReconstructionError(Exception):
@@ -26,3 +31,16 @@ def naming(source: Path | str | None) -> Iterator[None]:
         if source is None or isinstance(error, Cancelled):
             raise
         raise type(error)(f"{source}: {error}") from error
+
+
+def all_checked(inputs: Sequence[T], check: Callable[[T], object], progress: Progress = silent) -> None:
+    """Raises one error that lists every input's problem, so that one round of mending is enough."""
+    problems = []
+    for index, one in enumerate(inputs):
+        progress(index / len(inputs), "Checking the inputs")
+        try:
+            check(one)
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))

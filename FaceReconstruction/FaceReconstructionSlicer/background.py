@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import slicer
@@ -40,6 +41,11 @@ def runInBackground(job: Any, progress: Progress) -> Any:
     finally:
         _running.clear()
         scene.RemoveObserver(observer)
+
+
+def resolved(path: str | Path | None) -> str | None:
+    """As the child process can use it: that has another working folder."""
+    return str(Path(path).resolve()) if path else None
 
 
 def requireMatch(verdict: Any) -> None:

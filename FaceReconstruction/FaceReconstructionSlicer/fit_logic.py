@@ -12,7 +12,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 import FaceReconstructionLib as lib
 from FaceReconstructionLib.progress import Progress, silent
 
-from .background import requireMatch, runInBackground
+from .background import requireMatch, resolved, runInBackground
 from .defaced import isDefaced, markDefaced
 from .heat_maps import putArray, putHeatMap
 from .inputs import Node, landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
@@ -23,10 +23,13 @@ from .outputs import (
     outputNode,
     putLandmarks,
     putSurface,
+    putVolume,
     recall,
     remember,
+    removeNode,
     verdictOf,
 )
+from .packages import ensurePackage
 from .segmentations import addSegments, isEdited, labelsFromNode, putSegmentation
 
 _SKIN, _SKULL, _TABLE = (f"FaceReconstruction.{role}" for role in ("Skin", "Skull", "Measurements"))
@@ -80,10 +83,77 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         )
         corrections = Corrections(next(points), next(points), next(points), mask and maskFromNode(mask))
         answer = runInBackground(
-            FitJob(volumeFromNode(volume), _resolved(model), corrections, previous), progress
+            FitJob(volumeFromNode(volume), resolved(model), corrections, previous), progress
         )
-        verdict = answer.verdict
-        requireMatch(verdict)
+        requireMatch(answer.verdict)
+        return self._adopt(answer, volume, FitNodes(skin, skull, segmentation, landmarks), model)
+
+    def batch(
+        self,
+        cases: str | Path,
+        out: str | Path,
+        *,
+        model: str | Path | None = None,
+        progress: Progress = silent,
+        **options: Any,
+    ) -> list[Any]:
+        """As the library's `batch`. Gives the cases, worst first."""
+        from FaceReconstructionLib.workflows.jobs import FilesJob
+
+        if options.get("scheduler"):
+            ensurePackage("distributed")
+        paths = {"cases": resolved(cases), "out": resolved(out), "model": resolved(model)}
+        runInBackground(FilesJob("batch", paths | options), progress)
+        return self.casesIn(out)
+
+    def casesIn(self, out: str | Path) -> list[Any]:
+        from FaceReconstructionLib.workflows.batching import read_outcomes
+
+        return read_outcomes(Path(out))
+
+    def openCase(self, out: str | Path, name: str, model: str | Path | None = None) -> Any:
+        """A case's results with its scan. They replace the case opened before, unless that was changed."""
+        from FaceReconstructionLib.workflows.batching import case_folder
+
+        from FaceReconstructionLib.io.meshes import read_surface
+        from FaceReconstructionLib.io.volumes import read_volume
+        from FaceReconstructionLib.workflows.jobs import FitJob
+
+        case = next((one for one in self.casesIn(out) if one.name == name), None)
+        if case is None or not case.has_results:
+            raise lib.InputError(
+                " ".join([_("{name} has no results.").format(name=name), *(case.warnings if case else ())])
+            )
+        folder = case_folder(Path(out), name)
+        if case.task == "reconstruct":
+            meshes = {part: read_surface(folder / f"{part}.ply") for part in ("face", "skull")}
+            self._closeCase()
+            shown = [
+                putSurface(outputNode(None, "vtkMRMLModelNode", f"{name} {part}"), mesh)
+                for part, mesh in meshes.items()
+            ]
+            for node in shown:
+                remember(node, "Case", name)
+            return shown
+        answer, scan = FitJob.saved_in(folder), read_volume(Path(case.input))
+        self._closeCase()
+        volume = putVolume(outputNode(None, "vtkMRMLScalarVolumeNode", name), scan)
+        nodes = self._adopt(answer, volume, FitNodes(None, None, None, None), model)
+        for node in filter(None, (volume, *nodes, nodes.segmentation.GetNodeReference(_TABLE))):
+            remember(node, "Case", name)
+        return nodes
+
+    def _closeCase(self) -> None:
+        nodes = [node for node in slicer.util.getNodesByClass("vtkMRMLStorableNode") if recall(node, "Case")]
+        isKept = any(
+            recall(node, "Corrected") or (node.IsA("vtkMRMLSegmentationNode") and isEdited(node))
+            for node in nodes
+        )
+        for node in nodes:
+            remember(node, "Case", None) if isKept else removeNode(node)
+
+    def _adopt(self, answer: Any, volume: Node, outputs: FitNodes, model: str | Path | None) -> FitNodes:
+        verdict, (skin, skull, segmentation, landmarks) = answer.verdict, outputs
         if segmentation is not None and isEdited(segmentation):
             note = _("{name} has been edited, so it was kept and a new segmentation was made.")
             verdict, segmentation = verdict.noting([note.format(name=segmentation.GetName())]), None
@@ -107,9 +177,11 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         nodes.segmentation.SetNodeReferenceID(_SKIN, nodes.skin.GetID())
         nodes.segmentation.SetNodeReferenceID(_SKULL, nodes.skull.GetID())
         remember(nodes.skull, "Verdict", verdict)
+        remember(nodes.skull, "Corrected", skull is not None)
         remember(nodes.skull, "Estimated", answer.attributes)
         remember(nodes.skull, "ModelPath", str(model or ""))
-        self._tabulate(nodes.segmentation, answer.measurements)
+        if answer.measurements:  # a failed case of a batch has none
+            self._tabulate(nodes.segmentation, answer.measurements)
         return nodes
 
     def fitInto(self, segmentation: Node, volume: Node, *, progress: Progress = silent) -> Any:
@@ -204,7 +276,3 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
 def _vertices(skin: Node, skull: Node) -> Any:
     return np.vstack([surfaceFromNode(node).vertices for node in (skin, skull)])
-
-
-def _resolved(model: str | Path | None) -> str | None:
-    return str(Path(model).resolve()) if model else None

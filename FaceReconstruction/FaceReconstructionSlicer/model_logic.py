@@ -12,12 +12,13 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 import FaceReconstructionLib as lib
 from FaceReconstructionLib.progress import Progress, silent
 
-from .background import requireMatch, runInBackground
+from .background import requireMatch, resolved, runInBackground
 from .heat_maps import putHeatMap
 from .inputs import Node, landmarksFromNode, surfaceFromNode
 from .outputs import SKIN_COLOUR, SOURCE, checkOutputs, outputNode, putSurface, recall, remember, removeNode
+from .packages import ensurePackage
 from .plots import putChart
-from .stored_models import MODEL, modelContents, storedModel, storeModel
+from .stored_models import MODEL, storedModel, storeModel
 
 _SURFACE, _POINT_LIST = "vtkMRMLModelNode", "vtkMRMLMarkupsFiducialNode"
 _STUDY, _SCANS = "FaceReconstruction.Study", "FaceReconstruction.Scans"
@@ -77,30 +78,54 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         return self._adoptStudy(study, shape, None)
 
     def load(self, path: str | Path, shape: Node | None = None) -> Node:
-        """A model, or a study with its subjects."""
+        """A model of ours, statismo's or Basel's, or a study with its subjects."""
+        from FaceReconstructionLib.io.model_file import write_surface_model
+
         path = Path(path)
         if path.suffix.lower() == ".frstudy":
             return self._adoptStudy(lib.read_study(path), shape, None)
-        lib.read_surface_model(path)  # refuses anything else, by its name
+        if path.suffix.lower() == ".h5":
+            ensurePackage("h5py")
+        contents = _written(write_surface_model, lib.read_surface_model(path))
         shape = outputNode(shape, _SURFACE, path.stem)
-        self._store(shape, MODEL, "SurfaceModel", path.read_bytes())
+        self._store(shape, MODEL, "SurfaceModel", contents)
         self._store(shape, _STUDY, "Study", None)
         remember(shape, "Verdict", None)
         return self.reset(shape)
 
     def save(self, shape: Node, path: str | Path) -> None:
-        """The model alone, without its subjects."""
-        from FaceReconstructionLib.io.output import replacing
+        """The model alone, without its subjects. As .h5, it is in statismo's layout."""
+        from FaceReconstructionLib.io.model_file import write_surface_model
 
-        self.modelOf(shape)
-        with replacing(Path(path)) as draft:
-            draft.write_bytes(modelContents(shape.GetNodeReference(MODEL)))
+        if Path(path).suffix.lower() == ".h5":
+            ensurePackage("h5py")
+        write_surface_model(Path(path), self.modelOf(shape))
 
     def exportResults(self, shape: Node, folder: str | Path, progress: Progress = silent) -> None:
         """All that `facerecon build` writes."""
         from FaceReconstructionLib.workflows.jobs import SaveStudyJob
 
         runInBackground(SaveStudyJob(self.studyOf(shape), str(Path(folder).resolve())), progress)
+
+    def train(self, out: str | Path, *, progress: Progress = silent, **options: Any) -> Any:
+        """A head model from folders of scans, faces and skulls, as the library's `train`."""
+        from FaceReconstructionLib.workflows.jobs import FilesJob
+
+        ensurePackage("sklearn")
+        plain = {
+            name: resolved(value) if isinstance(value, str | Path) and name != "scheduler" else value
+            for name, value in options.items()
+        }
+        return runInBackground(FilesJob("train", {"out": resolved(out), **plain}), progress)
+
+    def crossValidate(self, trained: str | Path, *, progress: Progress = silent) -> Path:
+        """Gives the report, which is written in that folder's `evaluation`."""
+        from FaceReconstructionLib.workflows.jobs import FilesJob
+
+        ensurePackage("sklearn")
+        out = Path(trained, "evaluation").resolve()
+        runInBackground(FilesJob("evaluate", {"out": str(out), "trained": resolved(trained)}), progress)
+        return out / "report.html"
 
     def modelOf(self, shape: Node) -> Any:
         """The library's `SurfaceModel` behind a shape."""
@@ -326,8 +351,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
 def _plain(options: dict[str, Any]) -> dict[str, Any]:
     """As they can cross to the child process, which has another working folder."""
-    attributes = options.get("attributes")
-    return options | {"attributes": str(Path(attributes).resolve()) if attributes else None}
+    return options | {"attributes": resolved(options.get("attributes"))}
 
 
 def _written(write: Callable[[Path, Any], None], value: Any) -> bytes:

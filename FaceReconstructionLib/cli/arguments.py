@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
-from .lists import names_in, values_in
+from .lists import METHOD_NAMES, names_in, number_or_range, values_in
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,6 +18,50 @@ def _whole_numbers(text: str) -> list[int]:
         return [int(part) for part in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 10,25") from None
+
+
+def _worker_options(command: argparse.ArgumentParser, cluster: bool = True) -> None:
+    command.add_argument(
+        "--workers", type=int, metavar="N", help="processes (default: one per core, up to 8)"
+    )
+    if cluster:
+        command.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster to use in their place")
+
+
+def _series_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--series", metavar="N", help="which series of a DICOM folder, if it has several")
+
+
+def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
+    reconstruct.add_argument("skull", metavar="SKULL", help="a mesh in any pose, a label map or a CT")
+    person = reconstruct.add_argument_group("what is known of the person").add_argument
+    person("--sex", type=str.lower, choices=["female", "male"])
+    person("--age", type=number_or_range, metavar="YEARS", help="a number, or a range such as 30-45")
+    person("--weight", type=float, metavar="KG")
+    person("--height", type=float, metavar="CM")
+    person(
+        "--attributes", type=values_in, metavar="NAME=VALUE,...", help="others that your own model has learnt"
+    )
+    skull = reconstruct.add_argument_group("the skull").add_argument
+    skull(
+        "--labels",
+        type=_whole_numbers,
+        default=(),
+        metavar="N,N",
+        help="which values of a label map are bone",
+    )
+    skull("--mandible", metavar="MESH", help="one scanned apart, in any pose")
+    skull(
+        "--exclude", metavar="REGION", help="what to ignore: a label map, a closed mesh, or a box (.mrk.json)"
+    )
+    skull("--landmarks", metavar="FILE", help="named points, such as nasion, that guide the fit")
+    _series_option(reconstruct)
+    face = reconstruct.add_argument_group("the face").add_argument
+    face("--method", choices=METHOD_NAMES, default=METHOD_NAMES[0], help="default: %(default)s")
+    face("--depths", metavar="CSV", help="tissue depths for the pegs, and for the method markers")
+    face("--true-face", metavar="MESH", help="in the skull's frame, to measure the error")
+    face("--samples", type=int, default=0, metavar="N", help="also write so many plausible faces")
+    face("--seed", type=int, default=0, help="that of the first sample")
 
 
 def _build_options(build: argparse.ArgumentParser) -> None:
@@ -87,12 +131,11 @@ def parser() -> argparse.ArgumentParser:
             sub.add_argument("--model", metavar="FILE", help="a model to use in place of the starter model")
         return sub
 
-    def cohort_options(sub: argparse.ArgumentParser, required: bool) -> None:
-        sub.add_argument("--ct", required=required, metavar="DIR", help="folder of head CTs, in HU")
-        sub.add_argument("--mr", required=required, metavar="DIR", help="folder of head T1s")
-        sub.add_argument("--attributes", metavar="CSV", help="table of id, sex, age, weight_kg and height_cm")
+    def cohort_options(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("--ct", metavar="DIR", help="folder of head CTs, in HU")
+        sub.add_argument("--mr", metavar="DIR", help="folder of head T1s")
         sub.add_argument(
-            "--workers", type=int, default=-1, metavar="N", help="processes (default: one per core)"
+            "--attributes", metavar="CSV", help="table of id, sex, age, weight_kg, height_cm and any others"
         )
 
     demo = command("demo", "fit a generated MR and predict a face from its skull", out=False)
@@ -115,18 +158,11 @@ def parser() -> argparse.ArgumentParser:
     measure.add_argument("folder", metavar="DIR", help="what fit wrote")
     measure.add_argument("--segmentation", metavar="FILE", help="default: the one in DIR")
 
-    reconstruct = command("reconstruct", "predict a face from a skull")
-    reconstruct.add_argument("skull", metavar="SKULL", help="a mesh in any pose, a label map or a CT")
-    reconstruct.add_argument("--sex", type=str.lower, choices=["female", "male"])
-    for name, unit in (("age", "YEARS"), ("weight", "KG"), ("height", "CM")):
-        reconstruct.add_argument(f"--{name}", type=float, metavar=unit)
-    reconstruct.add_argument(
-        "--labels",
-        type=_whole_numbers,
-        default=(),
-        metavar="N,N",
-        help="which values of a label map are the skull",
-    )
+    _reconstruct_options(command("reconstruct", "predict a face from a skull"))
+
+    skull = command("skull", "predict a skull from a surface scan of a face")
+    skull.add_argument("face", metavar="FACE", help="a mesh in any pose")
+    skull.add_argument("--method", choices=["joint", "paysan"], default="joint", help="default: %(default)s")
 
     _build_options(
         command("build", "build a shape model and its statistics from meshes or landmarks", model=False)
@@ -145,26 +181,35 @@ def parser() -> argparse.ArgumentParser:
         "--covariates", type=values_in, metavar="age=40,...", help="those that the groups were adjusted for"
     )
 
-    train = command(
-        "train", "learn a head model from folders of CT and MR; run it again to resume", model=False
-    )
-    cohort_options(train, required=True)
-    train.add_argument("--guide-head", required=True, metavar="DIR", help="the ICT-FaceKit model")
+    train = command("train", "learn a head model from your own heads; run it again to resume")
+    cohort_options(train)
+    for kind in ("faces", "skulls"):
+        train.add_argument(
+            f"--{kind}", metavar="DIR", help=f"folder of meshes of {kind}, or a shape model of them"
+        )
     train.add_argument(
-        "--guide-skull", required=True, metavar="DIR", help="the BodyParts3D cranium and mandible"
+        "--own-only", action="store_true", help="learn from these people alone, not on top of the model's"
     )
     train.add_argument(
         "--card", metavar="FILE", help="text to keep in the model: its data, credits and licence"
     )
-    train.add_argument("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
-    train.add_argument("--all", dest="hold_out", action="store_false", help="hold no one out for evaluate")
+    train.add_argument("--hold-out", action="store_true", help="keep a fifth of the people out, for evaluate")
+    guided = train.add_argument_group("starting from no model").add_argument
+    guided("--guide-head", metavar="DIR", help="the ICT-FaceKit model")
+    guided("--guide-skull", metavar="DIR", help="the BodyParts3D cranium and mandible")
+    guided("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
+    _worker_options(train)
 
-    evaluate = command("evaluate", "measure a model on the scans that train held out")
-    cohort_options(evaluate, required=False)
+    evaluate = command("evaluate", "cross-validate a trained model, or measure one on other scans")
+    evaluate.add_argument("--trained", metavar="DIR", help="what train wrote, to cross-validate")
+    cohort_options(evaluate)
     evaluate.add_argument(
         "--pair", nargs=2, default=(), metavar=("MR", "CT"), help="registered scans of one head"
     )
-    evaluate.add_argument("--all", dest="everyone", action="store_true", help="use every scan in the folders")
+    evaluate.add_argument(
+        "--all", dest="everyone", action="store_true", help="use every scan, not the held-out fifth"
+    )
+    _worker_options(evaluate, cluster=False)
 
     command("info", "describe a model", out=False)
     return root

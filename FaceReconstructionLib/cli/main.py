@@ -62,7 +62,7 @@ def _run(command: str, options: dict[str, Any]) -> None:
     if command == "landmark":
         label, written = "Landmarks", written.parent
     if command == "evaluate":
-        for measure, cases, mean, least, greatest in (figure.row() for figure in result):
+        for measure, cases, mean, _, least, greatest in (figure.row() for figure in result):
             print(f"{measure}: {mean} (from {least} to {greatest}, n = {cases})")
     else:
         verdict = getattr(result, "verdict", result)

@@ -31,11 +31,14 @@ def names_bone(segment_name: str) -> bool:
     return _SKULL_NAMES.search(segment_name.replace("_", " ")) is not None
 
 
-def checked_mesh(bone: Surface) -> Surface:
-    span = np.ptp(bone.vertices, axis=0).max()
+def checked_mesh(mesh: Surface, what: str = "skull") -> Surface:
+    span = np.ptp(mesh.vertices, axis=0).max()
     if not _SPAN_MM[0] < span < _SPAN_MM[1]:
-        raise InputError(f"The bone is {span:.3g} units across, but a skull in millimetres is about 200.")
-    return bone
+        units = "Is it in metres?" if span < 1 else "Is it of another animal, or in other units?"
+        raise InputError(
+            f"It is {span:.3g} units across, but a human {what} is 100 to 250 millimetres. {units}"
+        )
+    return mesh
 
 
 def bone_in_volume(

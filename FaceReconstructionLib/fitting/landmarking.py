@@ -20,6 +20,7 @@ from ..registration.matching import PointSource
 from ..registration.nonrigid import Registrar
 from ..registration.seating import FORCED, Registration, seated
 from .bone_points import surface_points
+from .face_fit import find_face, skin_template
 from .quality import Quality, Verdict, judge_skull
 from .skull_fit import fit_skull, skull_evidence
 
@@ -133,25 +134,10 @@ def landmarks_from_head(
 
 def _on_face(target: Specimen, prior: HeadPrior, progress: Progress) -> LandmarkResult:
     progress(0.1, "Looking for a face")
-    anatomy, wanted = prior.anatomy, _head_marks(prior, KINDS["face"])
-    skin = anatomy.skin_surface(prior.shape.mean)
-    skin = Surface(skin.vertices, skin.triangles[~anatomy.neck_cut[skin.triangles].any(axis=1)])
+    wanted = _head_marks(prior, KINDS["face"])
     guidance = Guidance.of(Specimen(target.name, target.surface, _own(target)), wanted, "the model")
-    fit = Registrar(skin, wanted.points, prior.shape.basis[anatomy.skin]).fit(
-        _surface(target), guidance.trusted
-    )
-    # The face alone is judged: hair, collars and a missing back of the head are no fault.
-    face, whole = (anatomy.face & ~anatomy.creases)[anatomy.skin], fit.registration
-    part = Registration(whole.vertices[face], whole.covered[face], whole.distances[face])
-    distortion, seen = part.distortion(skin.vertices[face]), part.covered.mean()
-    verdict = Verdict.of(
-        [
-            (distortion > 0.3 or seen < 0.2, Quality.FAILED, "No face was found."),
-            (distortion > 0.24, Quality.CHECK, "The model had to be bent far to fit this face."),
-            (seen < 0.4, Quality.CHECK, f"The surface shows only {seen:.0%} of a face."),
-        ]
-    )
-    return _carried(skin, wanted, whole, guidance, verdict)
+    registration, verdict = find_face(prior, _surface(target), wanted.points, guidance.trusted)
+    return _carried(skin_template(prior), wanted, registration, guidance, verdict)
 
 
 def _on_skull(target: Specimen, prior: HeadPrior, progress: Progress) -> LandmarkResult:

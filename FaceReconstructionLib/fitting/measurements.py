@@ -12,24 +12,9 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, length, unit
 from ..geometry.volume import Volume
 from ..models.anatomy import Anatomy
+from ..models.tissue_depths import MARKERS
 from .segmentation import Label
 
-# Mean and SD in mm, of adults (Hona and Stephan, Int J Legal Med, 2024).
-_PUBLISHED_DEPTHS = {
-    "opisthocranion": (6, 2),
-    "vertex": (5, 1.5),
-    "glabella": (5.5, 1),
-    "nasion": (6, 1.5),
-    "rhinion": (3, 1),
-    "subspinale": (13.5, 3.5),
-    "prosthion": (12, 3),
-    "pogonion": (11, 2.5),
-    "menton": (7, 2.5),
-    "supraorbitale": (7, 2),
-    "orbitale": (6.5, 3),
-    "zygion": (7.5, 3),
-    "gonion": (12.5, 6),
-}
 _VOLUME = "Intracranial volume"
 _GIRTH = "Head circumference"
 _LENGTH = "Cranial length"
@@ -151,8 +136,8 @@ def bone_maps(anatomy: Anatomy, vertices: Array) -> dict[str, Array]:
 
 def _depth_sites(anatomy: Anatomy) -> list[tuple[str, str, tuple[float, float]]]:
     return [
-        (name, f"Tissue depth at {', '.join(name.split('_')[1:])}", published)
-        for site, published in _PUBLISHED_DEPTHS.items()
+        (name, f"Tissue depth at {', '.join(name.split('_')[1:])}", (marker.mean, marker.sd))
+        for site, marker in MARKERS.items()
         for name in anatomy.landmark_names
         if name.split("_")[:2] == ["skull", site]
     ]

@@ -13,6 +13,7 @@ from ..models.head_prior import HeadPrior
 from ..registration.freeform import FreeForm, Level
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource, facing_pairs
+from ..registration.pair_search import PairSearch
 
 _TRIAL_MODES = 24
 _TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))
@@ -44,6 +45,13 @@ class Trials:
 
     def best(self, poses: list[Pose]) -> tuple[Fit, int]:
         return max(map(self, poses), key=lambda trial: trial[1])
+
+
+def poses_by_pairs(part: Surface, target: Cloud) -> list[Pose]:
+    """Starts for a piece of the head that has no braincase to be found by."""
+    centre = part.corners[:, 0].mean(axis=0)
+    found = PairSearch(part)(target)[:3]
+    return [Pose(one.pose.rotation, one(centre) - one.pose.turn(centre)) for one, _ in found]
 
 
 def cloud_source(

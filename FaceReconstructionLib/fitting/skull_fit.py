@@ -1,24 +1,39 @@
 """The skull model fitted to bone alone, in any pose, and completed where the bone is missing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import FaceReconstructionError
 from ..geometry.cloud import Cloud, search_tree
+from ..geometry.procrustes import Pose
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array
 from ..models.anatomy import Part
+from ..models.growth import Growth, grown
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, silent
 from ..registration.loop import Fit, Stage, deform, fit_model
 from ..registration.matching import MatchSource
 from ..registration.pose_search import PoseSearch, any_rotation
 from .evidence import oddity, relative_size, share, strain
+from .jaw import with_jaw_found
 from .layers import with_thick_bone
-from .placement import Trials, cloud_source, head_free_form, near_head, placed_cloud, supported
+from .placement import (
+    HeadFit,
+    Trials,
+    cloud_source,
+    head_free_form,
+    near_head,
+    placed_cloud,
+    poses_by_pairs,
+    supported,
+)
 
 _MIN_POINTS = 500
-_MODEL_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
+_CONVINCING = 0.45
+_MODEL_STAGES = (Stage(8, 4, 2), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
 _FREE_STAGES = (Stage(6, 2.0), Stage(4.5, 1.4), Stage(3.5, 1.0))
 
 
@@ -36,33 +51,66 @@ class SkullEvidence:
 
 
 def fit_skull(
-    prior: HeadPrior, bone: Cloud, progress: Progress = silent, pins: Sequence[MatchSource] = ()
-) -> Fit:
+    prior: HeadPrior,
+    bone: Cloud,
+    progress: Progress = silent,
+    pins: Sequence[MatchSource] = (),
+    start: Pose | None = None,
+) -> HeadFit:
     """The fit's skin is only what the joint model expects over this skull."""
     progress(0.0, "Finding the skull")
-    fit = find_skull(prior, bone)
-    bone, triangles = near_head(bone, fit), prior.anatomy.triangles
-    sparse, dense = (cloud_source(prior, prior.on_skull, bone, spacing, 2.0) for spacing in (6.0, 2.5))
+    fit = find_skull(prior, bone) if start is None else Trials(prior, prior.on_skull, bone)(start)[0]
+    bone, triangles, cranium = (
+        near_head(bone, fit),
+        prior.anatomy.triangles,
+        prior.anatomy.parts == Part.CRANIUM,
+    )
 
     progress(0.4, "Fitting the skull")
-    fit = fit_model(prior.shape, triangles, fit, [sparse, *pins], _MODEL_STAGES)
+    source = cloud_source(prior, cranium, bone, 9.0, 1.0)
+    fit = fit_model(prior.shape, triangles, fit, [source, *pins], (Stage(8, 4, 3),))
+    with_jaw = with_jaw_found(prior, fit, bone)
+    growth, region = (with_jaw.growth, prior.on_skull) if with_jaw else (Growth(), cranium)
+    prior = grown(prior, growth)
+    sparse, dense = (cloud_source(prior, region, bone, spacing, 2.0) for spacing in (6.0, 2.5))
+    fit = fit_model(prior.shape, triangles, with_jaw or fit, [sparse, *pins], _MODEL_STAGES)
+
     progress(0.6, "Refining the skull")
     free_form = head_free_form(prior, 0.4)
     fit = deform(free_form.starting_from(fit.shape), triangles, fit, [dense, *pins], _FREE_STAGES)
-    return replace(fit, shape=with_thick_bone(prior.anatomy, fit.shape, prior.shape.mean))
+    return HeadFit(
+        fit.pose, fit.coefficients, with_thick_bone(prior.anatomy, fit.shape, prior.shape.mean), growth
+    )
 
 
 def find_skull(prior: HeadPrior, bone: Cloud) -> Fit:
     if len(bone) < _MIN_POINTS:
         raise FaceReconstructionError("No skull was found: there is almost no bone.")
-    return Trials(prior, prior.on_skull, bone).best(skull_search(prior)(bone, any_rotation(), 4))[0]
+    trials = Trials(prior, prior.on_skull, bone)
+    fit, explained = trials.best(skull_search(prior)(bone, any_rotation(), 4))
+    if explained > _CONVINCING * len(near_head(trials.judges, fit)):
+        return fit
+    # That search starts from the braincase, and there may be none.
+    anatomy, mean = prior.anatomy, prior.shape.mean
+    low = anatomy.triangles[(prior.on_skull & (mean[:, 2] < 65))[anatomy.triangles].all(axis=1)]
+    starts = poses_by_pairs(Surface(mean, low), bone)
+    return max([(fit, explained), *map(trials, starts)], key=lambda trial: trial[1])[0]
+
+
+def inferred_bone(prior: HeadPrior, bone: Cloud, fit: Fit) -> Array:
+    """For each vertex of the skull, whether it is the model's guess. Specks of either kind are evened out."""
+    skull = prior.anatomy.skull_surface(fit.vertices)
+    seen = supported(skull.cloud, bone, 2.0).astype(float)
+    for _ in range(4):
+        seen = skull.neighbour_mean @ seen
+    return seen < 0.3
 
 
 def skull_search(prior: HeadPrior) -> PoseSearch:
     return PoseSearch(prior.mean_cloud[prior.on_skull])
 
 
-def skull_evidence(prior: HeadPrior, bone: Cloud, fit: Fit) -> SkullEvidence:
+def skull_evidence(prior: HeadPrior, bone: Cloud, fit: HeadFit) -> SkullEvidence:
     anatomy, head, mean = prior.anatomy, placed_cloud(prior, fit), prior.mean_cloud
     marks = anatomy.landmarks(mean.points)
     facial = (anatomy.parts == Part.CRANIUM) & (mean.normals[:, 1] > 0.3)
@@ -80,6 +128,6 @@ def skull_evidence(prior: HeadPrior, bone: Cloud, fit: Fit) -> SkullEvidence:
         vault_support,
         explained=share(supported(some[near], skull, 2.0)),
         oddity=oddity(fit),
-        strain_mm=strain(prior, fit, prior.on_skull),
+        strain_mm=strain(grown(prior, fit.growth), fit, prior.on_skull),
         relative_size=relative_size(prior, fit),
     )

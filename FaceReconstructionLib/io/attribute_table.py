@@ -1,12 +1,14 @@
 """Tables with one row per subject: any attributes for a study, or those that a head model knows."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..models.attributes import HUMAN_RANGES, Attributes
+from ..models.attributes import HUMAN_RANGES, USUAL, Attributes
 from ..models.subject_table import Column, SubjectTable
 from .meshes import MESH_SUFFIXES
 from .tables import MISSING, is_number, number, readings
@@ -23,18 +25,36 @@ def read_attribute_table(path: Path) -> tuple[dict[str, Attributes], list[str]]:
     table: dict[str, Attributes] = {}
     warnings: list[str] = []
     for subject, row in _rows(path).items():
-        if not {_kind(name) for name in row} & {"sex", *HUMAN_RANGES}:
-            raise InputError(f"{path} needs a header with any of sex, age, weight_kg and height_cm.")
-        stated = {_kind(name): text for name, text in row.items() if text.lower() not in MISSING}
-        sex = stated.get("sex")
-        if sex is not None and sex.lower() not in _SEXES:
-            raise InputError(f"{path} gives the sex of {subject} as {sex!r}; write female or male.")
-        numbers = {
-            name: _number(stated[name], path, name, subject) for name in HUMAN_RANGES if name in stated
-        }
-        warnings += [_left_out(name, subject, numbers.pop(name)) for name in _impossible(numbers)]
-        table[subject] = Attributes(_SEXES[sex.lower()] if sex else None, **numbers)
+        cells = {_kind(name) if _kind(name) in USUAL else name: text for name, text in row.items()}
+        stated: dict[str, Any] = {name: text for name, text in cells.items() if text.lower() not in MISSING}
+        if "sex" in stated:
+            if stated["sex"].lower() not in _SEXES:
+                raise InputError(
+                    f"{path} gives the sex of {subject} as {stated['sex']!r}; write female or male."
+                )
+            stated["sex"] = _SEXES[stated["sex"].lower()]
+        for name, text in stated.items():
+            if name in HUMAN_RANGES or is_number(text):
+                stated[name] = _number(text, path, name, subject)
+        numbers = {name: stated[name] for name in HUMAN_RANGES if name in stated}
+        warnings += [_left_out(name, subject, stated.pop(name)) for name in _impossible(numbers)]
+        table[subject] = Attributes.of(stated)
     return table, warnings
+
+
+def attributes_by_subject(path: Path | None, names: Sequence[str]) -> tuple[dict[str, Attributes], list[str]]:
+    """The table joined to subjects by id, and warnings."""
+    if path is None:
+        return {}, []
+    table, warnings = read_attribute_table(path)
+    ids, names = tuple(table), list(dict.fromkeys(names))
+    rows = SubjectTable(ids).rows_of(names)
+    if (rows < 0).all():
+        raise InputError(f"No id in {path}, such as {ids[0]}, is the name of a subject, such as {names[0]}.")
+    warnings += [
+        f"The table's subject {ids[row]} has no scan." for row in sorted(set(range(len(ids))) - set(rows))
+    ]
+    return {name: table[ids[row]] for name, row in zip(names, rows, strict=True) if row >= 0}, warnings
 
 
 def read_subject_table(path: Path) -> tuple[SubjectTable, list[str]]:

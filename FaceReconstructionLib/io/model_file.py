@@ -1,5 +1,6 @@
 """Model files. docs/formats.md describes the layout."""
 
+import hashlib
 import io
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from ..models.head_model import HeadModel
 from ..models.shape_model import ShapeModel
 from ..models.surface_model import SurfaceModel
 from .archive import read_archive, read_header, write_archive
+from .digests import digest
 
 T = TypeVar("T")
 MODEL_FILE = "model.frmodel"
@@ -36,13 +38,16 @@ class _Stored:
 def write_model(path: Path, model: HeadModel) -> None:
     basis = model.prior.shape.basis
     steps = np.maximum(np.abs(basis).max(axis=(0, 1)) / 127, _FINEST_STEP_MM).astype(np.float32)
-    stored = _Stored(_with_basis(model, np.rint(basis / steps).astype(np.int8)), steps)
+    stored = _Stored(_with_basis(replace(model, digest=""), np.rint(basis / steps).astype(np.int8)), steps)
     write_archive(path, stored, {"format": HEAD_FORMAT, "version": FORMAT_VERSION})
 
 
 def read_model(source: Path | bytes) -> HeadModel:
     stored = read_versioned(source, HEAD_FORMAT, _Stored)
-    return _with_basis(stored.model, stored.model.prior.shape.basis * stored.mode_steps)
+    model = _with_basis(stored.model, stored.model.prior.shape.basis * stored.mode_steps)
+    return replace(
+        model, digest=digest(source) if isinstance(source, Path) else hashlib.sha256(source).hexdigest()
+    )
 
 
 def write_surface_model(path: Path, model: SurfaceModel) -> None:

@@ -35,14 +35,14 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft / path.name
 
 
-def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
+def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[object] = ()) -> None:
     """Refuse, before any long work, a folder that cannot be made or whose results would replace an input."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, so results cannot be written into {folder}.")
     targets = [folder / name for name in (*names, RESULT_FILE, REPORT_FILE)]
     taken = {_identity(target) for target in targets if target.exists()}
-    for source in inputs:
+    for source in (Path(one) for one in inputs if isinstance(one, str | Path)):
         if source.exists() and _identity(source) in taken:
             raise InputError(f"The results would overwrite the input {source}. Choose another output folder.")
 

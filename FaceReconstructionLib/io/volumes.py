@@ -19,7 +19,7 @@ _MIN_SLICES = 4
 _FLIP = np.diag([*LPS_FLIP, 1.0])
 
 
-def read_volume(path: Path) -> Volume:
+def read_volume(path: Path, series: str | None = None) -> Volume:
     """A NRRD, NIfTI or MetaImage file, or a folder that holds one DICOM series."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")

@@ -14,3 +14,4 @@ class HeadModel:
     link: Link
     regressors: tuple[AttributeRegressor, ...]
     card: dict[str, Any]  # description, credits, licence, and how many people it was learnt from
+    digest: str = ""  # the SHA-256 of the file that it was read from

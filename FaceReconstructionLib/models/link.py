@@ -16,7 +16,7 @@ class Subspace:
 
     vertices: Array  # (v,)
     weights: Array  # (v,) how much each vertex counts
-    mixing: Array  # (joint modes, own modes), orthonormal columns
+    mixing: Array  # (joint modes, own modes)
     sds: Array  # (own modes,) in weighted mm
 
     def coefficients(self, prior: HeadPrior, shapes: Array) -> Array:
@@ -38,12 +38,28 @@ def weighted(prior: HeadPrior, vertices: Array, weights: Array, changes: Array) 
 
 
 @dataclass(frozen=True, eq=False)
+class LinearMap:
+    matrix: Array  # (outputs, inputs)
+    offset: Array
+
+    def __call__(self, inputs: Array) -> Array:
+        return inputs @ self.matrix.T + self.offset
+
+
+@dataclass(frozen=True, eq=False)
 class Link:
+    """All maps are between the two subspaces' coefficients."""
+
     face: Subspace
     skull: Subspace
-    face_to_skull: Array  # the ridge map M
-    skull_offset: Array  # the skull's coefficients under the mean face
-    whitener: Array  # scales what M leaves unexplained to unit variance
+    face_to_skull: LinearMap  # Paysan's ridge map M
+    skull_to_face: LinearMap  # the same with the sides swapped
+    restraint: float  # the weight of the face's prior in Paysan's energy
+    canonical: LinearMap  # skull to face, through their canonical correlations
+    blend: LinearMap  # skull to face, as the default predictor has it
+    residual: Array  # (face modes,) * 2: times standard normal values, what `blend` misses of a new face
+    pair_mean: Array  # of the face's and then the skull's coefficients, for training on top of this model
+    pair_spread: Array  # likewise a root of their covariance
 
 
 def to_model_frame(prior: HeadPrior, vertices: Array) -> Pose:

@@ -2,45 +2,32 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..geometry.vectors import Array
-from ..models.attributes import AttributeRegressor
 from ..models.link import Link
+from .stated import Stated
 
 
 class FaceEnergy:
-    """Each term is in units of its own cross-validated error, which sets the paper's free weights."""
+    """Each attribute is in units of its own error, which evens out their ranges and sets the paper's λ1."""
 
-    def __init__(
-        self, link: Link, skull: Array, stated: Sequence[tuple[AttributeRegressor, float]] = ()
-    ) -> None:
-        self._map = link.whitener @ link.face_to_skull
-        self._skull = link.whitener @ (skull - link.skull_offset)
-        self._stated = stated
+    def __init__(self, link: Link, skull: Array, stated: Sequence[Stated] = ()) -> None:
+        self._link, self._skull, self._stated = link, skull, stated
 
     def __call__(self, face: Array) -> tuple[float, Array]:
         """The energy of face coefficients, and its gradient."""
-        misfit = self._map @ face - self._skull
-        energy, gradient = misfit @ misfit + face @ face, 2 * (misfit @ self._map + face)
-        for regressor, wanted in self._stated:
-            value, slope = regressor.value_and_gradient(face)
-            energy += ((value - wanted) / regressor.error) ** 2
-            gradient += 2 * (value - wanted) / regressor.error**2 * slope
-        return float(energy), gradient
+        link = self._link
+        misfit = link.face_to_skull(face) - self._skull
+        doubt, slope = face @ face, 2 * face
+        for one in self._stated:
+            value, gradient = one.regressor.value_and_gradient(face)
+            doubt += (value - one.value) ** 2 / one.variance
+            slope = slope + 2 * (value - one.value) / one.variance * gradient
+        energy = misfit @ misfit + link.restraint * doubt
+        return float(energy), 2 * misfit @ link.face_to_skull.matrix + link.restraint * slope
 
     def minimum(self) -> Array:
-        precision = self._map.T @ self._map + np.eye(self._map.shape[1])
-        start = np.linalg.solve(precision, self._skull @ self._map)
-        if not self._stated:
-            return start
+        """By conjugate gradients, from the face that the reverse ridge map gives."""
         from scipy.optimize import minimize
 
-        # In these variables the two quadratic terms are round, so conjugate gradients needs few steps.
-        rounding = np.linalg.cholesky(np.linalg.inv(precision))
-
-        def energy(step: Array) -> tuple[float, Array]:
-            value, gradient = self(start + rounding @ step)
-            return value, gradient @ rounding
-
-        return start + rounding @ minimize(energy, np.zeros(len(start)), jac=True, method="CG").x
+        start = self._link.skull_to_face(self._skull).astype(float)
+        return minimize(self, start, jac=True, method="CG", options={"gtol": 1e-4}).x

@@ -1,68 +1,111 @@
 """Faces for one fitted skull."""
 
+from collections.abc import Mapping
+from functools import cached_property
+
 import numpy as np
 
-from ..fitting.layers import with_skin_outside
-from ..geometry.cloud import search_tree
+from ..fitting.layers import Clearance, with_skin_outside
 from ..geometry.vectors import Array
-from ..models.attributes import UNITS, Attributes
+from ..models.attributes import Attributes
 from ..models.head_model import HeadModel
 from ..models.link import to_model_frame
-from ..registration.freeform import blend_matrix
+from ..models.shape_model import Matches
+from ..models.tissue_depths import PUBLISHED_DEPTHS
+from .methods import DEFAULT_METHOD, METHODS, Case, check_method
 from .paysan import FaceEnergy
+from .stated import conditioned, usable
 
-_THIN_TISSUE_MM = 14.0
+BAND_SDS = 1.645
+"""So many SDs either way hold nine tenths of the true surface."""
+_UNMODELLED_MM = 0.8  # what a new face has outside the model's span
+_BONE_VARIANCE = 25.0  # large, since neighbouring vertices tell the same
 
 
 class FacePredictor:
     """Holds what depends on the skull alone, so that new attributes need no new fit."""
 
-    def __init__(self, model: HeadModel, vertices: Array) -> None:
-        """`vertices` is a whole head in any pose, of which only the skull is read."""
+    def __init__(
+        self,
+        model: HeadModel,
+        skull: Array,
+        method: str = DEFAULT_METHOD,
+        inferred: Array | None = None,
+        depths: Mapping[str, float] = PUBLISHED_DEPTHS,
+    ) -> None:
+        """`skull` has the model's skull vertices in any pose, and `inferred` those that were guessed."""
+        check_method(method)
         prior = model.prior
-        self._model, self._pose = model, to_model_frame(prior, vertices)
-        self._head = self._pose(vertices)
-        self._skull = model.link.skull.coefficients(prior, self._head[None])[0]
-        mean = prior.shape.mean
-        self._bone = prior.spread(prior.on_skull, 6.0)
-        self._carry = blend_matrix(mean[self._bone], mean[prior.anatomy.skin], 24)
-        depths = search_tree(mean[self._bone]).query(mean[prior.anatomy.skin])[0]
-        self._following = np.exp(-np.square(depths / _THIN_TISSUE_MM))[:, None]
+        self.model, self.method, self.skull, self.depths = model, method, skull, depths
+        self.inferred = np.zeros(len(skull), bool) if inferred is None else inferred
+        head = np.vstack([prior.shape.mean[prior.anatomy.skin], skull])
+        self.pose = to_model_frame(prior, head).inverse()
+        self._case = Case(model, self.pose.inverse()(head), depths)
 
-    def __call__(self, attributes: Attributes) -> Array:
-        """The whole head, with the predicted skin over the given skull, in that skull's pose."""
-        model, stated = self._model, attributes.numbers()
-        wanted = [
-            (r, float(np.clip(stated[r.name], r.low, r.high))) for r in model.regressors if r.name in stated
-        ]
-        face = FaceEnergy(model.link, self._skull, wanted).minimum()
-        expected = model.prior.shape.instance(model.link.face.mixing @ face)
-        # Where the tissue is thin, the skin follows what this skull has that the model did not expect.
-        detail = self._following * (self._carry @ (self._head - expected)[self._bone])
-        anatomy = model.prior.anatomy
-        head = np.vstack([expected[anatomy.skin] + detail, self._head[anatomy.skull]])
-        return self._pose.inverse()(with_skin_outside(anatomy, head))
-
-
-def attribute_warnings(model: HeadModel, attributes: Attributes) -> list[str]:
-    regressors, warnings = {regressor.name: regressor for regressor in model.regressors}, []
-    for name, value in attributes.numbers().items():
-        known = regressors.get(name)
-        if known is None:
-            warnings.append(f"The model was trained without {name}, so the stated {name} has no effect.")
-        elif not known.low <= value <= known.high:
-            warnings.append(
-                f"The model knows {name}s from {known.low:g} to {known.high:g} {UNITS[name]}, "
-                f"so the nearest of those was used in place of {value:g}."
+    def __call__(self, attributes: Attributes, seed: int | None = None) -> Array:
+        """The whole head, in the skull's pose. With a seed its face is one of the plausible ones."""
+        change, spread = self._given(attributes)
+        if seed is not None:
+            change = change + spread @ np.random.default_rng(seed).standard_normal(spread.shape[1:]).clip(
+                -2.5, 2.5
             )
-    return warnings
+        skin = self._skin
+        if change.any():
+            modes = self.model.prior.shape.marginal(self.model.prior.anatomy.skin)
+            skin = self._clearance(skin + (modes.instance(change) - modes.mean))
+        return np.vstack([self.pose(skin), self.skull])
 
+    def uncertainty(self, attributes: Attributes) -> Array:
+        """At each vertex of the skin, the SD of the error along the normal, in mm."""
+        prior = self.model.prior
+        normals = prior.anatomy.skin_surface(self._skin).normals.astype(np.float32)
+        along = (normals[:, None] @ prior.shape.basis[prior.anatomy.skin])[:, 0]
+        spread = self._given(attributes)[1].astype(np.float32)
+        return np.sqrt(np.square(along @ spread).sum(axis=1) + _UNMODELLED_MM**2)
 
-def estimate_attributes(model: HeadModel, vertices: Array) -> Attributes:
-    """What the regressors read from a fitted head, within the range they were trained on."""
-    head = to_model_frame(model.prior, vertices)(vertices)
-    face = model.link.face.coefficients(model.prior, head[None])[0]
-    values = {r.name: float(np.clip(r(face), r.low, r.high)) for r in model.regressors}
-    sex = values.pop("sex", None)
-    rounded = {name: round(value, 1) for name, value in values.items()}
-    return Attributes(None if sex is None else "male" if sex > 0 else "female", **rounded)
+    def _given(self, attributes: Attributes) -> tuple[Array, Array]:
+        """In the joint model's coefficients: how the attributes move the face, and what stays uncertain."""
+        link, stated = self.model.link, usable(self.model, attributes)[0]
+        face, spread = conditioned(self._scores, link.residual, stated)
+        change = face - self._scores
+        if self.method == "paysan" and stated:
+            told, untold = (FaceEnergy(link, self._skull_scores, known).minimum() for known in (stated, ()))
+            change = told - untold
+        return link.face.mixing @ change, np.hstack([link.face.mixing @ spread, self._for_missing_bone])
+
+    @cached_property
+    def _skin(self) -> Array:
+        anatomy = self.model.prior.anatomy
+        head = np.vstack([METHODS[self.method](self._case), self._case.head[anatomy.skull]])
+        return with_skin_outside(anatomy, head)[anatomy.skin]
+
+    @cached_property
+    def _head(self) -> Array:
+        return np.vstack([self._skin, self._case.head[self.model.prior.anatomy.skull]])
+
+    @cached_property
+    def _scores(self) -> Array:
+        return self.model.link.face.coefficients(self.model.prior, self._head[None])[0]
+
+    @cached_property
+    def _skull_scores(self) -> Array:
+        return self._case.skull_scores()
+
+    @cached_property
+    def _clearance(self) -> Clearance:
+        return Clearance(self.model.prior.anatomy, self._head)
+
+    @cached_property
+    def _for_missing_bone(self) -> Array:
+        """How much less the joint model knows of a head from the bone that was seen than from all of it."""
+        prior, mean = self.model.prior, self.model.prior.mean_cloud
+        everywhere = prior.spread(prior.on_skull, 8.0)
+
+        def covariance(seen: Array) -> Array:
+            matches = Matches(seen, mean.points[seen], mean.normals[seen], np.full(len(seen), _BONE_VARIANCE))
+            return np.linalg.inv(prior.shape.infer(matches)[1])
+
+        seen = everywhere[~self.inferred[everywhere - prior.anatomy.skull.start]]
+        values, vectors = np.linalg.eigh(covariance(seen) - covariance(everywhere))
+        # The symmetric root, since the signs of eigenvectors would make a seed's face depend on rounding.
+        return (vectors * np.sqrt(values.clip(0))) @ vectors.T

@@ -17,12 +17,11 @@ DOUBTED_OUTLINE: Colour = (255, 70, 70)
 
 
 def head_slices(
-    volume: Volume | None,
+    volume: Volume,
     anatomy: Anatomy,
     vertices: Array,
     pose: Pose,
     size: int = 420,
-    bone: Surface | None = None,
     doubted: Array | None = None,
     hidden: Array | None = None,
 ) -> dict[str, Image.Image]:
@@ -35,8 +34,6 @@ def head_slices(
         kinds[doubted[triangles].all(axis=1)] = 2
     colours = SKIN_OUTLINE, SKULL_OUTLINE, DOUBTED_OUTLINE
     outlines = [(Surface(vertices, triangles[kinds == kind]), colour) for kind, colour in enumerate(colours)]
-    if bone is not None:
-        outlines.insert(0, (bone, (170, 170, 170)))
     head = pose.inverse()(vertices)
     middle = (head.min(axis=0) + head.max(axis=0)) / 2
     marks = anatomy.landmarks(head)

@@ -44,6 +44,11 @@ class Page:
                 f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
             )
 
+    def row(self, by_caption: Mapping[str, Image.Image]) -> None:
+        self._body.append("<div>")
+        self.pictures(by_caption)
+        self._body.append("</div>")
+
     def drawing(self, svg: str) -> None:
         self._body.append(f"<figure>{svg}</figure>")
 

@@ -1,4 +1,4 @@
-"""The reports of `fit` and `reconstruct`."""
+"""The report of `fit`."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,10 +11,9 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..models.anatomy import Anatomy
-from ..models.attributes import UNITS, Attributes
-from .head_views import front_and_side, head_slices
+from .head_views import head_slices
 from .page import Page
-from .shaded import BONE, FRONT, SIDE, SKIN, Shading
+from .shaded import BONE, FRONT, SIDE, Shading
 from .shape_views import COOL, WARM, heat_colours
 
 MAP_LIMITS = {"uncertainty": 3.0, "thickness": 12.0, "tissue_depth": 20.0}  # mm, at full red
@@ -55,23 +54,3 @@ def add_fit(
         title = f"{key.replace('_', ' ').capitalize()}, white 0 to red {limit:g} mm"
         colours = heat_colours(maps[key], limit)
         page.pictures({f"{title}, {name}": view(colours) for name, view in views.items()})
-
-
-def add_reconstruction(
-    page: Page, bone: Surface, anatomy: Anatomy, vertices: Array, pose: Pose, attributes: Attributes
-) -> None:
-    page.section(
-        "Predicted face",
-        "This is an approximation and no evidence of identity. "
-        "The model was learnt from people lying on their backs.",
-    )
-    page.pictures(front_and_side(anatomy.skin_surface(vertices), pose, SKIN))
-    stated = [("Sex", attributes.sex or "not stated")]
-    for name, unit in UNITS.items():
-        value = getattr(attributes, name)
-        stated.append((name.capitalize(), "not stated" if value is None else f"{value:g} {unit}"))
-    page.table(stated)
-    page.section("Fitted skull", "Where the input has no bone, the skull is completed from the model.")
-    page.pictures(front_and_side(anatomy.skull_surface(vertices), pose, BONE))
-    page.section("Outlines", "The given bone is grey, the fitted skull yellow and the predicted skin blue.")
-    page.pictures(head_slices(None, anatomy, vertices, pose, bone=bone))

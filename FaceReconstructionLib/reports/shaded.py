@@ -15,6 +15,7 @@ BACKGROUND: Colour = (24, 26, 30)
 # Rows: the picture's down, right and away-from-the-viewer, in a head's right, anterior, superior.
 FRONT = np.array([[0.0, 0, -1], [-1, 0, 0], [0, -1, 0]])
 SIDE = np.array([[0.0, 0, -1], [0, -1, 0], [1, 0, 0]])
+_FILLED = 0.94
 _LIGHT = unit(np.array([-0.45, -0.35, -1.0]))
 
 
@@ -22,7 +23,7 @@ def projected(points: Array, framed: Array, view: Array, size: int) -> Array:
     """Row, column and depth of points in a picture that the points `framed` just fill."""
     seen = framed @ view.T
     low, high = seen.min(axis=0), seen.max(axis=0)
-    return (points @ view.T - (low + high) / 2) * (0.94 * size / (high - low).max()) + size / 2
+    return (points @ view.T - (low + high) / 2) * (_FILLED * size / (high - low).max()) + size / 2
 
 
 def shaded_view(
@@ -39,7 +40,9 @@ class Shading:
     """One view of a surface, ready to be painted in any colours."""
 
     def __init__(self, surface: Surface, view: Array, size: int, framed: Array | None = None) -> None:
-        seen = projected(surface.vertices, surface.vertices if framed is None else framed, view, size)
+        framed = surface.vertices if framed is None else framed
+        seen = projected(surface.vertices, framed, view, size)
+        self.pixels_per_mm = _FILLED * size / np.ptp(framed @ view.T, axis=0).max()
         towards_viewer = surface.triangles[surface.area_vectors @ view[2] < 0]
         hits = rasterise(seen[towards_viewer], (size, size))
         front = hits.nearest(size * size)

@@ -1,14 +1,38 @@
 """One nu-SVR per attribute (Paysan et al. 2009), saved without its support vectors."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..geometry.vectors import Array
-from ..models.attributes import AttributeRegressor
+from ..models.attributes import USUAL, AttributeRegressor, Attributes
 
 MIN_PEOPLE = 10
 _CENTRES = 600
 _EXAMPLES = 6000
+
+
+def learn_attributes(
+    faces: Array, attributes: Sequence[Attributes], people: Array, mode_sds: Array
+) -> tuple[AttributeRegressor, ...]:
+    """One for each attribute that is a number or has two values, and that enough people have."""
+    stated, regressors = [one.stated() for one in attributes], []
+    for name in [*USUAL, *sorted({name for row in stated for name in row} - set(USUAL))]:
+        known = np.array([name in row for row in stated])
+        given = [row[name] for row in stated if name in row]
+        is_words = any(isinstance(value, str) for value in given)
+        labels = tuple(sorted({str(value).casefold() for value in given})) if is_words else ()
+        if len(set(people[known])) < MIN_PEOPLE or len(set(given)) < 2 or len(labels) not in (0, 2):
+            continue
+        values = np.array(
+            [2.0 * labels.index(str(one).casefold()) - 1 if labels else one for one in given], float
+        )
+        regressors.append(
+            replace(learn_attribute(name, faces[known], values, people[known], mode_sds), labels=labels)
+        )
+    return tuple(regressors)
 
 
 def learn_attribute(
@@ -49,4 +73,5 @@ def learn_attribute(
         error=float(-search.best_score_ * spread),
         low=float(values.min()),
         high=float(values.max()),
+        median=float(np.median(values)),
     )

@@ -1,14 +1,14 @@
 """Finished steps of a training run, kept on disk so that it can resume."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from ..io.archive import read_archive, write_archive
 from ..progress import Progress
+from ..workers import Workers
 
 T = TypeVar("T")
 
@@ -17,14 +17,14 @@ T = TypeVar("T")
 class Cache:
     folder: Path
     key: str  # of everything that the steps depend on
-    workers: int = -1  # processes for the steps that are per subject; -1 is one per core
+    workers: Workers
 
     def given(self, *inputs: str) -> "Cache":
         """The cache for steps that also depend on these."""
         return replace(self, key=hashlib.sha256("\n".join([self.key, *inputs]).encode()).hexdigest()[:12])
 
     def get(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
-        path = self.folder / f"{name}-{self.key}.zip"
+        path = self._path(name)
         if not path.exists():
             write_archive(path, compute())
         return read_archive(path, kind)
@@ -32,18 +32,13 @@ class Cache:
     def get_all(
         self, jobs: Mapping[str, Callable[[], T]], kind: type[T], progress: Progress, step: str
     ) -> list[T]:
-        return in_parallel(
-            [partial(self.get, name, kind, job) for name, job in jobs.items()], progress, step, self.workers
-        )
+        """Only this process touches the files, so that workers on a cluster need not see them."""
+        missing = [name for name in jobs if not self._path(name).exists()]
+        progress(0, step)
+        for index, result in enumerate(self.workers.each(jobs[name] for name in missing)):
+            write_archive(self._path(missing[index]), result)
+            progress((index + 1) / len(missing), step)
+        return [read_archive(self._path(name), kind) for name in jobs]
 
-
-def in_parallel(jobs: Sequence[Callable[[], T]], progress: Progress, step: str, workers: int) -> list[T]:
-    """The results of jobs, in order, from local processes that share the cores between them."""
-    from joblib import Parallel, delayed
-
-    results: list[T] = []
-    progress(0, step)
-    for result in Parallel(workers, return_as="generator")(delayed(job)() for job in jobs):
-        results.append(result)
-        progress(len(results) / len(jobs), step)
-    return results
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}-{self.key}.zip"

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..fitting.scan import Modality, modality_of
 from ..geometry.volume import Volume
+from ..io.digests import digest
 from ..io.subject_folder import files_by_subject
 from ..io.volumes import VOLUME_SUFFIXES, read_volume
 
@@ -23,8 +24,7 @@ class Subject:
 
     @property
     def fold(self) -> int:
-        """Fixed by the name alone, so that adding subjects never moves another across the split."""
-        return int.from_bytes(hashlib.sha256(self.name.encode()).digest()[:4], "big") % FOLDS
+        return fold_of(self.name)
 
     def read(self) -> Volume:
         volume = read_volume(self.path)
@@ -36,10 +36,16 @@ class Subject:
 
     @cached_property
     def fingerprint(self) -> str:
-        files = sorted(p for p in self.path.iterdir() if p.is_file()) if self.path.is_dir() else [self.path]
-        return hashlib.sha256(
-            b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)
-        ).hexdigest()
+        return digest(self.path)
+
+    @property
+    def key(self) -> str:
+        return f"{self.modality}-{self.name}-{self.fingerprint[:12]}"
+
+
+def fold_of(name: str) -> int:
+    """Fixed by the name alone, so that adding subjects never moves another across the split."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:4], "big") % FOLDS
 
 
 def find_subjects(folder: Path, modality: Modality) -> list[Subject]:

@@ -1,69 +1,96 @@
 """Learning face from skull on pairs of the two."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..geometry.cloud import search_tree
 from ..geometry.vectors import Array
 from ..models.head_prior import HeadPrior
-from ..models.link import Link, Subspace, weighted
-from ..reconstruction.paysan import FaceEnergy
+from ..models.link import LinearMap, Link, Subspace, weighted
+from .linear_maps import Examples, best_of, canonical, held_out, inverted, leave_one_out_ridge, ridge
 
 _FACE_MODES = 90
 _SKULL_MODES = 100
-_RIDGE = 1e-3
 _NOISE_LEVELS = (0.01, 0.03, 0.1, 0.3, 1.0)
+_MIN_CT_PEOPLE = 10
+_BORROWED = 0.1  # of the joint model's variance, so that a few people still give every mode
 
 
-@dataclass(frozen=True, eq=False)
-class Pairs:
-    faces: Array  # (s, face modes)
-    skulls: Array  # (s, skull modes)
-    weights: Array
-    folds: Array
-
-    def __getitem__(self, chosen: Array) -> "Pairs":
-        return Pairs(self.faces[chosen], self.skulls[chosen], self.weights[chosen], self.folds[chosen])
-
-
-def learn_subspaces(prior: HeadPrior) -> tuple[Subspace, Subspace]:
-    """Separate models of skin and skull, each weighted towards the face."""
+def learn_subspaces(prior: HeadPrior, faces: Array, skulls: Array) -> tuple[Subspace, Subspace]:
+    """Principal components of the skin of some heads and the skull of others, weighted towards the face."""
     face = search_tree(prior.shape.mean[prior.anatomy.face])
     subspaces = []
-    for region, count in ((prior.on_skin, _FACE_MODES), (prior.on_skull, _SKULL_MODES)):
+    for region, count, heads in ((prior.on_skin, _FACE_MODES, faces), (prior.on_skull, _SKULL_MODES, skulls)):
         vertices = prior.spread(region, 5.0)
         weights = 0.2 + np.exp(-np.square(face.query(prior.shape.mean[vertices])[0] / 20))
         modes = weighted(prior, vertices, weights, np.moveaxis(prior.shape.basis[vertices], 2, 0))
-        mixing, sds, _ = np.linalg.svd(modes, full_matrices=False)
-        count = min(count, int(np.count_nonzero(sds > 1e-3 * sds[0])))
-        subspaces.append(Subspace(vertices.astype(np.int32), weights, mixing[:, :count], sds[:count]))
+        mixing, sds, axes = np.linalg.svd(modes, full_matrices=False)
+        kept = slice(min(count, int(np.count_nonzero(sds > 1e-3 * sds[0]))))
+        scores = (
+            weighted(prior, vertices, weights, heads[:, vertices] - prior.shape.mean[vertices]) @ axes[kept].T
+        )
+        covariance = (1 - _BORROWED) * scores.T @ scores / len(scores) + _BORROWED * np.diag(sds[kept] ** 2)
+        turn, variances, _ = np.linalg.svd(covariance)
+        mixing = (mixing[:, kept] / sds[kept]) @ turn * np.sqrt(variances)
+        subspaces.append(
+            Subspace(vertices.astype(np.int32), weights, mixing.astype(np.float32), np.sqrt(variances))
+        )
     return subspaces[0], subspaces[1]
 
 
-def learn_link(face: Subspace, skull: Subspace, pairs: Pairs) -> Link:
-    """The ridge map, with the allowance for noise in a skull chosen by cross-validation."""
+def learn_link(face: Subspace, skull: Subspace, pairs: Examples, from_ct: Array) -> Link:
+    """`pairs` take skull to face. Only those `from_ct` have a skull that owes nothing to the skin."""
+    to_skull = leave_one_out_ridge(pairs.swapped(), skull.sds)
+    evenly = np.diag(np.mean(skull.sds**2) / skull.sds**2)  # the same in mm for each mode, so faint ones fade
 
-    def error(noise: float) -> float:
-        total = 0.0
-        for fold in np.unique(pairs.folds):
-            link = _ridge_link(face, skull, pairs[pairs.folds != fold], noise)
-            tested = pairs[pairs.folds == fold]
-            predicted = np.array([FaceEnergy(link, coefficients).minimum() for coefficients in tested.skulls])
-            total += tested.weights @ np.linalg.norm((predicted - tested.faces) * face.sds, axis=1)
-        return total
+    def paysan(restraint: float, some: Examples) -> LinearMap:
+        forward = ridge(some.swapped(), 0.1 * np.eye(len(face.sds)))
+        return inverted(some, forward, np.eye(len(skull.sds)) / restraint)
 
-    return _ridge_link(face, skull, pairs, min(_NOISE_LEVELS, key=error))
+    def whitened(noise: float, some: Examples) -> LinearMap:
+        forward = ridge(some.swapped(), 1e-3 * np.eye(len(face.sds)))
+        missed = Examples(
+            some.inputs - forward(some.outputs), some.outputs, some.weights, some.people
+        ).centred()[0]
+        return inverted(some, forward, np.linalg.inv(missed.T @ missed + noise * evenly))
+
+    restraint = min(
+        (0.03, 0.1, 0.3, 1.0, 3.0), key=lambda r: pairs.error(held_out(pairs, partial(paysan, r)), face.sds)
+    )
+    members = [
+        best_of(pairs, (partial(whitened, noise) for noise in _NOISE_LEVELS), face.sds),
+        best_of(pairs, (partial(ridge, penalty=noise * evenly) for noise in _NOISE_LEVELS), face.sds),
+    ]
+
+    def blend(some: Examples) -> LinearMap:
+        maps = [member(some) for member in members]
+        return LinearMap(
+            np.mean([one.matrix for one in maps], axis=0), np.mean([one.offset for one in maps], axis=0)
+        )
+
+    correlations = (partial(canonical, shrinkage=s, count=n) for s in (0.1, 0.3, 1.0) for n in (10, 30, 60))
+    judged = from_ct if len(set(pairs.people[from_ct])) >= _MIN_CT_PEOPLE else np.ones(len(from_ct), bool)
+    missed = (pairs.outputs - held_out(pairs, blend))[judged]
+    both = np.hstack([pairs.outputs, pairs.inputs])
+    return Link(
+        face,
+        skull,
+        _compact(to_skull),
+        _compact(leave_one_out_ridge(pairs, face.sds)),
+        restraint,
+        _compact(best_of(pairs, correlations, face.sds)(pairs)),
+        _compact(blend(pairs)),
+        _root(missed.T @ missed / len(missed)).astype(np.float32),
+        np.average(both, axis=0, weights=pairs.weights),
+        _root(np.cov(both.T, aweights=pairs.weights)).astype(np.float16),
+    )
 
 
-def _ridge_link(face: Subspace, skull: Subspace, pairs: Pairs, noise: float) -> Link:
-    share = pairs.weights / pairs.weights.sum()
-    face_mean, skull_mean = share @ pairs.faces, share @ pairs.skulls
-    faces, skulls = pairs.faces - face_mean, pairs.skulls - skull_mean
-    gram = (faces.T * share) @ faces + _RIDGE * np.eye(len(face_mean))
-    face_to_skull = np.linalg.solve(gram, (faces.T * share) @ skulls).T
-    residuals = skulls - faces @ face_to_skull.T
-    # The allowance is the same in mm for every mode, so that the faint ones count for little.
-    covariance = (residuals.T * share) @ residuals + np.diag(noise * np.mean(skull.sds**2) / skull.sds**2)
-    whitener = np.linalg.cholesky(np.linalg.inv(covariance)).T
-    return Link(face, skull, face_to_skull, skull_mean - face_to_skull @ face_mean, whitener)
+def _compact(linear: LinearMap) -> LinearMap:
+    return LinearMap(linear.matrix.astype(np.float32), linear.offset)
+
+
+def _root(covariance: Array) -> Array:
+    values, vectors = np.linalg.eigh(covariance)
+    return (vectors * np.sqrt(values.clip(0))) @ vectors.T

@@ -21,16 +21,31 @@ _FACE_POINTS = 5000
 
 def true_face_points(volume: Volume, anatomy: Anatomy, fit: Fit) -> Array:
     """Even points on the scan's air-skin isosurface that lie in the face and are seen from outside."""
+    surface = _skin(volume)
+    points = surface.sample(int(length(surface.area_vectors).sum() / 2)).points
+    points = points[_in_face(points, surface, anatomy, fit)]
+    return points[at_most(_FACE_POINTS, len(points))]
+
+
+def true_face(volume: Volume, anatomy: Anatomy, fit: Fit) -> Surface:
+    """That part of the isosurface, as a surface scanner would give it."""
+    surface = _skin(volume)
+    seen = np.isin(surface.triangles, _in_face(surface.vertices, surface, anatomy, fit))
+    return Surface(surface.vertices, surface.triangles[seen.any(axis=1)]).compacted()
+
+
+def _skin(volume: Volume) -> Surface:
     if modality_of(volume) is Modality.CT:
         level = -500.0
     else:
         level = 0.3 * float(np.median(volume.voxels[volume.voxels > volume.voxels.mean()]))
-    surface = isosurface(volume, level).large_pieces(0.1)
-    points = surface.sample(int(length(surface.area_vectors).sum() / 2)).points
-    gaps, nearest = search_tree(fit.vertices[anatomy.skin]).query(points)
-    points = points[anatomy.face[nearest] & (gaps < 10)]
-    points = points[np.any([visible_from(view, surface, points) for view in fit.pose.turn(_VIEWS)], axis=0)]
-    return points[at_most(_FACE_POINTS, len(points))]
+    return isosurface(volume, level).large_pieces(0.1)
+
+
+def _in_face(points: Array, skin: Surface, anatomy: Anatomy, fit: Fit) -> Array:
+    gaps, nearest = search_tree(fit.vertices[anatomy.skin]).query(points, distance_upper_bound=10)
+    near = np.flatnonzero(np.isfinite(gaps) & anatomy.face[nearest])
+    return near[np.any([visible_from(view, skin, points[near]) for view in fit.pose.turn(_VIEWS)], axis=0)]
 
 
 def face_error(points: Array, face: Surface) -> float:

@@ -17,15 +17,13 @@ from ..models.appearance import EdgeDetector
 from ..models.head_prior import HeadPrior
 from ..progress import Progress, portion
 from ..registration.loop import Fit
-from .cache import Cache, in_parallel
+from .cache import Cache
 from .cohort import Subject
 from .edge_learning import edge_examples, learn_edge_detector
 from .profile_learning import learn_profiles, profile_vertices, sample_profiles
-from .shape_learning import ShapeLearner
+from .shape_learning import ShapeLearner, weight_of
 
 MIN_SUBJECTS = 4
-# A CT shows the whole skull, where an MR's facial bone is partly the model's own guess.
-_WEIGHTS = {Modality.CT: 1.5, Modality.MR: 1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,10 +95,10 @@ class Rounds:
         """CT teaches the skull first. After that, each subject meets a prior learnt without its fold,
         so that a wrong fit cannot keep itself in the model."""
         ct, mr = ([s for s in subjects if s.modality is modality] for modality in (Modality.CT, Modality.MR))
-        fits = self._fit("round1", self._guide, ct, portion(progress, 0, 0.25 / rounds))
+        fits = self.fit("round1", self._guide, ct, portion(progress, 0, 0.25 / rounds))
         self._learn_edges(sound(fits), portion(progress, 0.25 / rounds, 0.7 / rounds))
         from_ct = self.learn(sound(fits), looseness=0.6)
-        fits += self._fit("round1", from_ct, mr, portion(progress, 0.7 / rounds, 1 / rounds))
+        fits += self.fit("round1", from_ct, mr, portion(progress, 0.7 / rounds, 1 / rounds))
         folds = sorted({subject.fold for subject in subjects})
         for number in range(2, rounds + 1):
             teachers, fits = sound(fits), []
@@ -108,7 +106,7 @@ class Rounds:
                 start = (number - 1 + index / len(folds)) / rounds
                 prior = self.learn([one for one in teachers if one.subject.fold != fold], looseness=0.3)
                 members = [subject for subject in subjects if subject.fold == fold]
-                fits += self._fit(
+                fits += self.fit(
                     f"round{number}",
                     prior,
                     members,
@@ -119,9 +117,7 @@ class Rounds:
     def _learn_edges(self, ct: Sequence[Fitted], progress: Progress) -> None:
         def learn() -> EdgeDetector:
             jobs = [partial(edge_examples, self._guide, one.subject, one.fit) for one in ct]
-            examples = in_parallel(
-                jobs, portion(progress, 0, 0.5), "Simulating MR from the CTs", self._cache.workers
-            )
+            examples = self._cache.workers.all(jobs, portion(progress, 0, 0.5), "Simulating MR from the CTs")
             progress(0.5, "Learning the bones of the face in MR")
             return learn_edge_detector(self._guide, examples)
 
@@ -134,7 +130,7 @@ class Rounds:
         if len(fits) < MIN_SUBJECTS:
             raise FaceReconstructionError(f"Only {len(fits)} scans fitted well; {MIN_SUBJECTS} are needed.")
         shapes = self._learner.aligned(np.stack([one.fit.shape for one in fits]))
-        weights = np.array([_WEIGHTS[one.subject.modality] for one in fits])
+        weights = np.array([weight_of(one.subject.modality) for one in fits])
         examples = [one for one in fits if one.subject.modality is Modality.MR] or fits
         return replace(
             self._guide,
@@ -142,15 +138,15 @@ class Rounds:
             profiles=learn_profiles(self._watched, np.concatenate([one.profiles for one in examples])),
         )
 
-    def _fit(
+    def fit(
         self, name: str, prior: HeadPrior, subjects: Sequence[Subject], progress: Progress
     ) -> list[Fitted]:
         job = partial(fit_subject, prior, watched=self._watched, counterparts=self._learner.counterparts)
         outcomes = self._cache.get_all(
-            {f"{name}/{s.modality}-{s.name}": partial(job, s) for s in subjects},
+            {f"{name}/{s.key}": partial(job, s) for s in subjects},
             Outcome,
             progress,
-            f"Fitting the cohorts, round {name.removeprefix('round')}",
+            "Fitting the cohorts" + f", round {name.removeprefix('round')}" * name.startswith("round"),
         )
         return [
             Fitted(subject, outcome.fit, outcome.evidence, outcome.profiles)

@@ -22,17 +22,22 @@ _GUIDE_MODES = 60
 _FLIP = np.array([-1, 1, 1], np.float32)
 
 
+def weight_of(kind: str) -> float:
+    """A CT shows the whole skull, where an MR's facial bone is partly the model's own guess."""
+    return 1.5 if kind == "CT" else 1.0
+
+
 class ShapeLearner:
-    def __init__(self, template: Template, guide: GuideHead) -> None:
-        self.template, self._guide = template, guide
+    def __init__(self, template: Template) -> None:
+        self.template = template
         self._parts = template.anatomy.parts
 
-    def guide_model(self) -> ShapeModel:
+    def guide_model(self, guide: GuideHead) -> ShapeModel:
         """The guide head's modes carried inward to the skull, loosened so that it can reach anyone."""
         points, anatomy = self.template.vertices, self.template.anatomy
         skin = points[anatomy.skin]
-        known = self._guide.modes[..., :_GUIDE_MODES].reshape(len(self._guide.modes), -1)
-        on_skin = closest_points(self._guide.skin, skin).interpolate(known)
+        known = guide.modes[..., :_GUIDE_MODES].reshape(len(guide.modes), -1)
+        on_skin = closest_points(guide.skin, skin).interpolate(known)
         nodes = one_per_cell(skin, 12.0)
         on_skull = blend_matrix(skin[nodes], points[anatomy.skull], 40) @ on_skin[nodes]
         modes = np.vstack([on_skin, on_skull]).reshape(len(points), 3, -1).astype(np.float32)

@@ -1,6 +1,6 @@
 """`facerecon info`: what a model holds."""
 
-from ..models.attributes import UNITS
+from ..models.attributes import described
 from .results import ModelLike, load_model
 
 
@@ -15,7 +15,6 @@ def info(model: ModelLike = None) -> str:
         f"Landmarks: {len(anatomy.landmark_names)}",
     ]
     for regressor in head_model.regressors:
-        unit = UNITS.get(regressor.name)
-        known = f"{regressor.low:g} to {regressor.high:g} {unit}" if unit else "female, male"
+        known = ", ".join(regressor.labels) or described(regressor.name, (regressor.low, regressor.high))
         lines.append(f"{regressor.name.capitalize()}: {known}")
     return "\n".join([*lines, "", card["text"]]).strip()

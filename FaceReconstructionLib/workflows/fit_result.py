@@ -23,9 +23,9 @@ from ..io.landmarks import write_landmarks
 from ..io.meshes import write_ply, write_stl
 from ..io.output import result_folder
 from ..io.volumes import write_segmentation
-from ..models.attributes import Attributes
+from ..models.attributes import USUAL, Attributes
 from ..models.head_model import HeadModel
-from ..reconstruction.predictor import estimate_attributes
+from ..reconstruction.stated import estimate_attributes
 from ..reports.page import Page
 from ..reports.pages import add_fit
 from .measuring import MEASUREMENTS_FILE, SEGMENTATION_FILE, SKIN_FILE, SKULL_FILE, write_measurements
@@ -164,7 +164,7 @@ class FitResult:
                 weighting=found.weighting,
                 defaced=found.defaced,
                 defect_cm2=found.defect_cm2,
-                attributes=asdict(self.attributes),
+                attributes=dict.fromkeys(USUAL) | self.attributes.stated(),
                 measurements={one.name: one.value for one in self.measurements},
                 evidence=asdict(self.evidence),
             )

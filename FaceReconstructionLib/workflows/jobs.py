@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+import FaceReconstructionLib as library
+
 from ..fitting.corrections import Corrections
 from ..fitting.landmarking import LandmarkResult, landmarks_from_head, landmarks_from_template
 from ..fitting.measurements import Measurement
@@ -24,8 +26,9 @@ from ..training.study import Study
 from .building import build
 from .demonstrating import generate_head
 from .fitting import fit
-from .reconstructing import reconstruct
+from .reconstructing import fit_given_skull
 from .results import load_model
+from .skull_predicting import PredictedSkull, skull
 from .study_files import save_study
 
 
@@ -80,17 +83,44 @@ class SkullJob:
     mesh: Surface | None
     volume: Volume | None
     model: str | None
+    mandible: Surface | None = None
+    exclude: Volume | None = None
+    landmarks: Landmarks | None = None
 
     @dataclass(frozen=True, eq=False)
     class Answer:
         skull: Surface
+        inferred: Array
         verdict: Verdict
 
     def run(self, progress: Progress) -> Answer:
-        given = self.mesh or self.volume
+        given, prior = self.mesh or self.volume, load_model(self.model).prior
         assert given is not None
-        done = reconstruct(given, model=self.model, progress=progress)
-        return self.Answer(done.skull, done.verdict)
+        done = fit_given_skull(prior, given, (), self.mandible, self.exclude, self.landmarks, None, progress)
+        return self.Answer(prior.anatomy.skull_surface(done.fit.vertices), done.inferred, done.verdict)
+
+
+@dataclass(frozen=True, eq=False)
+class SkullFromFaceJob:
+    face: Surface
+    model: str | None
+    Answer: ClassVar = PredictedSkull
+
+    def run(self, progress: Progress) -> PredictedSkull:
+        return skull(self.face, model=self.model, progress=progress)
+
+
+@dataclass(frozen=True, eq=False)
+class FilesJob:
+    """One of the library's functions that go from files to files: train, evaluate or batch."""
+
+    function: str
+    options: dict[str, Any]
+    Answer: ClassVar = Verdict
+
+    def run(self, progress: Progress) -> Verdict:
+        result = getattr(library, self.function)(**self.options, progress=progress)
+        return result if isinstance(result, Verdict) else getattr(result, "verdict", Verdict())
 
 
 @dataclass(frozen=True, eq=False)

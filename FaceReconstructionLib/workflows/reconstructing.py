@@ -1,80 +1,87 @@
 """`facerecon reconstruct`: a face from a skull."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from ..errors import InputError, naming
-from ..fitting.bone_points import surface_points
-from ..fitting.bone_source import bone_in_volume, checked_mesh
-from ..fitting.quality import Verdict, judge_skull
-from ..fitting.skull_fit import SkullEvidence, fit_skull, skull_evidence
-from ..geometry.procrustes import Pose
+from ..fitting.bone_source import bone_in_volume
+from ..fitting.quality import Verdict
+from ..fitting.skull_fit import SkullEvidence
+from ..fitting.skull_input import FittedSkull, complete_skull
+from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array
 from ..geometry.volume import Volume
-from ..io.meshes import MESH_SUFFIXES, read_surface, write_ply
+from ..io.depth_table import read_depths
+from ..io.landmarks import read_landmarks
+from ..io.meshes import MESH_SUFFIXES, is_tagged_ras, read_surface, write_ply
 from ..io.output import check_destination, result_folder
+from ..io.regions import read_region
 from ..io.volumes import has_defaced_segments, read_segment_names, read_volume
 from ..models.attributes import Attributes
-from ..models.head_model import HeadModel
+from ..models.head_prior import HeadPrior
+from ..models.tissue_depths import PUBLISHED_DEPTHS
 from ..progress import Progress, portion, silent
-from ..reconstruction.predictor import FacePredictor, attribute_warnings
+from ..reconstruction.face import PredictedFace
+from ..reconstruction.methods import DEFAULT_METHOD, check_method
+from ..reconstruction.predictor import FacePredictor
+from ..reconstruction.stated import assumed, usable
 from ..reports.page import Page
-from ..reports.pages import add_reconstruction
-from .results import ModelLike, PathLike, load_model, write_summary
+from ..reports.reconstruction_page import add_reconstruction
+from .results import ModelLike, PathLike, Provenance, as_path, load_model, write_summary
 
-_FILES = "face.ply", "skull.ply"
+_FACE, _SKULL, _PEGS = "face.ply", "skull.ply", "pegs.ply"
+MAX_SAMPLES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Reconstruction:
-    """A predicted face and the completed skull under it, in the RAS millimetres of the input."""
+class Reconstruction(PredictedFace):
+    """A predicted face, and the completed skull under it."""
 
-    model: HeadModel
-    bone: Surface  # as given
-    pose: Pose  # from the head's own right, anterior and superior
-    predictor: FacePredictor
-    attributes: Attributes
-    evidence: SkullEvidence
-    notes: tuple[str, ...]
+    skull_verdict: Verdict = field(default_factory=Verdict)
+    bone: Surface | None = None  # as given
+    evidence: SkullEvidence | None = None
+    provenance: Provenance = field(default_factory=Provenance)
 
     def with_attributes(self, attributes: Attributes) -> "Reconstruction":
         """The face for other attributes, without fitting the skull again."""
         return replace(self, attributes=attributes)
 
-    @cached_property
-    def vertices(self) -> Array:
-        return self.predictor(self.attributes)
-
-    @property
-    def face(self) -> Surface:
-        return self.model.prior.anatomy.skin_surface(self.vertices)
-
-    @property
-    def skull(self) -> Surface:
-        return self.model.prior.anatomy.skull_surface(self.vertices)
-
     @property
     def verdict(self) -> Verdict:
-        return judge_skull(self.evidence).noting(
-            [*self.notes, *attribute_warnings(self.model, self.attributes)]
-        )
+        return self.skull_verdict.noting(usable(self.predictor.model, self.attributes)[1])
 
     def add_to(self, page: Page) -> None:
-        add_reconstruction(
-            page, self.bone, self.model.prior.anatomy, self.vertices, self.pose, self.attributes
-        )
+        add_reconstruction(page, self, self.bone)
 
-    def save(self, out: PathLike) -> None:
+    def save(self, out: PathLike, samples: int = 0, seed: int = 0) -> None:
+        """With so many more plausible faces, whose seeds count up from `seed`."""
         page = Page("A face predicted from a skull", self.verdict)
         self.add_to(page)
+        compared = {} if self.errors is None else {"error": self.errors}
+        settings = {
+            **self.provenance.settings,
+            "method": self.predictor.method,
+            "samples": samples,
+            "seed": seed,
+        }
         with result_folder(Path(out)) as folder:
-            for name, surface in zip(_FILES, (self.face, self.skull), strict=True):
-                write_ply(folder / name, surface)
+            write_ply(folder / _FACE, self.face, uncertainty=self.uncertainty, **compared)
+            write_ply(folder / _SKULL, self.skull, inferred=self.inferred)
+            write_ply(folder / _PEGS, self.pegs)
+            for number, name in _sample_files(samples, seed).items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                write_ply(folder / name, self.sample(number))
             write_summary(
-                folder, self.verdict, page, stated=asdict(self.attributes), evidence=asdict(self.evidence)
+                folder,
+                self.verdict,
+                page,
+                stated=self.attributes.stated(),
+                assumed=assumed(self.predictor.model, self.attributes),
+                inferred_share=float(self.inferred.mean()),
+                error_mm=self.mean_error,
+                evidence=self.evidence and asdict(self.evidence),
+                **replace(self.provenance, settings=settings).record(),
             )
 
 
@@ -83,27 +90,85 @@ def reconstruct(
     out: PathLike | None = None,
     *,
     sex: str | None = None,
-    age: float | None = None,
+    age: float | tuple[float, float] | None = None,
     weight: float | None = None,
     height: float | None = None,
+    attributes: Mapping[str, float | str] | None = None,
+    method: str = DEFAULT_METHOD,
     labels: Sequence[int] = (),
+    series: str | None = None,
+    mandible: Surface | PathLike | None = None,
+    exclude: Volume | PathLike | None = None,
+    landmarks: Landmarks | PathLike | None = None,
+    true_face: Surface | PathLike | None = None,
+    depths: PathLike | None = None,
+    samples: int = 0,
+    seed: int = 0,
     model: ModelLike = None,
     progress: Progress = silent,
 ) -> Reconstruction:
     """Predict a face from a skull mesh in any pose, a label map or a CT, and save it if `out` is given.
 
-    Age is in years, weight in kg and height in cm. `labels` says which values of a label map are bone.
+    Age is in years, weight in kg and height in cm; `attributes` are any others that the model has learnt.
+    `labels` says which values of a label map are bone.
     """
-    attributes = Attributes(sex, age, weight, height)
-    source = None if isinstance(skull, Surface | Volume) else Path(skull)
+    stated = Attributes(sex, age, weight, height, dict(attributes or {}))
+    check_method(method)
+    if not 0 <= samples <= MAX_SAMPLES or seed < 0:
+        raise InputError(f"There may be up to {MAX_SAMPLES:,} samples, and the seed must not be negative.")
+    inputs = {
+        "input": skull,
+        "mandible": mandible,
+        "exclude": exclude,
+        "landmarks": landmarks,
+        "true_face": true_face,
+        "depths": depths,
+    }
     if out is not None:
-        check_destination(Path(out), _FILES, [source] if source else [])
+        check_destination(
+            Path(out), [_FACE, _SKULL, _PEGS, *_sample_files(samples, seed).values()], inputs.values()
+        )
     progress(0.0, "Reading the skull")
-    given, names = (skull, {}) if isinstance(skull, Surface | Volume) else _read(Path(skull))
-    head_model = load_model(model)
-    prior = head_model.prior
+    head_model, table = load_model(model), read_depths(Path(depths)) if depths else PUBLISHED_DEPTHS
+    usable(head_model, stated)
+    true_face = read_surface(Path(true_face)) if isinstance(true_face, str | Path) else true_face
+    fitted = fit_given_skull(
+        head_model.prior, skull, labels, mandible, exclude, landmarks, series, portion(progress, 0.1, 0.8)
+    )
+    predictor = FacePredictor(
+        head_model, fitted.fit.vertices[head_model.prior.anatomy.skull], method, fitted.inferred, table
+    )
+    provenance = Provenance({**inputs, "model": head_model}, {"labels": list(labels), "series": series})
+    result = Reconstruction(
+        predictor, stated, true_face, fitted.verdict, fitted.bone, fitted.evidence, provenance
+    )
+    if out is not None:
+        progress(0.8, "Writing the results")
+        result.save(out, samples, seed)
+    progress(1.0, "Done")
+    return result
+
+
+def fit_given_skull(
+    prior: HeadPrior,
+    skull: Surface | Volume | PathLike,
+    labels: Sequence[int] = (),
+    mandible: Surface | PathLike | None = None,
+    exclude: Volume | PathLike | None = None,
+    landmarks: Landmarks | PathLike | None = None,
+    series: str | None = None,
+    progress: Progress = silent,
+) -> FittedSkull:
+    given, names = (skull, {}) if isinstance(skull, Surface | Volume) else _read(Path(skull), series)
+    source = as_path(skull)
+    mandible = read_surface(Path(mandible)) if isinstance(mandible, str | Path) else mandible
+    exclude = read_region(Path(exclude)) if isinstance(exclude, str | Path) else exclude
+    if isinstance(landmarks, str | Path):
+        landmarks = read_landmarks(
+            Path(landmarks), bool(source and isinstance(given, Surface) and is_tagged_ras(source))
+        )
     with naming(source):
-        if given.defaced:
+        if given.defaced or (mandible and mandible.defaced):
             raise InputError(
                 "This skull is from a scan whose face was removed to protect the person, so no face is "
                 "predicted."
@@ -113,18 +178,15 @@ def reconstruct(
         bone, notes = (
             (given, []) if isinstance(given, Surface) else bone_in_volume(prior, given, labels, names)
         )
-        points = surface_points(checked_mesh(bone))
-        fitted = fit_skull(prior, points, portion(progress, 0.2, 0.8))
-    predictor, evidence = FacePredictor(head_model, fitted.vertices), skull_evidence(prior, points, fitted)
-    result = Reconstruction(head_model, bone, fitted.pose, predictor, attributes, evidence, tuple(notes))
-    if out is not None:
-        progress(0.8, "Writing the results")
-        result.save(out)
-    progress(1.0, "Done")
-    return result
+        fitted = complete_skull(prior, bone, mandible, exclude, landmarks, progress)
+    return replace(fitted, verdict=fitted.verdict.noting(notes))
 
 
-def _read(path: Path) -> tuple[Surface | Volume, dict[int, str]]:
+def _sample_files(count: int, seed: int) -> dict[int, str]:
+    return {number: f"samples/face_{number}.ply" for number in range(seed, seed + count)}
+
+
+def _read(path: Path, series: str | None) -> tuple[Surface | Volume, dict[int, str]]:
     if path.suffix.lower() in MESH_SUFFIXES:
         return read_surface(path), {}
-    return replace(read_volume(path), defaced=has_defaced_segments(path)), read_segment_names(path)
+    return replace(read_volume(path, series), defaced=has_defaced_segments(path)), read_segment_names(path)

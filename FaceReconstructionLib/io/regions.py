@@ -1,0 +1,34 @@
+"""A region of space that a user has marked out, in any of the forms that Slicer saves one."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.mending import mended
+from ..geometry.raster import voxelise
+from ..geometry.volume import Volume
+from .frames import LPS_FLIP
+from .meshes import MESH_SUFFIXES, read_surface
+from .volumes import read_volume
+
+_CELLS = 200
+
+
+def read_region(path: Path) -> Volume:
+    """Not zero inside a label map's labels, a closed mesh, or the box of a .mrk.json."""
+    if path.suffix.lower() in MESH_SUFFIXES:
+        surface = mended(read_surface(path))[0].capped()
+        grid = Volume.around(surface.vertices, np.ptp(surface.vertices, axis=0).max() / _CELLS or 1, 1)
+        return grid.holding(voxelise(surface, grid).astype(np.uint8))
+    if path.suffix.lower() != ".json":
+        return read_volume(path)
+    try:
+        (box,) = json.loads(path.read_bytes())["markups"]
+        axes = np.reshape(box["orientation"], (3, 3)) * np.array(box["size"], float)
+        affine = np.vstack([np.column_stack([axes, box["center"] - axes.sum(axis=1) / 2]), [0, 0, 0, 1]])
+        flip = 1 if box.get("coordinateSystem") == "RAS" else np.append(LPS_FLIP, 1)[:, None]
+        return Volume(np.ones((2, 2, 2), np.uint8), affine * flip)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} could not be read as one of Slicer's boxes (an ROI).") from error
