@@ -33,14 +33,21 @@ def naming(source: Path | str | None) -> Iterator[None]:
         raise type(error)(f"{source}: {error}") from error
 
 
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """Bad input ends the block, but is only added to the list."""
+    try:
+        yield
+    except InputError as error:
+        problems.append(str(error))
+
+
 def all_checked(inputs: Sequence[T], check: Callable[[T], object], progress: Progress = silent) -> None:
     """Raises one error that lists every input's problem, so that one round of mending is enough."""
-    problems = []
+    problems: list[str] = []
     for index, one in enumerate(inputs):
         progress(index / len(inputs), "Checking the inputs")
-        try:
+        with collecting(problems):
             check(one)
-        except InputError as error:
-            problems.append(str(error))
     if problems:
         raise InputError("\n".join(problems))

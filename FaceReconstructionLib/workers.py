@@ -39,6 +39,10 @@ class Workers:
         self._cluster = _connect(scheduler) if scheduler else None
         self._pool: ProcessPoolExecutor | None = None
 
+    @property
+    def is_cluster(self) -> bool:
+        return self._cluster is not None
+
     def __enter__(self) -> Self:
         return self
 

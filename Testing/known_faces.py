@@ -10,7 +10,7 @@ from FaceReconstructionLib.geometry.polydata import polydata_from_surface, surfa
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.guides import read_guide_head
 from FaceReconstructionLib.io.landmarks import write_landmarks
-from FaceReconstructionLib.io.meshes import write_ply
+from FaceReconstructionLib.io.mesh_writers import write_ply
 from FaceReconstructionLib.models.protocols import PROTOCOLS
 
 FACE_VERTICES = 9409

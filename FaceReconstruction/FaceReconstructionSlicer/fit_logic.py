@@ -113,10 +113,9 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
     def openCase(self, out: str | Path, name: str, model: str | Path | None = None) -> Any:
         """A case's results with its scan. They replace the case opened before, unless that was changed."""
-        from FaceReconstructionLib.workflows.batching import case_folder
-
         from FaceReconstructionLib.io.meshes import read_surface
         from FaceReconstructionLib.io.volumes import read_volume
+        from FaceReconstructionLib.workflows.batching import case_folder
         from FaceReconstructionLib.workflows.jobs import FitJob
 
         case = next((one for one in self.casesIn(out) if one.name == name), None)
@@ -231,7 +230,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         from dataclasses import replace
 
         from FaceReconstructionLib.fitting.segmentation import printable_bone
-        from FaceReconstructionLib.io.meshes import write_stl
+        from FaceReconstructionLib.io.mesh_writers import write_stl
         from FaceReconstructionLib.io.output import replacing
 
         bone = replace(printable_bone(labelsFromNode(segmentation)), defaced=isDefaced(segmentation))

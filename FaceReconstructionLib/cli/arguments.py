@@ -78,6 +78,14 @@ def _build_options(build: argparse.ArgumentParser) -> None:
     matching("--grow", type=int, default=0, metavar="N", help="rounds of fitting the model to its own scans")
     matching("--landmarks-only", action="store_true", help="leave the meshes out")
     matching("--fresh", action="store_true", help="register everyone again, even if DIR has an earlier build")
+    matching(
+        "--mesh-format",
+        type=str.lower,
+        choices=["ply", "obj", "vtk", "vtp", "stl"],
+        default="ply",
+        help="of the corresponded meshes (default: %(default)s)",
+    )
+    _worker_options(build)
     model = build.add_argument_group("the model").add_argument
     model("--modes", type=int, metavar="N", help="default: enough for 98%% of the variance")
     model("--remove-size", action="store_true", help="scale all subjects to one centroid size")
@@ -144,6 +152,7 @@ def parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "fit skin and skull to a head MR or CT")
     fit.add_argument("volume", metavar="VOLUME", help="NRRD, NIfTI, MHA or a DICOM folder")
+    _series_option(fit)
     fit.add_argument("--stl", action="store_true", help="also write skull.stl, watertight for printing")
     correction = fit.add_argument_group("corrections").add_argument
     correction(
@@ -151,7 +160,9 @@ def parser() -> argparse.ArgumentParser:
     )
     correction("--skin-points", metavar="POINTS", help="points on the true skin")
     correction("--bone-points", metavar="POINTS", help="points on the true inner or outer surface of bone")
-    correction("--mask", metavar="VOLUME", help="a label map of what to ignore")
+    correction(
+        "--mask", metavar="REGION", help="what to ignore: a label map, a closed mesh, or a box (.mrk.json)"
+    )
     correction("--previous", metavar="DIR", help="an earlier fit, to change only where it is corrected")
 
     measure = command("measure", "measure a fit again after editing its segmentation", out=False)
@@ -175,7 +186,9 @@ def parser() -> argparse.ArgumentParser:
     apply.add_argument(
         "subject", metavar="SURFACE", help="a mesh or, for a model of landmarks alone, a landmark file"
     )
-    apply.add_argument("--model", required=True, metavar="FILE", help="the model.frmodel that build wrote")
+    apply.add_argument(
+        "--model", required=True, metavar="FILE", help="the model.frmodel that build wrote, or a statismo .h5"
+    )
     apply.add_argument("--landmarks", metavar="FILE", help="any of the model's landmarks on the mesh")
     apply.add_argument(
         "--covariates", type=values_in, metavar="age=40,...", help="those that the groups were adjusted for"
@@ -210,6 +223,18 @@ def parser() -> argparse.ArgumentParser:
         "--all", dest="everyone", action="store_true", help="use every scan, not the held-out fifth"
     )
     _worker_options(evaluate, cluster=False)
+
+    batch = command("batch", "fit or reconstruct many cases; run it again to resume")
+    batch.add_argument("cases", metavar="CASES", help="a folder, a BIDS tree, or a table of id and path")
+    batch.add_argument("--task", choices=["fit", "reconstruct"], default="fit", help="default: %(default)s")
+    batch.add_argument("--attributes", metavar="CSV", help="what is known of each case, for reconstruct")
+    _worker_options(batch)
+
+    convert = command(
+        "convert", "save a mesh, landmarks or a shape model in another format", out=False, model=False
+    )
+    convert.add_argument("source", metavar="FILE")
+    convert.add_argument("--out", required=True, metavar="FILE", help="its ending says the format")
 
     command("info", "describe a model", out=False)
     return root

@@ -1,6 +1,7 @@
 """Runs a command, and turns its outcome into sentences and an exit status."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,12 +20,14 @@ DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(parser().parse_args(arguments))
-        with _without_native_chatter():
+        with _without_native_chatter(), _ending_tidily():
             _run(options.pop("command"), options)
     except InputError as error:
         return _complain(str(error), BAD_INPUT)
     except (FaceReconstructionError, OSError) as error:
         return _complain(str(error), FAILED)
+    except MemoryError:
+        return _complain("There is not enough memory for this input.", FAILED)
     except KeyboardInterrupt:
         return _complain("Interrupted.", INTERRUPTED)
     return DONE
@@ -43,6 +46,16 @@ def _without_native_chatter() -> Iterator[None]:
         os.close(original)
 
 
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """A plain kill, as from a job scheduler, then removes drafts and workers as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def _complain(message: str, status: int) -> int:
     print(message, file=sys.stderr)
     return status
@@ -59,8 +72,8 @@ def _run(command: str, options: dict[str, Any]) -> None:
     with ProgressBar() as bar:
         result = work(**options, progress=bar)
     label, written = "Report", Path(options["out"]) / "report.html"
-    if command == "landmark":
-        label, written = "Landmarks", written.parent
+    if command in ("landmark", "convert"):
+        label, written = "Landmarks" if command == "landmark" else "Saved", written.parent
     if command == "evaluate":
         for measure, cases, mean, _, least, greatest in (figure.row() for figure in result):
             print(f"{measure}: {mean} (from {least} to {greatest}, n = {cases})")

@@ -49,7 +49,7 @@ def bone_in_volume(
         bone = threshold_surface(working_volume(volume))
         if not len(bone.triangles):
             raise InputError("The CT has no bone: nothing in it reaches 250 HU.")
-        return bone, []
+        return bone, list(volume.notes)
     present = _labels_in(volume)
     for label in set(labels) - set(present):
         raise InputError(f"The label map has no label {label}.")

@@ -1,7 +1,8 @@
 """One subject of a study."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 from .landmarks import Landmarks
@@ -25,3 +26,9 @@ class Specimens(Protocol):
     def __getitem__(self, index: int, /) -> Specimen: ...
 
     def __iter__(self) -> Iterator[Specimen]: ...
+
+
+def reader_of(specimens: Specimens, index: int) -> Callable[[], Specimen]:
+    """What another process needs to get one specimen: its files if it has any, or else itself."""
+    only = getattr(specimens, "only", None)
+    return only(index) if only else partial(replace, specimens[index])

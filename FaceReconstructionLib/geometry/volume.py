@@ -17,6 +17,7 @@ class Volume:
     voxels: Array
     affine: Array
     defaced: bool = False  # as for a Surface
+    notes: tuple[str, ...] = ()  # what had to be decided in reading it
 
     def __post_init__(self) -> None:
         if self.voxels.ndim != 3 or self.affine.shape != (4, 4):

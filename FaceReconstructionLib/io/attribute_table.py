@@ -1,6 +1,7 @@
 """Tables with one row per subject: any attributes for a study, or those that a head model knows."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from ..models.subject_table import Column, SubjectTable
 from .meshes import MESH_SUFFIXES
 from .tables import MISSING, is_number, number, readings
 
-_IDS = ("id", "subjectid", "participantid", "scan", "specimen", "subject", "name", "file", "filename")
+_IDS = ("id", "subjectid", "participantid", "scan", "specimen", "subject", "name", "file", "filename", "case")
 _KNOWN = {"gender": "sex", "ageyears": "age", "weightkg": "weight", "heightcm": "height"}
 _SEXES = {"f": "female", "female": "female", "m": "male", "male": "male"}
+_PROBLEMS_SHOWN = 20
 _PLAUSIBLE_BMI = (13.0, 48.0)
 _MISTYPED = 8.0  # a weight or height this many times off the median has a wrong unit or a slipped digit
 
@@ -24,7 +26,7 @@ def read_attribute_table(path: Path) -> tuple[dict[str, Attributes], list[str]]:
     """Attributes by subject id, and a warning for each value that was left out as impossible."""
     table: dict[str, Attributes] = {}
     warnings: list[str] = []
-    for subject, row in _rows(path).items():
+    for subject, row in rows_by_id(path).items():
         cells = {_kind(name) if _kind(name) in USUAL else name: text for name, text in row.items()}
         stated: dict[str, Any] = {name: text for name, text in cells.items() if text.lower() not in MISSING}
         if "sex" in stated:
@@ -59,7 +61,7 @@ def attributes_by_subject(path: Path | None, names: Sequence[str]) -> tuple[dict
 
 def read_subject_table(path: Path) -> tuple[SubjectTable, list[str]]:
     """Every column, of any species, and a warning for each value that was left out as mistyped."""
-    rows, columns, warnings = _rows(path), [], []
+    rows, columns, warnings = rows_by_id(path), [], []
     for name in next(iter(rows.values())):
         cells = {subject: row[name] for subject, row in rows.items()}
         stated = [text for text in cells.values() if text.lower() not in MISSING]
@@ -97,7 +99,7 @@ def _kind(heading: str) -> str:
     return _KNOWN.get(letters, letters)
 
 
-def _rows(path: Path) -> dict[str, dict[str, str]]:
+def rows_by_id(path: Path) -> dict[str, dict[str, str]]:
     """Each subject's cells by heading. The header is the first row that names an id and something more."""
     headers = (
         (start, rows)
@@ -114,16 +116,20 @@ def _rows(path: Path) -> dict[str, dict[str, str]]:
         raise InputError(f"{path} has two columns named {heading}.")
     place = kinds.index(next(name for name in _IDS if name in kinds))
     table: dict[str, dict[str, str]] = {}
+    problems = []
     for row in rows[start + 1 :]:
         if any(row[len(header) :]):
-            raise InputError(f"{path} has more cells than columns in the row of {row[place]}.")
+            problems.append(f"{path} has more cells than columns in the row of {row[place]}.")
         row = row + [""] * len(header)
         subject = Path(row[place]).stem if row[place].lower().endswith(MESH_SUFFIXES) else row[place]
+        subject = unicodedata.normalize("NFC", subject)
         if not subject:
-            raise InputError(f"{path} has a row without an id.")
-        if subject in table:
-            raise InputError(f"{path} has two rows for subject {subject}.")
+            problems.append(f"{path} has a row without an id.")
+        elif subject in table:
+            problems.append(f"{path} has two rows for subject {subject}.")
         table[subject] = {name: row[index] for index, name in enumerate(header) if name and index != place}
+    if problems:
+        raise InputError("\n".join(problems[:_PROBLEMS_SHOWN]))
     if not table:
         raise InputError(f"{path} has a header but no subjects.")
     return table

@@ -13,6 +13,7 @@ from ..geometry.landmarks import Landmarks, Origin
 from ..geometry.vectors import Array
 from .frames import LPS_FLIP
 from .landmark_formats import PARSERS, PointList, table_points, tps_specimens
+from .limits import MAX_TEXT_BYTES, check_file_size
 from .point_marks import marked, origin_of
 from .tables import write_table
 
@@ -56,9 +57,19 @@ def read_image_points(path: Path) -> dict[str, Array]:
 def _parsing(path: Path) -> Iterator[None]:
     if not path.is_file():
         raise InputError(f"{path} does not exist.")
+    check_file_size(path, MAX_TEXT_BYTES)
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        csv.Error,
+    ) as error:
         raise InputError(f"{path} could not be read as one list of landmarks.") from error
 
 

@@ -1,5 +1,6 @@
-"""Reading and writing surfaces, with the frame tag that Slicer uses."""
+"""Reading surfaces, with the frame tag that Slicer uses."""
 
+import re
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.surface import Surface
 from ..geometry.texture import Texture
-from ..geometry.vectors import Array, unit
+from ..geometry.vectors import Array
 from .frames import DEFACED, LPS_FLIP
+from .limits import MAX_MESH_BYTES, MAX_TRIANGLES, check_file_size
 from .obj import ObjFile, image_of, read_obj
 from .truncation import is_whole
 
@@ -22,7 +24,8 @@ _READERS = {
     ".vtp": ("vtkIOXML", "vtkXMLPolyDataReader"),
 }
 MESH_SUFFIXES = (*_READERS, ".obj")
-_HEADER_BYTES = 1024
+_HEADER_BYTES = 16384
+_COUNTS = rb"(?:element (?:vertex|face)|^POINTS|^POLYGONS|NumberOf(?:Points|Polys|Strips)=.) *(\d{1,20})"
 
 
 def read_surface(path: Path) -> Surface:
@@ -31,6 +34,8 @@ def read_surface(path: Path) -> Surface:
         raise InputError(f"{path} does not exist.")
     if path.suffix.lower() not in MESH_SUFFIXES:
         raise InputError(f"{path} is not a mesh of a known kind ({', '.join(MESH_SUFFIXES)}).")
+    check_file_size(path, MAX_MESH_BYTES)
+    _check_count(path, max(_counts(path), default=0))
     if path.suffix.lower() == ".obj":
         contents = _read_obj(path)
         return _checked(path, Surface(contents.vertices, contents.triangles))
@@ -73,16 +78,37 @@ def is_marked_defaced(path: Path) -> bool:
 
 
 def _header_has(path: Path, text: str) -> bool:
+    return text.encode() in _header(path)
+
+
+def _header(path: Path) -> bytes:
     with path.open("rb") as file:
-        return text.encode() in file.read(_HEADER_BYTES)
+        return file.read(_HEADER_BYTES)
+
+
+def _counts(path: Path) -> list[int]:
+    """Of vertices and of faces, as far as the header promises them."""
+    header = _header(path)
+    if path.suffix.lower() == ".stl":
+        count = int.from_bytes(header[80:84], "little")
+        return [count] if path.stat().st_size == 84 + 50 * count else []
+    return [int(count) for count in re.findall(_COUNTS, header, re.MULTILINE)]
+
+
+def _check_count(path: Path, count: int) -> None:
+    if count > MAX_TRIANGLES:
+        raise InputError(
+            f"{path} has {count:,} triangles or vertices, over the limit of {MAX_TRIANGLES:,}. Decimate it."
+        )
 
 
 def _checked(path: Path, surface: Surface) -> Surface:
-    if not len(surface.triangles):
-        raise InputError(f"{path} is an empty mesh: it has no triangles.")
-    if surface.triangles.min() < 0 or surface.triangles.max() >= len(surface.vertices):
+    _check_count(path, len(surface.triangles))
+    if surface.triangles.min(initial=0) < 0 or surface.triangles.max(initial=-1) >= len(surface.vertices):
         raise InputError(f"{path} is damaged: a triangle refers to a vertex that does not exist.")
     surface = replace(surface.without_broken_vertices(), defaced=is_marked_defaced(path))
+    if not len(surface.triangles):
+        raise InputError(f"{path} is an empty mesh: it has no triangles.")
     return surface if is_tagged_ras(path) else surface.moved_to(surface.vertices * LPS_FLIP)
 
 
@@ -120,28 +146,9 @@ def _read_polydata(path: Path) -> Any:
     return reader.GetOutput()
 
 
-def write_ply(path: Path, surface: Surface, **per_vertex: Array) -> None:
-    """Binary PLY in LPS. Written directly, so that a fit of an MR never waits for VTK to load."""
-    properties = "".join(f"property float {name}\n" for name in (*"xyz", *per_vertex))
-    header = (
-        f"ply\nformat binary_little_endian 1.0\ncomment {_tags(surface)}\nelement vertex "
-        f"{len(surface.vertices)}\n{properties}"
-        f"element face {len(surface.triangles)}\nproperty list uchar int vertex_indices\nend_header\n"
-    )
-    faces = np.empty(len(surface.triangles), [("count", "u1"), ("corners", "<i4", 3)])
-    faces["count"], faces["corners"] = 3, surface.triangles
-    rows = np.column_stack([surface.vertices * LPS_FLIP, *per_vertex.values()]).astype("<f4")
-    path.write_bytes(header.encode() + rows.tobytes() + faces.tobytes())
-
-
-def write_stl(path: Path, surface: Surface) -> None:
-    """Binary, in LPS."""
-    facets = np.zeros(
-        len(surface.triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")]
-    )
-    facets["normal"], facets["corners"] = unit(surface.area_vectors) * LPS_FLIP, surface.corners * LPS_FLIP
-    path.write_bytes(_tags(surface).encode().ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes())
-
-
-def _tags(surface: Surface) -> str:
-    return "SPACE=LPS" + f" {DEFACED}" * surface.defaced
+def read_vertex_maps(path: Path) -> dict[str, Array]:
+    """The values at each vertex of a PLY that we wrote, which VTK's reader leaves out."""
+    header, _, body = path.read_bytes().partition(b"end_header\n")
+    names, count = re.findall(r"property float (\w+)", header.decode("latin-1")), _counts(path)[0]
+    rows = np.frombuffer(body, "<f4", count * len(names)).reshape(count, -1)
+    return dict(zip(names[3:], rows.T[3:], strict=True))

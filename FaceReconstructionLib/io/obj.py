@@ -25,7 +25,9 @@ class ObjFile:
 
 def read_obj(path: Path) -> ObjFile:
     """Polygons become fans. A damaged file raises `ValueError`."""
-    text = "\n" + re.sub(r"\\\n|#.*", " ", path.read_text(encoding="utf-8-sig", errors="replace"))
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    unit = re.search(r"#.*1 unit = ([\d.]+) mm", text[:4096])  # as Mimics and 3-matic write it
+    text = "\n" + re.sub(r"\\\n|#.*", " ", text)
     text = re.sub(r"\n[ \t]+", "\n", text)
     faces = list(map(str.split, re.findall(r"\nf[ \t](.*)", text)))
     sizes = np.array(list(map(len, faces)), int)
@@ -45,7 +47,9 @@ def read_obj(path: Path) -> ObjFile:
     first = (np.cumsum(sizes) - sizes).repeat(fans)
     second = first + 1 + np.arange(fans.sum()) - (np.cumsum(fans) - fans).repeat(fans)
     chosen = indices[np.column_stack([first, second, second + 1])] - 1
-    return ObjFile(_numbers(text, "v", 3), chosen[..., 0], text, chosen[..., 1])
+    return ObjFile(
+        _numbers(text, "v", 3) * float(unit[1] if unit else 1), chosen[..., 0], text, chosen[..., 1]
+    )
 
 
 def image_of(path: Path, contents: ObjFile) -> Path:

@@ -1,6 +1,8 @@
 """Folders of NAME.ply (or another mesh), with or without landmarks beside each."""
 
-from collections.abc import Collection, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
@@ -12,25 +14,37 @@ from .meshes import MESH_SUFFIXES, is_tagged_ras, read_surface
 _LANDMARK_SUFFIXES = ((".mrk.json", ".fcsv"), (".tps", ".pp", ".pts"), (".csv", ".tsv", ".json"))
 
 
-def files_by_subject(folder: Path, suffixes: Sequence[str], folders_too: bool = False) -> dict[str, Path]:
-    """In the order of their names, without hidden files."""
+def files_by_subject(
+    folder: Path, suffixes: Sequence[str], folders_too: bool = False, problems: list[str] | None = None
+) -> dict[str, Path]:
+    """In the order of their names, without hidden files. Twins are added to `problems`, or else refused."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     found: dict[str, Path] = {}
+    twins = []
     for path in sorted(folder.iterdir()):
         suffix = next((s for s in suffixes if path.name.lower().endswith(s)), "")
-        if path.name.startswith(".") or not (folders_too if path.is_dir() else suffix):
+        if path.name.startswith((".", "__MACOSX")) or not (folders_too if path.is_dir() else suffix):
             continue
-        name = path.name[: len(path.name) - len(suffix)]
+        name = unicodedata.normalize(
+            "NFC", path.name[: len(path.name) - len(suffix)]
+        )  # macOS splits accents off
         if name in found:
-            raise InputError(f"{found[name].name} and {path.name} in {folder} are both subject {name}.")
+            twins.append(f"{found[name].name} and {path.name} in {folder} are both subject {name}.")
         found[name] = path
+    if problems is not None:
+        problems += [twin for twin in twins if twin not in problems]
+    elif twins:
+        raise InputError("\n".join(twins))
     return found
 
 
-def surface_subjects(folder: Path) -> dict[str, tuple[Path, Path | None]]:
+def surface_subjects(folder: Path, problems: list[str] | None = None) -> dict[str, tuple[Path, Path | None]]:
     """Each subject's mesh, and its landmarks if it has any."""
-    meshes, kinds = files_by_subject(folder, MESH_SUFFIXES), _landmark_files(folder)
+    meshes, kinds = (
+        files_by_subject(folder, MESH_SUFFIXES, problems=problems),
+        _landmark_files(folder, problems),
+    )
     if not meshes:
         raise InputError(f"{folder} holds no meshes ({', '.join(MESH_SUFFIXES)}).")
     return {
@@ -39,8 +53,8 @@ def surface_subjects(folder: Path) -> dict[str, tuple[Path, Path | None]]:
     }
 
 
-def _landmark_files(folder: Path) -> list[dict[str, Path]]:
-    return [files_by_subject(folder, suffixes) for suffixes in _LANDMARK_SUFFIXES]
+def _landmark_files(folder: Path, problems: list[str] | None) -> list[dict[str, Path]]:
+    return [files_by_subject(folder, suffixes, problems=problems) for suffixes in _LANDMARK_SUFFIXES]
 
 
 def read_specimen(name: str, mesh: Path | None, landmarks: Path | None, with_mesh: bool = True) -> Specimen:
@@ -58,16 +72,16 @@ class SubjectFolder:
     def __init__(self, folder: Path, landmarks_only: bool = False, ignored: Collection[Path] = ()) -> None:
         self._files: list[tuple[str, Path | None, Path | None]]
         self._with_meshes = not landmarks_only
+        self.problems: list[str] = []
+        ignored = {path.resolve() for path in ignored}
         kinds = [
-            {name: path for name, path in files.items() if path.resolve() not in map(Path.resolve, ignored)}
-            for files in _landmark_files(folder)
+            {name: path for name, path in files.items() if path.resolve() not in ignored}
+            for files in _landmark_files(folder, self.problems)
         ]
         self.warnings: list[str] = []
-        if files_by_subject(folder, MESH_SUFFIXES):
-            self._files = [(name, *paths) for name, paths in surface_subjects(folder).items()]
-            strays = [
-                path.name for files in kinds[:2] for name, path in files.items() if name not in self.names
-            ]
+        if meshes := files_by_subject(folder, MESH_SUFFIXES, problems=self.problems):
+            self._files = [(name, *paths) for name, paths in surface_subjects(folder, self.problems).items()]
+            strays = [path.name for files in kinds[:2] for name, path in files.items() if name not in meshes]
             self.warnings += [
                 f"These landmark files have no mesh, and were not used: {', '.join(strays)}."
             ] * bool(strays)
@@ -95,7 +109,11 @@ class SubjectFolder:
         return len(self._files)
 
     def __getitem__(self, index: int) -> Specimen:
-        return read_specimen(*self._files[index], with_mesh=self._with_meshes)
+        return self.only(index)()
+
+    def only(self, index: int) -> Callable[[], Specimen]:
+        """What another process needs to read that specimen."""
+        return partial(read_specimen, *self._files[index], with_mesh=self._with_meshes)
 
     def __iter__(self) -> Iterator[Specimen]:
         return (self[index] for index in range(len(self)))

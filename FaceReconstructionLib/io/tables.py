@@ -1,21 +1,25 @@
 """Tables as spreadsheets save and open them."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..errors import InputError
+from .limits import MAX_TEXT_BYTES, check_file_size
 
+_GUARD = re.compile(r"^'(?=[=+\-@])")  # what `write_table` puts before a formula
 MISSING = ("", "na", "n/a", "nan", "-")
 
 
 def readings(path: Path) -> Iterator[list[list[str]]]:
     """The rows that are not empty, once for each separator that a spreadsheet may have used."""
+    check_file_size(path, MAX_TEXT_BYTES)
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         for separator in "\t;,":
             rows = (
-                [cell.strip() for cell in row]
+                [_GUARD.sub("", cell.strip()) for cell in row]
                 for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
             )
             yield [row for row in rows if any(row)]

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+from uuid import uuid4
 
 import numpy as np
 
 from ..errors import FaceReconstructionError, InputError, naming
 from ..geometry.landmarks import Landmarks, Origin
 from ..geometry.procrustes import align_all, procrustes
-from ..geometry.specimen import Specimen, Specimens
+from ..geometry.specimen import Specimen, Specimens, reader_of
 from ..geometry.spline import ThinPlateSpline, spans_space
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..models.shape_model import ShapeModel
 from ..progress import Progress, portion, silent
-from ..threads import threaded_map
+from ..workers import Workers
 from .carrying import LandmarkCarrier
 from .hutton import HuttonWarp
 from .nonrigid import Registrar
@@ -23,6 +26,7 @@ from .survey import Glance, Survey, survey
 
 METHODS = ("icp", "distance-map", "hutton")
 _GROWN_MODES = 20
+_WORTH_PROCESSES = 6  # fewer subjects are matched before other processes would have started
 _LEAST_COVERAGE = 0.15  # of what the others cover; below it a subject is not this anatomy
 
 
@@ -71,6 +75,7 @@ def correspond(
     rounds: int = 0,
     earlier: Correspondence | None = None,
     progress: Progress = silent,
+    pool: Workers | None = None,
 ) -> Correspondence:
     """Subjects that are unchanged since `earlier` are not registered again, if its template still serves."""
     if method not in METHODS:
@@ -85,13 +90,13 @@ def correspond(
     if specimens[0].surface is None:
         done = _of_landmarks(seen)
     elif earlier is not None and _still_serves(earlier, seen, template, method, rounds):
-        done = _registered(earlier, specimens, seen, progress)
+        done = _registered(earlier, specimens, seen, progress, pool)
     else:
         chosen = seen.most_typical() if template is None else names.index(template)
         done = _start(specimens, seen, chosen, method, rounds)
         for turn in range(rounds + 1):
             step = portion(progress, turn / (rounds + 1), (turn + 1) / (rounds + 1))
-            done = _registered(_grown(done) if turn else done, specimens, seen, step)
+            done = _registered(_grown(done) if turn else done, specimens, seen, step, pool)
     faults = tuple(one.warnings[0] for one in seen.subjects if one.mislabelled)
     notes = tuple(text for one in seen.subjects for text in one.warnings if text not in faults)
     return replace(done, faults=faults, notes=notes)
@@ -153,44 +158,64 @@ def _mean_beside(seen: Survey, marks: Landmarks) -> Array:
 
 
 def _registered(
-    start: Correspondence, specimens: Specimens, seen: Survey, progress: Progress
+    start: Correspondence, specimens: Specimens, seen: Survey, progress: Progress, pool: Workers | None
 ) -> Correspondence:
     """Every subject on the reference of `start`, whose own subjects are kept where they are unchanged."""
     known = {(one.name, one.fingerprint): one for one in start.subjects}
     topology = next(one.topology for one in seen.subjects if one.name == start.template)
-    # The template is exact as it is, and so is any mesh that already has its triangles.
-    needed = any(
-        one.topology != topology and (one.name, one.fingerprint) not in known for one in seen.subjects
+    matcher, new = (
+        _Matcher(replace(start, subjects=()), topology),
+        [(index, one) for index, one in enumerate(seen.subjects) if (one.name, one.fingerprint) not in known],
     )
-    register, carry = _registrar(start) if needed else None, LandmarkCarrier(start.reference, start.landmarks)
+    jobs = (partial(matcher, one, reader_of(specimens, index)) for index, one in new)
+    is_long = sum(one.topology != topology for _, one in new) >= _WORTH_PROCESSES
+    for count, done in enumerate(
+        pool.each(jobs) if pool and (is_long or pool.is_cluster) else (job() for job in jobs), 1
+    ):
+        known[done.name, done.fingerprint] = done
+        progress(count / len(new), f"Matched {done.name}")
+    subjects = tuple(known[one.name, one.fingerprint] for one in seen.subjects)
+    return replace(start, subjects=subjects, reused=len(subjects) - len(new))
 
-    def subject(pair: tuple[Glance, Surface | None]) -> Subject:
-        one, surface = pair
-        if surface is None:
-            return known[one.name, one.fingerprint]
-        distortion = 0.0
-        if register is None or one.topology == topology:
+
+class _Matcher:
+    """A job for any process. What it prepares from the template is kept there for the next subject."""
+
+    _prepared: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, start: Correspondence, topology: str) -> None:
+        self._start, self._topology, self._key = start, topology, uuid4().hex
+
+    def __call__(self, one: Glance, read: Callable[[], Specimen]) -> Subject:
+        start, surface, distortion = self._start, _surface_of(read()), 0.0
+        if one.topology == self._topology:  # the template is exact, and so is any mesh with its triangles
             registration = Registration.exact(surface.vertices)
         else:
             try:
-                registration = register(surface, one.landmarks.points)
+                registration = self._tool(_registrar)(surface, one.landmarks.points)
             except FaceReconstructionError:  # it is named and left out, and the others go on
                 exact = Registration.exact(start.reference.vertices)
                 registration = replace(exact, covered=~exact.covered)
             distortion = registration.distortion(start.reference.vertices)
         rest = Origin.ESTIMATED if one.landmarks.placed.any() else Origin.AUTOMATIC
-        marks = carry(registration, one.landmarks, rest)
-        return Subject(one.name, one.fingerprint, registration, marks, distortion)
+        return Subject(
+            one.name,
+            one.fingerprint,
+            registration,
+            self._tool(_carrier)(registration, one.landmarks, rest),
+            distortion,
+        )
 
-    pairs = (
-        (one, None if (one.name, one.fingerprint) in known else _surface_of(specimens[index]))
-        for index, one in enumerate(seen.subjects)
-    )
-    subjects = []
-    for done in threaded_map(subject, pairs):
-        subjects.append(done)
-        progress(len(subjects) / len(specimens), f"Matched {done.name}")
-    return replace(start, subjects=tuple(subjects), reused=sum(one in start.subjects for one in subjects))
+    def _tool(self, make: Callable[[Correspondence], Any]) -> Any:
+        key, tool = self._prepared.get(make.__name__, (None, None))
+        if key != self._key:
+            tool = make(self._start)
+            self._prepared[make.__name__] = self._key, tool
+        return tool
+
+
+def _carrier(start: Correspondence) -> LandmarkCarrier:
+    return LandmarkCarrier(start.reference, start.landmarks)
 
 
 def _registrar(start: Correspondence) -> Callable[[Surface, Array], Registration]:

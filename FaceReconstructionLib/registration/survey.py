@@ -1,6 +1,6 @@
 """A first look at every subject, before any long work: what is wrong, and who should be the template."""
 
-import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +12,7 @@ from ..geometry.relabelling import misfits
 from ..geometry.specimen import Specimen, Specimens
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length, radius_of
+from ..io.digests import digest_of_arrays
 from ..progress import Progress
 from .landmark_checks import check_placement, consensus, matched_landmarks, mislabelled
 
@@ -59,7 +60,7 @@ def survey(specimens: Specimens, progress: Progress) -> Survey:
         except InputError as error:
             problems.append(str(error))
     names = [one.name for one in glances]
-    problems += [f"Two subjects are named {name}." for name in sorted(set(names)) if names.count(name) > 1]
+    problems += [f"Two subjects are named {name}." for name, count in Counter(names).items() if count > 1]
     if len(specimens) < MIN_SUBJECTS:
         problems.append(f"A model needs at least {MIN_SUBJECTS} subjects, but got {len(specimens)}.")
     if glances:
@@ -98,13 +99,9 @@ def _glance(specimen: Specimen) -> Glance:
             raise InputError(f"The mesh of {specimen.name} has no area.")
         bulk = np.sqrt([*np.linalg.eigvalsh(np.cov(surface.sample(2000).points.T)).clip(1e-9 * area), area])
     corners = np.sort(surface.triangles, axis=1).astype(np.int64) @ [1 << 42, 1 << 21, 1]
-    topology = _digest(np.sort(corners), np.array(len(surface.vertices)))
-    fingerprint = _digest(surface.vertices.astype(np.float32), surface.triangles.astype(np.int64))
+    topology = digest_of_arrays(np.sort(corners), np.array(len(surface.vertices)))
+    fingerprint = digest_of_arrays(surface.vertices.astype(np.float32), surface.triangles.astype(np.int64))
     return Glance(specimen.name, marks, fingerprint, topology, np.log(bulk))
-
-
-def _digest(*arrays: Array) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 def _unit_problems(glances: Sequence[Glance]) -> list[str]:
@@ -131,7 +128,7 @@ def _vetted(one: Glance, middle: Landmarks) -> Glance:
     trusted = Landmarks(
         middle.only_placed().names, points, tuple(np.array(marks.origins, str)[kept].tolist())
     )
-    fingerprint = one.fingerprint + _digest(np.nan_to_num(points, nan=np.inf).astype(np.float32))
+    fingerprint = one.fingerprint + digest_of_arrays(np.nan_to_num(points, nan=np.inf).astype(np.float32))
     return replace(
         one, landmarks=trusted, fingerprint=fingerprint, warnings=tuple(warnings), mislabelled=bool(fault)
     )

@@ -4,18 +4,24 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
+from ..geometry.procrustes import Pose
+from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..models.anatomy import Anatomy
-from ..registration.loop import Fit
 from .head_views import head_slices
 
 _TILE = 220
 _COLUMNS = 3
 
 
-def fit_strip(volume: Volume, anatomy: Anatomy, fit: Fit, caption: str, flagged: bool) -> Image.Image:
-    slices = list(head_slices(volume, anatomy, fit.vertices, fit.pose, _TILE).values())
-    strip = tiled([slices[0], slices[1], slices[-1]], 3)
+def fit_strip(
+    volume: Volume | None, anatomy: Anatomy, vertices: Array, pose: Pose, hidden: Array | None = None
+) -> Image.Image:
+    slices = head_slices(volume, anatomy, vertices, pose, _TILE, hidden=hidden, few=True)
+    return tiled(list(slices.values()))
+
+
+def captioned(strip: Image.Image, caption: str, flagged: bool) -> Image.Image:
     ImageDraw.Draw(strip).text((4, 2), caption, fill="red" if flagged else "white")
     return strip
 

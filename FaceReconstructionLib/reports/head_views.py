@@ -17,13 +17,14 @@ DOUBTED_OUTLINE: Colour = (255, 70, 70)
 
 
 def head_slices(
-    volume: Volume,
+    volume: Volume | None,
     anatomy: Anatomy,
     vertices: Array,
     pose: Pose,
     size: int = 420,
     doubted: Array | None = None,
     hidden: Array | None = None,
+    few: bool = False,
 ) -> dict[str, Image.Image]:
     """Slices by caption. The sagittal one passes through an eye: the midline would show the profile."""
     triangles = (
@@ -48,7 +49,8 @@ def head_slices(
         caption: slice_view(
             volume, outlines, pose.turn(view), pose(middle + view[2] * (view[2] @ (point - middle))), size
         )
-        for caption, (view, point) in planes.items()
+        for index, (caption, (view, point)) in enumerate(planes.items())
+        if not few or index in (0, 1, 4)
     }
 
 

@@ -34,11 +34,13 @@ class Page:
     def section(self, heading: str, text: str = "") -> None:
         self._body.append(f"<h2>{escape(heading)}</h2><p>{escape(text)}</p>")
 
-    def pictures(self, by_caption: Mapping[str, Image.Image]) -> None:
+    def pictures(self, by_caption: Mapping[str, Image.Image], photographs: bool = False) -> None:
+        """Photographs, such as slices, may lose a little to be much smaller."""
+        kind = "jpeg" if photographs else "png"
         for caption, image in by_caption.items():
             encoded = io.BytesIO()
-            image.save(encoded, "PNG", compress_level=1)
-            source = "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+            image.save(encoded, kind, compress_level=1, quality=90, subsampling=0)
+            source = f"data:image/{kind};base64," + base64.b64encode(encoded.getvalue()).decode()
             text = escape(caption)
             self._body.append(
                 f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'

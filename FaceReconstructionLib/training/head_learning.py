@@ -10,6 +10,7 @@ from ..models.head_model import HeadModel
 from ..models.head_prior import HeadPrior
 from ..models.link import to_model_frame
 from .attribute_learning import learn_attributes
+from .blend_learning import blend_learner
 from .linear_maps import Examples
 from .link_learning import learn_link, learn_subspaces
 from .people import Kind, People, Person
@@ -39,7 +40,9 @@ def learn_head_model(people: People, without_fold: int | None = None) -> HeadMod
     shares = np.array([1 / max(len(one.bare_skulls), 1) for one in owners])
     pairs = Examples(skull.coefficients(prior, heads), face.coefficients(prior, heads), shares, names)
     anchors = has_face & has_skull
-    link = learn_link(face, skull, pairs[anchors], kinds[anchors] == Kind.CT)
+    link = learn_link(
+        face, skull, pairs[anchors], kinds[anchors] == Kind.CT, blend_learner(prior, face, skull)
+    )
     stated = [one.attributes for one in owners if one.kind != Kind.SKULL]
     return HeadModel(
         prior, link, learn_attributes(pairs.outputs[has_face], stated, names[has_face], face.sds), {}

@@ -1,5 +1,6 @@
 """Learning face from skull on pairs of the two."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,11 +9,11 @@ from ..geometry.cloud import search_tree
 from ..geometry.vectors import Array
 from ..models.head_prior import HeadPrior
 from ..models.link import LinearMap, Link, Subspace, weighted
-from .linear_maps import Examples, best_of, canonical, held_out, inverted, leave_one_out_ridge, ridge
+from .linear_maps import Examples, Learner, best_of, canonical, held_out, inverted, leave_one_out_ridge, ridge
 
 _FACE_MODES = 90
 _SKULL_MODES = 100
-_NOISE_LEVELS = (0.01, 0.03, 0.1, 0.3, 1.0)
+_CT_WEIGHT = 0.5  # in the blend, since their bone is coarse and many have an open mouth
 _MIN_CT_PEOPLE = 10
 _BORROWED = 0.1  # of the joint model's variance, so that a few people still give every mode
 
@@ -39,39 +40,21 @@ def learn_subspaces(prior: HeadPrior, faces: Array, skulls: Array) -> tuple[Subs
     return subspaces[0], subspaces[1]
 
 
-def learn_link(face: Subspace, skull: Subspace, pairs: Examples, from_ct: Array) -> Link:
+def learn_link(face: Subspace, skull: Subspace, pairs: Examples, from_ct: Array, blend: Learner) -> Link:
     """`pairs` take skull to face. Only those `from_ct` have a skull that owes nothing to the skin."""
     to_skull = leave_one_out_ridge(pairs.swapped(), skull.sds)
-    evenly = np.diag(np.mean(skull.sds**2) / skull.sds**2)  # the same in mm for each mode, so faint ones fade
 
     def paysan(restraint: float, some: Examples) -> LinearMap:
         forward = ridge(some.swapped(), 0.1 * np.eye(len(face.sds)))
         return inverted(some, forward, np.eye(len(skull.sds)) / restraint)
 
-    def whitened(noise: float, some: Examples) -> LinearMap:
-        forward = ridge(some.swapped(), 1e-3 * np.eye(len(face.sds)))
-        missed = Examples(
-            some.inputs - forward(some.outputs), some.outputs, some.weights, some.people
-        ).centred()[0]
-        return inverted(some, forward, np.linalg.inv(missed.T @ missed + noise * evenly))
-
     restraint = min(
         (0.03, 0.1, 0.3, 1.0, 3.0), key=lambda r: pairs.error(held_out(pairs, partial(paysan, r)), face.sds)
     )
-    members = [
-        best_of(pairs, (partial(whitened, noise) for noise in _NOISE_LEVELS), face.sds),
-        best_of(pairs, (partial(ridge, penalty=noise * evenly) for noise in _NOISE_LEVELS), face.sds),
-    ]
-
-    def blend(some: Examples) -> LinearMap:
-        maps = [member(some) for member in members]
-        return LinearMap(
-            np.mean([one.matrix for one in maps], axis=0), np.mean([one.offset for one in maps], axis=0)
-        )
-
     correlations = (partial(canonical, shrinkage=s, count=n) for s in (0.1, 0.3, 1.0) for n in (10, 30, 60))
     judged = from_ct if len(set(pairs.people[from_ct])) >= _MIN_CT_PEOPLE else np.ones(len(from_ct), bool)
-    missed = (pairs.outputs - held_out(pairs, blend))[judged]
+    blended = replace(pairs, weights=pairs.weights * np.where(from_ct, _CT_WEIGHT, 1))
+    missed = (pairs.outputs - held_out(blended, blend))[judged]
     both = np.hstack([pairs.outputs, pairs.inputs])
     return Link(
         face,
@@ -80,7 +63,7 @@ def learn_link(face: Subspace, skull: Subspace, pairs: Examples, from_ct: Array)
         _compact(leave_one_out_ridge(pairs, face.sds)),
         restraint,
         _compact(best_of(pairs, correlations, face.sds)(pairs)),
-        _compact(blend(pairs)),
+        _compact(blend(blended)),
         _root(missed.T @ missed / len(missed)).astype(np.float32),
         np.average(both, axis=0, weights=pairs.weights),
         _root(np.cov(both.T, aweights=pairs.weights)).astype(np.float16),

@@ -1,7 +1,8 @@
 """A cohort in correspondence, its model, and what each subject looks like beside the others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -54,6 +55,7 @@ class Study:
     reviews: tuple[Review, ...]
     curves: Curves
     verdict: Verdict
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def template(self) -> str:
@@ -121,7 +123,7 @@ def analyse(
     by_name = {review.name: review for review in _reviews(subjects, dense, sizes, group_scores)}
     reviews = tuple(by_name.get(name) or replace(_LEFT_OUT, name=name) for name in everyone)
     study = Study(cohort, table, model, dense.kept, shapes, scores, reviews, dense.curves, Verdict())
-    return replace(study, verdict=_verdict(study, settings))
+    return replace(study, verdict=_verdict(study, settings), settings=asdict(settings) | asdict(design))
 
 
 def _reviews(subjects: list[Subject], dense: DenseModel, sizes: Array, group_scores: Array) -> list[Review]:

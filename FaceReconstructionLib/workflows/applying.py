@@ -11,7 +11,8 @@ from ..fitting.surface_fit import SurfaceFit, fit_surface
 from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..io.landmarks import write_landmarks
-from ..io.meshes import MESH_SUFFIXES, write_ply
+from ..io.mesh_writers import write_ply
+from ..io.meshes import MESH_SUFFIXES
 from ..io.model_file import read_surface_model
 from ..io.output import check_destination, result_folder
 from ..models.surface_model import SurfaceModel
@@ -20,7 +21,7 @@ from ..reports.page import Page
 from ..reports.shape_views import heat_limit, shape_views
 from ..reports.study_page import contrast_summary
 from .landmarking import as_specimen
-from .results import PathLike, write_summary
+from .results import PathLike, Provenance, write_summary
 
 _FILES = ("fit.ply", "completed.ply", "landmarks.mrk.json")
 
@@ -37,7 +38,10 @@ def apply(
     """`subject` is a mesh or, for a model of landmarks alone, its landmarks."""
     paths = [Path(part) for part in (subject, landmarks) if isinstance(part, str | Path)]
     if out is not None:
-        check_destination(Path(out), _FILES, paths)
+        check_destination(Path(out), _FILES, [*paths, model])
+    provenance = Provenance(
+        {"input": subject, "model": model, "landmarks": landmarks}, {"covariates": dict(covariates or {})}
+    )
     model = model if isinstance(model, SurfaceModel) else read_surface_model(model)
     if isinstance(subject, Surface):
         target = as_specimen("", subject, landmarks)
@@ -50,12 +54,12 @@ def apply(
     with naming(paths[0] if paths else None):
         fit = fit_surface(model, target.surface, target.landmarks, progress, covariates=covariates)
     if out is not None:
-        _save(fit, model, Path(out))
+        _save(fit, model, Path(out), provenance)
     progress(1.0, "Done")
     return fit
 
 
-def _save(fit: SurfaceFit, model: SurfaceModel, out: Path) -> None:
+def _save(fit: SurfaceFit, model: SurfaceModel, out: Path, provenance: Provenance) -> None:
     page = Page("A shape model applied", fit.verdict)
     if fit.group is not None:
         first, second = model.groups().labels
@@ -86,4 +90,4 @@ def _save(fit: SurfaceFit, model: SurfaceModel, out: Path) -> None:
             "mean_distance": distance,
             "group": fit.group and asdict(fit.group),
         }
-        write_summary(folder, fit.verdict, page, **details)
+        write_summary(folder, fit.verdict, page, **details, **provenance.record())

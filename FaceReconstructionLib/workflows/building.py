@@ -6,21 +6,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import __version__
-from ..errors import InputError
+from ..errors import InputError, collecting
 from ..geometry.specimen import Specimen, Specimens
 from ..io.archive import read_header
 from ..io.attribute_table import read_subject_table
+from ..io.limits import MAX_SUBJECTS
+from ..io.mesh_writers import check_mesh_name
 from ..io.model_file import MODEL_FILE, STUDY_FILE
 from ..io.output import check_destination
 from ..io.subject_folder import SubjectFolder, read_tps_specimens
 from ..models.subject_table import SubjectTable
 from ..progress import Progress, portion, silent
 from ..registration.correspondence import correspond
+from ..registration.survey import survey
 from ..training.dense_model import ModelSettings
 from ..training.effects import Design
 from ..training.study import Study, analyse, plan_for
+from ..workers import Workers
 from .results import PathLike
-from .study_files import TABLES, read_study, save_study, subject_files
+from .study_files import TABLES, format_warnings, read_study, save_study, subject_files
 
 
 def build(
@@ -42,6 +46,9 @@ def build(
     person: str | None = None,
     earlier: Study | None = None,
     fresh: bool = False,
+    mesh_format: str = "ply",
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Study:
     """`subjects` is a folder, a TPS file, a list of specimens, or a study whose statistics are to be redone.
@@ -51,7 +58,10 @@ def build(
     settings = ModelSettings(modes, remove_size, smooth, symmetric, trim)
     design = Design(groups, tuple(covariates), person)
     inputs = [Path(attributes)] if attributes else []
-    table, warnings = read_subject_table(inputs[0]) if inputs else (SubjectTable(), [])
+    check_mesh_name(Path(f"corresponded.{mesh_format}"))
+    table, warnings, problems = SubjectTable(), list[str](), list[str]()
+    with collecting(problems):
+        table, warnings = read_subject_table(inputs[0]) if inputs else (table, warnings)
     if isinstance(subjects, str | Path):
         subjects = _opened(Path(subjects), landmarks_only, inputs, warnings)
     elif landmarks_only and not isinstance(subjects, Study):
@@ -60,25 +70,48 @@ def build(
         names, table = list(subjects.table.ids), table if attributes else subjects.table
     else:
         names = subjects.names if isinstance(subjects, SubjectFolder) else [one.name for one in subjects]
-    if attributes:
-        warnings += _unjoined(table, names, attributes)
-    plan_for(names, table, design)
+    if len(names) > MAX_SUBJECTS:
+        raise InputError(
+            f"There are {len(names):,} subjects, over the limit of {MAX_SUBJECTS:,} for one model."
+        )
+    if not problems:
+        with collecting(problems):
+            warnings += _unjoined(table, names, attributes) if attributes else []
+            plan_for(names, table, design)
+    problems += subjects.problems if isinstance(subjects, SubjectFolder) else []
+    if problems:
+        with collecting(problems):
+            if not isinstance(subjects, Study):
+                survey(subjects, progress)
+        raise InputError("\n".join(problems))
     if out is not None:
-        files = [MODEL_FILE, STUDY_FILE, *TABLES, *(file for name in names for file in subject_files(name))]
+        files = [
+            MODEL_FILE,
+            STUDY_FILE,
+            *TABLES,
+            *(file for name in names for file in subject_files(name, mesh_format)),
+        ]
         check_destination(Path(out), files, inputs)
 
     if isinstance(subjects, Study):
         cohort = subjects.cohort
     else:
         earlier = None if fresh else earlier or _built_in(out)
-        cohort = correspond(
-            subjects, template, method, grow, earlier.cohort if earlier else None, portion(progress, 0, 0.8)
-        )
+        with Workers(workers, scheduler) as pool:
+            cohort = correspond(
+                subjects,
+                template,
+                method,
+                grow,
+                earlier.cohort if earlier else None,
+                portion(progress, 0, 0.8),
+                pool,
+            )
     study = analyse(cohort, table, settings, design, portion(progress, 0.8, 0.92))
-    study = replace(study, verdict=study.verdict.noting(warnings))
+    study = replace(study, verdict=study.verdict.noting([*warnings, *format_warnings(mesh_format, study)]))
     if out is not None:
         progress(0.92, "Writing the results")
-        save_study(study, out)
+        save_study(study, out, mesh_format)
     progress(1.0, "Done")
     return study
 

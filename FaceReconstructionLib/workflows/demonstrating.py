@@ -19,7 +19,7 @@ from ..reports.shaded import SKIN
 from ..training.simulation import simulate_t1
 from .fitting import fit
 from .reconstructing import reconstruct
-from .results import ModelLike, PathLike, load_model, write_summary
+from .results import ModelLike, PathLike, Provenance, load_model, write_summary
 
 
 def generate_head(prior: HeadPrior, random: np.random.Generator) -> Array:
@@ -60,6 +60,12 @@ def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Pro
         write_volume(folder / "t1.nrrd", scan)
         fitted.save(folder / "fit")
         predicted.save(folder / "reconstruction")
-        write_summary(folder, verdict, page, simulated_errors_mm=errors)
+        write_summary(
+            folder,
+            verdict,
+            page,
+            simulated_errors_mm=errors,
+            **Provenance({"model": head_model}, {"seed": seed}).record(),
+        )
     progress(1.0, "Done")
     return verdict

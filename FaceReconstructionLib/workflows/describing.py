@@ -1,10 +1,26 @@
 """`facerecon info`: what a model holds."""
 
+from pathlib import Path
+
+from ..io.model_file import is_surface_model, read_surface_model
 from ..models.attributes import described
 from .results import ModelLike, load_model
 
 
 def info(model: ModelLike = None) -> str:
+    if isinstance(model, str | Path) and is_surface_model(Path(model)):
+        built = read_surface_model(model)
+        counts = {
+            "Subjects": built.subject_count or "not recorded",
+            "Vertices": len(built.shape.mean),
+            "Triangles": len(built.triangles),
+            "Modes": built.shape.mode_count,
+            "Landmarks": len(built.landmarks.names),
+            "SD of the first modes": ", ".join(
+                f"{variance**0.5:.4g}" for variance in built.shape.variances[:5]
+            ),
+        }
+        return "\n".join(f"{name}: {count}" for name, count in counts.items())
     head_model = load_model(model)
     prior, card = head_model.prior, head_model.card
     anatomy = prior.anatomy

@@ -20,7 +20,7 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..io.landmarks import write_landmarks
-from ..io.meshes import write_ply, write_stl
+from ..io.mesh_writers import write_ply, write_stl
 from ..io.output import result_folder
 from ..io.volumes import write_segmentation
 from ..models.attributes import USUAL, Attributes
@@ -29,11 +29,11 @@ from ..reconstruction.stated import estimate_attributes
 from ..reports.page import Page
 from ..reports.pages import add_fit
 from .measuring import MEASUREMENTS_FILE, SEGMENTATION_FILE, SKIN_FILE, SKULL_FILE, write_measurements
-from .results import PathLike, write_summary
+from .results import PathLike, Provenance, write_summary
 
-_LANDMARKS_FILE, _STL_FILE = "landmarks.mrk.json", "skull.stl"
+LANDMARKS_FILE, _STL_FILE = "landmarks.mrk.json", "skull.stl"
 _PRINT_MM = 0.8
-FIT_FILES = SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE, _LANDMARKS_FILE, _STL_FILE
+FIT_FILES = SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE, LANDMARKS_FILE, _STL_FILE
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,7 @@ class FitResult:
     volume: Volume
     scan: Scan
     findings: Findings
+    provenance: Provenance
 
     @property
     def fit(self) -> HeadFit:
@@ -68,7 +69,7 @@ class FitResult:
 
     @property
     def verdict(self) -> Verdict:
-        return judge_scan(self.findings)
+        return judge_scan(self.findings).noting(self.volume.notes)
 
     @property
     def skin(self) -> Surface:
@@ -148,11 +149,11 @@ class FitResult:
     def save(self, out: PathLike, stl: bool = False) -> None:
         page, found = Page(f"Skull and skin fitted to {self.findings.weighting}", self.verdict), self.findings
         self.add_to(page)
-        with result_folder(Path(out)) as folder:
+        with result_folder(Path(out), replaces=[_STL_FILE]) as folder:
             write_ply(folder / SKIN_FILE, self.skin, **self.skin_maps)
             write_ply(folder / SKULL_FILE, self.skull, **self.skull_maps)
             write_segmentation(folder / SEGMENTATION_FILE, self.segmentation, SEGMENTS)
-            write_landmarks(folder / _LANDMARKS_FILE, self.landmarks)
+            write_landmarks(folder / LANDMARKS_FILE, self.landmarks)
             write_measurements(folder / MEASUREMENTS_FILE, self.measurements)
             if stl:
                 write_stl(folder / _STL_FILE, replace(self.printable(), defaced=found.defaced))
@@ -167,4 +168,5 @@ class FitResult:
                 attributes=dict.fromkeys(USUAL) | self.attributes.stated(),
                 measurements={one.name: one.value for one in self.measurements},
                 evidence=asdict(self.evidence),
+                **self.provenance.record(),
             )

@@ -17,12 +17,13 @@ from ..geometry.volume import Volume
 from ..io.landmarks import read_landmarks
 from ..io.meshes import read_surface
 from ..io.output import check_destination
+from ..io.regions import read_region
 from ..io.volumes import read_volume
 from ..models.head_model import HeadModel
 from ..progress import Progress, portion, silent
 from .fit_result import FIT_FILES, FitResult
 from .measuring import SKIN_FILE, SKULL_FILE
-from .results import ModelLike, PathLike, load_model
+from .results import ModelLike, PathLike, Provenance, load_model
 
 Points = Array | PathLike | None
 
@@ -32,6 +33,7 @@ def fit(
     out: PathLike | None = None,
     *,
     model: ModelLike = None,
+    series: str | None = None,
     start: Points = None,
     skin_points: Points = None,
     bone_points: Points = None,
@@ -46,14 +48,18 @@ def fit(
     that fit is changed only around the points and in the mask.
     """
     source = None if isinstance(volume, Volume) else Path(volume)
+    inputs = {
+        "input": volume,
+        "start": start,
+        "skin_points": skin_points,
+        "bone_points": bone_points,
+        "mask": mask,
+    }
     if out is not None:
-        inputs = (volume, start, skin_points, bone_points, mask)
-        check_destination(
-            Path(out), FIT_FILES, [Path(path) for path in inputs if isinstance(path, str | Path)]
-        )
+        check_destination(Path(out), FIT_FILES, inputs.values())
     progress(0.0, "Reading the scan")
-    volume = volume if isinstance(volume, Volume) else read_volume(Path(volume))
-    mask = read_volume(Path(mask)) if isinstance(mask, str | Path) else mask
+    volume = volume if isinstance(volume, Volume) else read_volume(Path(volume), series)
+    mask = read_region(Path(mask)) if isinstance(mask, str | Path) else mask
     corrections = Corrections(_points(start), _points(skin_points), _points(bone_points), mask)
     head_model = previous.model if isinstance(previous, FitResult) and model is None else load_model(model)
     prior = head_model.prior
@@ -74,7 +80,10 @@ def fit(
         if earlier or len(corrections.skin) or len(corrections.bone):
             progress(0.7, "Following your corrections")
             fitted, pinned = corrected(prior, scan, fitted, corrections, forget=earlier is not None)
-    result = FitResult(head_model, volume, scan, examine(prior, scan, fitted, cut, pinned))
+    provenance = Provenance(
+        {**inputs, "model": head_model, "previous": earlier and earlier.shape}, {"series": series}
+    )
+    result = FitResult(head_model, volume, scan, examine(prior, scan, fitted, cut, pinned), provenance)
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)

@@ -1,6 +1,8 @@
 """Long work as plain data, so that it can cross to a child process and its answer can come back."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +19,10 @@ from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
+from ..io.landmarks import read_landmarks
+from ..io.meshes import read_surface, read_vertex_maps
+from ..io.output import RESULT_FILE
+from ..io.volumes import read_volume
 from ..models.attributes import Attributes
 from ..models.protocols import PROTOCOLS
 from ..models.surface_model import SurfaceModel
@@ -25,7 +31,9 @@ from ..training.simulation import simulate_t1
 from ..training.study import Study
 from .building import build
 from .demonstrating import generate_head
+from .fit_result import LANDMARKS_FILE
 from .fitting import fit
+from .measuring import MEASUREMENTS_FILE, SEGMENTATION_FILE, SKIN_FILE, SKULL_FILE, read_measurements
 from .reconstructing import fit_given_skull
 from .results import load_model
 from .skull_predicting import PredictedSkull, skull
@@ -50,6 +58,23 @@ class FitJob:
         attributes: Attributes
         measurements: tuple[Measurement, ...]
         verdict: Verdict
+
+    @classmethod
+    def saved_in(cls, folder: Path) -> Answer:
+        """The answer behind what `fit` wrote."""
+        result = json.loads((folder / RESULT_FILE).read_bytes())
+        skin, skull = folder / SKIN_FILE, folder / SKULL_FILE
+        return cls.Answer(
+            read_surface(skin),
+            read_surface(skull),
+            read_vertex_maps(skin),
+            read_vertex_maps(skull),
+            replace(read_volume(folder / SEGMENTATION_FILE), defaced=result["defaced"]),
+            read_landmarks(folder / LANDMARKS_FILE),
+            Attributes.of(result["attributes"]),
+            read_measurements(folder / MEASUREMENTS_FILE),
+            Verdict(result["quality"], tuple(result["warnings"])),
+        )
 
     def run(self, progress: Progress) -> Answer:
         start, skin, bone, mask = (

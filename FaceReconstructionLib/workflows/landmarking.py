@@ -14,7 +14,7 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..io.landmarks import check_landmark_name, read_image_points, write_landmarks
 from ..io.meshes import read_texture
-from ..io.model_file import SURFACE_FORMAT, format_of, read_surface_model
+from ..io.model_file import is_surface_model, read_surface_model
 from ..io.output import check_destination, replacing
 from ..io.subject_folder import read_specimen
 from ..models.surface_model import SurfaceModel
@@ -54,7 +54,7 @@ def landmark(
         target = Specimen(
             target.name, target.surface, _joined(target.landmarks, _on_texture(surface, texture_points))
         )
-    if isinstance(model, str | Path) and format_of(Path(model)) == SURFACE_FORMAT:
+    if isinstance(model, str | Path) and is_surface_model(Path(model)):
         model = read_surface_model(model)
     if template is not None:
         result = landmarks_from_template(

@@ -14,7 +14,7 @@ from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..io.meshes import read_surface
 from ..io.output import RESULT_FILE, replacing
-from ..io.tables import write_table
+from ..io.tables import number, readings, write_table
 from ..io.volumes import read_segment_names, read_volume
 from ..models.head_prior import HeadPrior
 from .results import ModelLike, PathLike, load_model
@@ -66,3 +66,8 @@ def remeasure(
 def write_measurements(path: Path, measurements: Sequence[Measurement]) -> None:
     rows = ((one.name, one.value and round(one.value, 1), one.unit, one.published) for one in measurements)
     write_table(path, [("measure", "value", "unit", "published"), *rows])
+
+
+def read_measurements(path: Path) -> tuple[Measurement, ...]:
+    rows = max(readings(path), key=lambda rows: len(rows[0]))[1:]
+    return tuple(Measurement(name, number(value) if value else None, *rest) for name, value, *rest in rows)

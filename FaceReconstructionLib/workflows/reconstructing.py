@@ -14,7 +14,8 @@ from ..geometry.surface import Surface
 from ..geometry.volume import Volume
 from ..io.depth_table import read_depths
 from ..io.landmarks import read_landmarks
-from ..io.meshes import MESH_SUFFIXES, is_tagged_ras, read_surface, write_ply
+from ..io.mesh_writers import write_ply
+from ..io.meshes import MESH_SUFFIXES, is_tagged_ras, read_surface
 from ..io.output import check_destination, result_folder
 from ..io.regions import read_region
 from ..io.volumes import has_defaced_segments, read_segment_names, read_volume
@@ -65,7 +66,7 @@ class Reconstruction(PredictedFace):
             "samples": samples,
             "seed": seed,
         }
-        with result_folder(Path(out)) as folder:
+        with result_folder(Path(out), replaces=["samples/*"]) as folder:
             write_ply(folder / _FACE, self.face, uncertainty=self.uncertainty, **compared)
             write_ply(folder / _SKULL, self.skull, inferred=self.inferred)
             write_ply(folder / _PEGS, self.pegs)

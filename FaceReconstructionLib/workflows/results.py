@@ -14,6 +14,7 @@ from ..io.digests import digest, digest_of_arrays
 from ..io.model_file import STARTER_MODEL, read_model
 from ..io.output import REPORT_FILE, RESULT_FILE
 from ..models.head_model import HeadModel
+from ..models.surface_model import SurfaceModel
 from ..reports.page import Page
 
 PathLike = str | Path
@@ -40,7 +41,9 @@ def _digest_of(given: Any) -> str:
     if isinstance(given, HeadModel):
         return given.digest or _digest_of(given.prior.shape)
     if isinstance(given, np.ndarray | list | tuple):
-        return digest_of_arrays(np.asarray(given))
+        return digest_of_arrays(np.asarray(given, float))
+    if isinstance(given, SurfaceModel):
+        return _digest_of(given.shape)
     return digest_of_arrays(*(getattr(given, name) for name in _CONTENTS if hasattr(given, name)))
 
 
@@ -54,7 +57,14 @@ def as_path(given: object) -> Path | None:
 
 
 def write_summary(folder: Path, verdict: Verdict, page: Page, **details: Any) -> None:
-    result = {"quality": verdict.quality, "warnings": verdict.warnings, **details, "version": __version__}
     (folder / REPORT_FILE).write_text(page.html(), encoding="utf-8")
+    files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    result = {
+        "quality": verdict.quality,
+        "warnings": verdict.warnings,
+        **details,
+        "files": files,
+        "version": __version__,
+    }
     text = json.dumps(result, indent=2, default=lambda value: value.tolist())
     (folder / RESULT_FILE).write_text(text + "\n", encoding="utf-8")

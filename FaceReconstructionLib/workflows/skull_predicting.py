@@ -7,7 +7,8 @@ from ..errors import InputError, naming
 from ..fitting.face_fit import fit_face
 from ..fitting.quality import Verdict
 from ..geometry.surface import Surface
-from ..io.meshes import read_surface, write_ply
+from ..io.mesh_writers import write_ply
+from ..io.meshes import read_surface
 from ..io.output import check_destination, result_folder
 from ..progress import Progress, silent
 from ..reconstruction.methods import check_method

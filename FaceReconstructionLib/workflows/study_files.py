@@ -1,8 +1,8 @@
 """What `build` leaves in its folder."""
 
-import json
+import hashlib
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,10 @@ from ..geometry.procrustes import Similarity
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..io.archive import write_archive
+from ..io.digests import digest
 from ..io.frames import LPS_FLIP
 from ..io.landmarks import write_landmarks, write_tps
-from ..io.meshes import write_ply
+from ..io.mesh_writers import LOSES_ORDER, write_ply, write_surface
 from ..io.model_file import (
     FORMAT_VERSION,
     MODEL_FILE,
@@ -26,7 +27,7 @@ from ..io.model_file import (
     read_versioned,
     write_surface_model,
 )
-from ..io.output import RESULT_FILE, result_folder
+from ..io.output import result_folder
 from ..io.tables import write_table
 from ..models.surface_model import SurfaceModel
 from ..reports.study_page import study_page
@@ -34,6 +35,7 @@ from ..training.study import Study
 from .results import PathLike, write_summary
 
 TABLES = ("scores.csv", "subjects.csv", "procrustes.csv", "landmarks.tps")
+_SUBJECT_FOLDERS = ("corresponded", "aligned", "landmarks")
 _MODES_EXPORTED, _SAMPLES = 5, 5
 
 
@@ -53,50 +55,46 @@ def write_study(path: Path, study: Study) -> None:
     )
 
 
-def subject_files(name: str) -> tuple[str, str, str]:
+def subject_files(name: str, mesh_format: str) -> tuple[str, str, str]:
     """Its corresponded mesh, its aligned mesh and its landmarks. A node's name may hold a slash."""
     stem = name.replace("/", "%2F").replace("\\", "%5C")
-    return f"corresponded/{stem}.ply", f"aligned/{stem}.ply", f"landmarks/{stem}.mrk.json"
+    return f"corresponded/{stem}.{mesh_format}", f"aligned/{stem}.ply", f"landmarks/{stem}.mrk.json"
 
 
-def save_study(study: Study, out: PathLike) -> None:
-    earlier = _files_saved_in(Path(out))
-    with result_folder(Path(out)) as folder:
+def save_study(study: Study, out: PathLike, mesh_format: str = "ply") -> None:
+    """`mesh_format` is that of the corresponded meshes."""
+    study = replace(study, verdict=study.verdict.noting(format_warnings(mesh_format, study)))
+    with result_folder(
+        Path(out), replaces=[*TABLES, *(f"{name}/*" for name in (*_SUBJECT_FOLDERS, "shapes"))]
+    ) as folder:
         write_surface_model(folder / MODEL_FILE, study.model)
         write_study(folder / STUDY_FILE, study)
-        _write_subjects(folder, study)
+        _write_subjects(folder, study, mesh_format)
         _write_shapes(folder / "shapes", study.model)
-        files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-        write_summary(folder, study.verdict, study_page(study), **_details(study), files=files)
-    stale = earlier - set(files)  # they would pass for results of this build
-    for path in [*Path(out).glob("*"), *Path(out).glob("*/*")]:
-        if path.relative_to(out).as_posix() in stale:
-            path.unlink()
+        write_summary(folder, study.verdict, study_page(study), **_details(study, folder))
+
+
+def format_warnings(mesh_format: str, study: Study) -> list[str]:
+    loses_order = mesh_format.lower() == "stl" and study.cohort.has_meshes
+    return [LOSES_ORDER] * (loses_order and LOSES_ORDER not in study.verdict.warnings)
 
 
 def to_model_frame(study: Study, index: int) -> Similarity:
     return onto(study.shapes[index, study.kept], study.model.shape.mean, study.model.keeps_size)
 
 
-def _files_saved_in(folder: Path) -> set[str]:
-    try:
-        return set(json.loads((folder / RESULT_FILE).read_bytes())["files"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return set()
-
-
-def _write_subjects(folder: Path, study: Study) -> None:
+def _write_subjects(folder: Path, study: Study, mesh_format: str) -> None:
     ids, columns, names = study.table.ids, study.table.columns, study.cohort.landmarks.names
-    for name in ("corresponded", "aligned", "landmarks"):
+    for name in _SUBJECT_FOLDERS:
         (folder / name).mkdir()
     coordinates = []
     for index, (name, review) in enumerate(zip(ids, study.reviews, strict=True)):
         if np.isnan(review.size):
             continue
-        corresponded, aligned, landmarks = (folder / file for file in subject_files(name))
+        corresponded, aligned, landmarks = (folder / file for file in subject_files(name, mesh_format))
         to_model = to_model_frame(study, index)
         if study.cohort.has_meshes:
-            write_ply(corresponded, study.corresponded[name])
+            write_surface(corresponded, study.corresponded[name])
             write_ply(aligned, Surface(to_model(study.shapes[index, study.kept]), study.model.triangles))
         if names:
             write_landmarks(landmarks, study.landmarks[name])
@@ -154,13 +152,20 @@ def _shapes(model: SurfaceModel) -> Iterator[tuple[str, Surface]]:
         )
 
 
-def _details(study: Study) -> dict[str, Any]:
+def _details(study: Study, folder: Path) -> dict[str, Any]:
     model, cohort, contrast = study.model, study.cohort, study.model.contrast
     return {
         "template": cohort.template,
         "method": cohort.method,
         "subjects": study.table.ids,
         "reused": cohort.reused,
+        "settings": {"method": cohort.method, "grow": cohort.rounds, **study.settings},
+        "sha256": {
+            "model": digest(folder / MODEL_FILE),
+            "subjects": {
+                one.name: hashlib.sha256(one.fingerprint.encode()).hexdigest() for one in cohort.subjects
+            },
+        },
         "explained": model.explained.tolist(),
         "curves": {name: _rounded(values) for name, values in asdict(study.curves).items()},
         "trends": {trend.name: {"explained": trend.explained, "p": trend.p_value} for trend in model.trends},

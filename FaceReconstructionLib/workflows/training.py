@@ -22,7 +22,7 @@ from ..models.anatomy import Anatomy
 from ..models.head_model import HeadModel
 from ..optional import require
 from ..progress import Progress, portion, silent
-from ..reports.contact_sheet import fit_strip, tiled
+from ..reports.contact_sheet import captioned, fit_strip, tiled
 from ..reports.head_views import front_and_side
 from ..reports.page import Page
 from ..reports.shaded import BONE, SKIN
@@ -231,7 +231,11 @@ def _contact_sheets(
     anatomy: Anatomy, fits: Sequence[Fitted], dropped: dict[str, str]
 ) -> dict[str, Image.Image]:
     strips = [
-        fit_strip(one.subject.read(), anatomy, one.fit, one.subject.name, one.subject.name in dropped)
+        captioned(
+            fit_strip(one.subject.read(), anatomy, one.fit.vertices, one.fit.pose),
+            one.subject.name,
+            one.subject.name in dropped,
+        )
         for one in sorted(fits, key=lambda one: (one.subject.name not in dropped, -one.evidence.strain_mm))
     ]
     starts = range(0, len(strips), _STRIPS_PER_SHEET)

@@ -14,7 +14,7 @@ MAKE_LARGE = """
 import sys
 from pathlib import Path
 from FaceReconstructionLib.fitting.bone_points import threshold_surface
-from FaceReconstructionLib.io.meshes import write_ply
+from FaceReconstructionLib.io.mesh_writers import write_ply
 from FaceReconstructionLib.io.volumes import read_volume, write_volume
 data, out = map(Path, sys.argv[1:])
 fine = read_volume(data / "mr/t1-adi.nii.gz").binned(0).refined(0.5)

@@ -21,7 +21,8 @@ from FaceReconstructionLib import (
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.geometry.vectors import length, unit
 from FaceReconstructionLib.io.landmarks import read_landmarks, write_landmarks
-from FaceReconstructionLib.io.meshes import read_surface, write_ply
+from FaceReconstructionLib.io.mesh_writers import write_ply
+from FaceReconstructionLib.io.meshes import read_surface
 from FaceReconstructionLib.models.protocols import PROTOCOLS, landmark_protocol
 
 POLES = np.vstack([np.eye(3), -np.eye(3)])

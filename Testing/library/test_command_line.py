@@ -9,7 +9,8 @@ import SimpleITK as sitk
 from FaceReconstructionLib import Surface
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.fitting.quality import Quality, Verdict
-from FaceReconstructionLib.io.meshes import read_surface, write_ply
+from FaceReconstructionLib.io.mesh_writers import write_ply
+from FaceReconstructionLib.io.meshes import read_surface
 from FaceReconstructionLib.io.volumes import write_volume
 from FaceReconstructionLib.reports import head_views
 from FaceReconstructionLib.reports.page import Page

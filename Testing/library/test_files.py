@@ -10,7 +10,8 @@ from FaceReconstructionLib import Attributes, InputError, Landmarks
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.attribute_table import read_attribute_table
 from FaceReconstructionLib.io.landmarks import write_landmarks
-from FaceReconstructionLib.io.meshes import read_surface, write_ply
+from FaceReconstructionLib.io.mesh_writers import write_ply
+from FaceReconstructionLib.io.meshes import read_surface
 from FaceReconstructionLib.io.model_file import STARTER_MODEL, read_model, write_model
 from FaceReconstructionLib.io.output import result_folder
 from FaceReconstructionLib.io.volumes import read_segment_names, read_volume, write_segmentation, write_volume

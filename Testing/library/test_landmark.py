@@ -16,7 +16,8 @@ from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.landmarks import read_landmarks, write_landmarks
-from FaceReconstructionLib.io.meshes import read_surface, read_texture, write_ply
+from FaceReconstructionLib.io.mesh_writers import write_ply
+from FaceReconstructionLib.io.meshes import read_surface, read_texture
 from FaceReconstructionLib.io.subject_folder import SubjectFolder
 from FaceReconstructionLib.models.protocols import PROTOCOLS
 from FaceReconstructionLib.registration.landmark_checks import mislabelled

@@ -9,7 +9,7 @@ from textured import write_textured
 from FaceReconstructionLib import Landmarks
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.landmarks import read_landmarks
-from FaceReconstructionLib.io.meshes import write_ply
+from FaceReconstructionLib.io.mesh_writers import write_ply
 
 DONE, SKIPPED, WAITING = "defined", "missing", "undefined"
 
