@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 from .errors import FaceReconstructionError, InputError
 from .optional import require
 from .progress import Progress
+from .threads import core_count
 
 T = TypeVar("T")
 Job = Callable[[], T]
@@ -34,8 +35,7 @@ class Workers:
     def __init__(self, count: int | None = None, scheduler: str | None = None) -> None:
         if count is not None and count < 1:
             raise InputError(f"There must be at least one worker, but {count} were asked for.")
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._count = count or min(cores, _MOST_BY_DEFAULT)
+        self._count = count or min(core_count(), _MOST_BY_DEFAULT)
         self._cluster = _connect(scheduler) if scheduler else None
         self._pool: ProcessPoolExecutor | None = None
 

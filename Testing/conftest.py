@@ -1,4 +1,8 @@
 import os
+
+# Tests already run on every core, and idle BLAS threads would spin on them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 from pathlib import Path
 
 import numpy as np

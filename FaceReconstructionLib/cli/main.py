@@ -62,6 +62,9 @@ def _complain(message: str, status: int) -> int:
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
+    if command not in ("build", "train", "evaluate"):
+        # One head's matrices are too small to gain from threads, whose waiting would hold up our own.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     work = getattr(library, command)
     if command == "info":
         print(work(**options))

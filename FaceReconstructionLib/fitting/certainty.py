@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.cloud import Cloud, search_tree
-from ..geometry.vectors import Array, at_most
+from ..geometry.vectors import Array, at_most, length
 from ..models.head_prior import HeadPrior
 from ..models.shape_model import Matches
 from .mr_bone import mr_bone_sources
 from .placement import supported
 from .scan import Modality, Scan
 
-_CLOSE_MM = 1.5
+_CLOSE_MM, _UNMOVED_MM = 1.5, 0.2
 _SEEN_MM = {"skin": 0.4, "ct": 0.5, "vault": 0.8, "other": 1.3}  # the error where the image supports a vertex
 _UNSEEN_MM = 1.7  # what the model leaves of a new head, even with the rest of it known
 _INDEPENDENT_POINTS = 60
@@ -25,16 +25,28 @@ class Certainty:
 
 
 def certainty_of(
-    prior: HeadPrior, scan: Scan, head: Cloud, rotation: Array, confirmed: Array, refuted: Array
+    prior: HeadPrior,
+    scan: Scan,
+    head: Cloud,
+    rotation: Array,
+    confirmed: Array,
+    refuted: Array,
+    earlier: tuple[Array, Certainty] | None = None,
 ) -> Certainty:
-    """`confirmed` and `refuted` vertices are known from elsewhere: the user's points, or a defect."""
+    """`confirmed` and `refuted` vertices are known from elsewhere: the user's points, or a defect.
+
+    `earlier` is the vertices and certainty of a fit to the same scan, which hold wherever they are unmoved.
+    """
     anatomy, seen = prior.anatomy, np.zeros(len(head), bool)
     seen[prior.on_skin] = supported(head[prior.on_skin], scan.skin, _CLOSE_MM)
     if scan.modality is Modality.CT:
         seen[prior.on_skull] = supported(head[prior.on_skull], scan.bone, _CLOSE_MM)
         floor = np.where(prior.on_skull, _SEEN_MM["ct"], _SEEN_MM["skin"])
     else:
-        seen |= _seen_in_mr(prior, scan, head)
+        moved = prior.on_skull & (earlier is None or length(head.points - earlier[0]) > _UNMOVED_MM)
+        seen |= _seen_in_mr(prior, scan, head, moved)
+        if earlier is not None:
+            seen |= earlier[1].supported & prior.on_skull & ~moved
         on_vault = anatomy.vault | anatomy.vault[anatomy.opposite]
         floor = np.select(
             [on_vault, prior.on_skull], [_SEEN_MM["vault"], _SEEN_MM["other"]], _SEEN_MM["skin"]
@@ -56,17 +68,15 @@ def certainty_of(
     return Certainty(seen, np.sqrt(floor**2 + unseen).astype(np.float32))
 
 
-def _seen_in_mr(prior: HeadPrior, scan: Scan, head: Cloud) -> Array:
+def _seen_in_mr(prior: HeadPrior, scan: Scan, head: Cloud, wanted: Array) -> Array:
     """Bone is probed every few millimetres, and each vertex goes by the nearest probe that faces its way."""
     probes, verdicts = [], []
-    for source in mr_bone_sources(prior, scan.image, head):
+    for source in mr_bone_sources(prior, scan.image, head, wanted):
         found = source(head[source.vertices], 5.0)
         sure = (np.abs(found.gaps(head.points[source.vertices])) < _CLOSE_MM) & (found.variances < 5)
         probes.append(source.vertices)
         verdicts.append(np.isin(np.arange(len(source.vertices)), found.vertices[sure]))
-    gaps, nearest = head[np.concatenate(probes)].tree.query(
-        head.features[prior.on_skull], distance_upper_bound=6
-    )
+    gaps, nearest = head[np.concatenate(probes)].tree.query(head.features[wanted], distance_upper_bound=6)
     seen = np.zeros(len(head), bool)
-    seen[prior.on_skull] = np.isfinite(gaps) & np.pad(np.concatenate(verdicts), (0, 1))[nearest]
+    seen[wanted] = np.isfinite(gaps) & np.pad(np.concatenate(verdicts), (0, 1))[nearest]
     return seen

@@ -10,6 +10,7 @@ from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..models.anatomy import Part
 from ..models.head_prior import HeadPrior
+from ..threads import together
 from .certainty import Certainty, certainty_of
 from .defacing import Cut
 from .defects import defect_area, find_defects
@@ -41,21 +42,33 @@ class Findings:
 
 
 def examine(
-    prior: HeadPrior, scan: Scan, fit: HeadFit, cut: Cut | None = None, pinned: Array | Sequence[int] = ()
+    prior: HeadPrior,
+    scan: Scan,
+    fit: HeadFit,
+    cut: Cut | None = None,
+    pinned: Array | Sequence[int] = (),
+    earlier: Findings | None = None,
 ) -> Findings:
-    """`pinned` are the vertices that the user's points hold."""
+    """`pinned` are the vertices that the user's points hold, and `earlier` is of the same scan."""
     defect = find_defects(prior, scan, placed_cloud(prior, fit))
     fit = completed(prior, fit, defect) if defect.any() else fit
     head = placed_cloud(prior, fit)
     vertices, removed = cut.flattened(prior, fit) if cut else (head.points, np.zeros(len(head), bool))
     confirmed = head[np.array(pinned, int)].tree.query(head.features, distance_upper_bound=5)[0] < 5
     defect &= ~removed
+    before = earlier and (earlier.fit.vertices, earlier.certainty)
+    certainty, (weighting, evidence) = together(
+        lambda: certainty_of(
+            prior, scan, head, fit.pose.rotation, confirmed & ~removed, defect | removed, before
+        ),
+        lambda: (weighting_of(prior, scan, head, fit.pose), scan_evidence(prior, scan, fit)),
+    )
     return Findings(
         fit,
         vertices,
-        weighting_of(prior, scan, head, fit.pose),
-        scan_evidence(prior, scan, fit),
-        certainty_of(prior, scan, head, fit.pose.rotation, confirmed & ~removed, defect | removed),
+        weighting,
+        evidence,
+        certainty,
         scan.shows(head.points) & ~removed,
         defect,
         defect_area(prior, vertices, defect),

@@ -12,6 +12,7 @@ from ..progress import Progress, silent
 from ..registration.loop import Fit, Stage, deform, fit_model
 from ..registration.matching import MatchSource
 from ..registration.pose_search import PoseSearch, any_rotation, near_upright
+from ..threads import together
 from .layers import in_layers
 from .mr_bone import likeness
 from .placement import HeadFit, Trials, head_free_form, placed_cloud
@@ -50,8 +51,10 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent, start: P
     fit = fit_model(prior.shape, triangles, fit, [sparse_skin, *view.bone(fit, 6.0)], _BONE_STAGES)
 
     progress(0.6, "Refining both")
-    free_form = head_free_form(prior, 0.7 / view.variance).starting_from(fit.shape)
-    fit = deform(free_form, triangles, fit, [view.skin(2.0), *view.bone(fit, 2.5)], _FREE_STAGES)
+    free_form, sources = together(
+        lambda: head_free_form(prior, 0.7 / view.variance), lambda: [view.skin(2.0), *view.bone(fit, 2.5)]
+    )
+    fit = deform(free_form.starting_from(fit.shape), triangles, fit, sources, _FREE_STAGES)
     return HeadFit(fit.pose, fit.coefficients, in_layers(prior, view.with_skin_detail(fit)), growth)
 
 

@@ -41,7 +41,10 @@ def with_jaw_found(prior: HeadPrior, fit: Fit, bone: Cloud) -> HeadFit | None:
             np.exp(-np.square(length(points[seekers] - sparse.points[found]) / 5)).sum() / len(probes)
         )
 
-    opening, slide = max(((o, s) for o in _OPENINGS for s in _SLIDES_MM), key=support)
+    rough = max(((opening, slide) for opening in _OPENINGS[::2] for slide in _SLIDES_MM[1::2]), key=support)
+    opening, slide = max(
+        ((o, s) for o in _OPENINGS if abs(o - rough[0]) < 0.06 for s in _SLIDES_MM), key=support
+    )
     if support((opening, slide)) < _PRESENT:
         return None
     growth = Growth(opening=float(max(opening - _LEARNT_OPENING, 0)))

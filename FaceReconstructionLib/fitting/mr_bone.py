@@ -10,19 +10,28 @@ from ..models.head_prior import HeadPrior
 from ..registration.matching import RaySource
 
 _SIDEWAYS_MM, _AROUND_MM = 1.5, 3.0
+_VOTERS = 400  # lines that decide the shift of fat
 
 
-def mr_bone_sources(prior: HeadPrior, image: Volume, head: Cloud) -> list[RaySource]:
-    """What the image says along the normals of the skull, as it lies in `head`."""
-    sources = vault_sources(prior, image, head, 4.5)
+def mr_bone_sources(
+    prior: HeadPrior, image: Volume, head: Cloud, wanted: Array | None = None
+) -> list[RaySource]:
+    """What the image says along the normals of the skull, as it lies in `head`; or of a `wanted` part."""
+    wanted = prior.on_skull if wanted is None else wanted
+    sources = vault_sources(prior, image, head, 4.5, wanted)
     if prior.edge_detector is not None:
-        sources.append(_edge_source(prior.edge_detector, image, head))
+        sources.append(_edge_source(prior.edge_detector, image, head, wanted))
     return sources
 
 
-def vault_sources(prior: HeadPrior, image: Volume, head: Cloud, spacing: float) -> list[RaySource]:
+def vault_sources(
+    prior: HeadPrior, image: Volume, head: Cloud, spacing: float, wanted: Array | None = None
+) -> list[RaySource]:
     """The outer table, then the inner."""
     outer = prior.spread(prior.anatomy.vault, spacing)
+    voters = outer[at_most(_VOTERS, len(outer))]
+    if wanted is not None:
+        outer = np.union1d(outer[wanted[outer] | wanted[prior.anatomy.opposite[outer]]], voters)
     rays = head[outer]
     profiles = thick_profiles(image, rays, appearance.VAULT_SAMPLES)
     # Past the scalp there is only air, so a line may leave the volume there.
@@ -46,7 +55,7 @@ def _fat_shift(detector: appearance.VaultDetector, features: Array, normals: Arr
 
     One line cannot tell that from anatomy, but all together can.
     """
-    some, known = at_most(400, len(normals)), appearance.FAT_SHIFTS
+    some, known = at_most(_VOTERS, len(normals)), appearance.FAT_SHIFTS
     evidence = np.log(detector.shift(features[some]) + 0.01)
     vectors = np.stack(np.meshgrid(known, known, known), axis=-1).reshape(-1, 3)
     vectors = vectors[length(vectors) <= known[-1]]
@@ -107,11 +116,12 @@ def edge_features(image: Volume, rays: Cloud, places: Array) -> Array:
     return np.hstack([3 * appearance.profile_features(seen) - 1.5, places], dtype=np.float32)
 
 
-def _edge_source(detector: appearance.EdgeDetector, image: Volume, head: Cloud) -> RaySource:
-    features = edge_features(image, head[detector.vertices], detector.places)
+def _edge_source(detector: appearance.EdgeDetector, image: Volume, head: Cloud, wanted: Array) -> RaySource:
+    kept = wanted[detector.vertices]
+    features = edge_features(image, head[detector.vertices[kept]], detector.places[kept])
     seen = np.isfinite(features.sum(axis=1))
     # The floor allows for what no simulation had, such as a dental void.
-    likelihoods, vertices = detector.classifier(features[seen]) + 0.002, detector.vertices[seen]
+    likelihoods, vertices = detector.classifier(features[seen]) + 0.002, detector.vertices[kept][seen]
     return RaySource(vertices, head[vertices], appearance.EDGE_OFFSETS, likelihoods, 0.6)
 
 

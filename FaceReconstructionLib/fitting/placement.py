@@ -43,8 +43,17 @@ class Trials:
             fit.pose, np.pad(fit.coefficients, (0, prior.shape.mode_count - model.mode_count)), fit.shape
         ), int(explained)
 
-    def best(self, poses: list[Pose]) -> tuple[Fit, int]:
-        return max(map(self, poses), key=lambda trial: trial[1])
+    def best(self, poses: list[Pose], enough: float = np.inf) -> tuple[Fit, int]:
+        """It stops at the first that explains `enough` of what lies near the head."""
+        tried = []
+        for trial in map(self, poses):
+            tried.append(trial)
+            if self.share_explained(trial) > enough:
+                break
+        return max(tried, key=lambda trial: trial[1])
+
+    def share_explained(self, trial: tuple[Fit, int]) -> float:
+        return trial[1] / max(len(near_head(self.judges, trial[0])), 1)
 
 
 def poses_by_pairs(part: Surface, target: Cloud) -> list[Pose]:

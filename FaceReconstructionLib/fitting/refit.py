@@ -30,7 +30,7 @@ def corrected(
         fit, moved = drawn_to(prior, fit, pins)
         # From its new place, the surface may find the edge that it missed before.
         view, bumped = ScanView(prior, scan, fit), fit.shape
-        sources = [source.within(moved) for source in (view.skin(2.0), *view.bone(fit, 2.5, bite=False))]
+        sources = [source.within(moved) for source in (view.skin(2.0), *view.bone(fit, 2.5, moved))]
         local = head_free_form(prior, 0.7 / view.variance, moved).starting_from(bumped)
         fit = drawn_to(
             prior, deform(local, prior.anatomy.triangles, fit, [*sources, pins], _LOCAL_STAGES), pins

@@ -28,13 +28,13 @@ class ScanView:
     def skin(self, spacing: float) -> CloudSource:
         return cloud_source(self._prior, self._prior.on_skin, self._skin, spacing, self.variance)
 
-    def bone(self, fit: Fit, spacing: float, bite: bool = True) -> list[Any]:
+    def bone(self, fit: Fit, spacing: float, only: Array | None = None) -> list[Any]:
         prior = self._prior
         if self._bone is not None:
             return [cloud_source(prior, prior.on_skull, self._bone, spacing, self.variance)]
         return [
-            *mr_bone_sources(prior, self._scan.image, placed_cloud(prior, fit)),
-            *([BiteSource(prior)] if bite else []),
+            *mr_bone_sources(prior, self._scan.image, placed_cloud(prior, fit), only),
+            *([BiteSource(prior)] if only is None else []),
         ]
 
     def with_skin_detail(self, fit: Fit) -> Array:

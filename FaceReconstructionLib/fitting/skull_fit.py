@@ -32,7 +32,7 @@ from .placement import (
 )
 
 _MIN_POINTS = 500
-_CONVINCING = 0.45
+_CONVINCING, _DECISIVE = 0.45, 0.62  # shares of the bone that a quick fit explains
 _MODEL_STAGES = (Stage(8, 4, 2), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
 _FREE_STAGES = (Stage(6, 2.0), Stage(4.5, 1.4), Stage(3.5, 1.0))
 
@@ -87,8 +87,8 @@ def find_skull(prior: HeadPrior, bone: Cloud) -> Fit:
     if len(bone) < _MIN_POINTS:
         raise FaceReconstructionError("No skull was found: there is almost no bone.")
     trials = Trials(prior, prior.on_skull, bone)
-    fit, explained = trials.best(skull_search(prior)(bone, any_rotation(), 4))
-    if explained > _CONVINCING * len(near_head(trials.judges, fit)):
+    fit, explained = trials.best(skull_search(prior)(bone, any_rotation(), 4), _DECISIVE)
+    if trials.share_explained((fit, explained)) > _CONVINCING:
         return fit
     # That search starts from the braincase, and there may be none.
     anatomy, mean = prior.anatomy, prior.shape.mean

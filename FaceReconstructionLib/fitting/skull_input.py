@@ -1,5 +1,6 @@
 """A user's skull, with whatever else they say of it, fitted and judged."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..models.head_prior import HeadPrior
 from ..progress import Progress, portion, silent
 from ..registration.matching import PointSource
 from .bone_points import surface_points
-from .bone_source import checked_mesh
+from .bone_source import bone_in_volume, checked_mesh
 from .jaw import seat_mandible
 from .placement import HeadFit
 from .quality import Quality, Verdict, judge_skull
@@ -35,12 +36,22 @@ class FittedSkull:
 
 def complete_skull(
     prior: HeadPrior,
-    bone: Surface,
+    given: Surface | Volume,
     mandible: Surface | None = None,
     exclude: Volume | None = None,
     landmarks: Landmarks | None = None,
     progress: Progress = silent,
+    labels: Sequence[int] = (),
+    names: Mapping[int, str] | None = None,
 ) -> FittedSkull:
+    """`labels`, or else their `names`, say which values of a label map are bone."""
+    if given.defaced or (mandible and mandible.defaced):
+        raise InputError(
+            "This skull is from a scan whose face was removed to protect the person, so no face is predicted."
+        )
+    if isinstance(given, Surface) and labels:
+        raise InputError("Labels were given, but this is a mesh and not a label map.")
+    bone, notes = (given, []) if isinstance(given, Surface) else bone_in_volume(prior, given, labels, names)
     points = surface_points(checked_mesh(bone))
     if exclude is not None:
         points = points[exclude.holding(exclude.voxels != 0).sample(points.points, 0) < 0.5]
@@ -60,7 +71,7 @@ def complete_skull(
     verdict = judge_skull(evidence)
     if verdict.quality == Quality.FAILED:
         raise InputError(verdict.warnings[0])
-    return FittedSkull(fit, bone, inferred_bone(prior, points, fit), evidence, verdict)
+    return FittedSkull(fit, bone, inferred_bone(prior, points, fit), evidence, verdict.noting(notes))
 
 
 def _guidance(prior: HeadPrior, given: Landmarks, bone: Cloud) -> tuple[list[PointSource], Pose | None]:

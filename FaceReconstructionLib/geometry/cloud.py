@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ..threads import thread_count
 from .vectors import Array, one_per_cell
 
 _NORMAL_MM = 4.0
+_WORTH_THREADS = 1500
+
+
+class _Tree(cKDTree):
+    def query(self, points: Array, *arguments: Any, **options: Any) -> Any:
+        workers = thread_count() if len(points) > _WORTH_THREADS else 1
+        return super().query(points, *arguments, workers=workers, **options)
 
 
 def search_tree(points: Array) -> cKDTree:
     # Unbalanced trees build several times faster, and search surfaces as quickly.
-    return cKDTree(points, balanced_tree=False, compact_nodes=False)
+    return _Tree(points, balanced_tree=False, compact_nodes=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,8 +39,10 @@ class Surface:
     @cached_property
     def area_vectors(self) -> Array:
         """Each triangle's normal times its area."""
-        a, b, c = self.corners.swapaxes(0, 1)
-        return np.cross(b - a, c - a) / 2
+        # Axis by axis, which is several times quicker than a cross product of rows.
+        a, b, c = (np.ascontiguousarray(self.vertices.T).take(corner, axis=1) for corner in self.triangles.T)
+        (ux, uy, uz), (vx, vy, vz) = b - a, c - a
+        return np.array([uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx]).T / 2
 
     @cached_property
     def normals(self) -> Array:
@@ -57,7 +59,13 @@ class Surface:
     @property
     def enclosed_volume(self) -> float:
         """Negative if the triangles are wound inside out."""
-        return float(dot(self.corners[:, 0] - self.vertices.mean(axis=0), self.area_vectors).sum() / 3)
+        return float(
+            dot(
+                self.vertices.take(self.triangles[:, 0], axis=0) - self.vertices.mean(axis=0),
+                self.area_vectors,
+            ).sum()
+            / 3
+        )
 
     @cached_property
     def edges(self) -> Array:
@@ -117,7 +125,7 @@ class Surface:
         total = np.cumsum(length(self.area_vectors), dtype=np.float64)
         chosen = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
         weights = np.random.default_rng(0).dirichlet(np.ones(3), count)
-        points = np.einsum("nc,nci->ni", weights, self.corners[chosen])
+        points = np.einsum("nc,nci->ni", weights, self.vertices[self.triangles[chosen]])
         return Cloud(points, unit(self.area_vectors[chosen]))
 
     @cached_property

@@ -1,13 +1,16 @@
 """3D images placed in space."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError
+from ..threads import thread_count, together
 from .vectors import Array, length, unit
+
+_WORTH_THREADS = 90_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +64,20 @@ class Volume:
 
     def sample(self, points: Array, outside: float = np.nan) -> Array:
         """Trilinear values at points (..., 3)."""
-        indices = np.moveaxis(self.to_index(points), -1, 0)
-        return ndimage.map_coordinates(self.voxels, indices, np.float32, order=1, cval=outside)
+        return self._at(np.moveaxis(self.to_index(points), -1, 0), outside)
 
     def profiles(self, points: Array, directions: Array, offsets: Array) -> Array:
         """Values (n, offsets) along a line through each point; NaN beyond the volume."""
-        return self.sample(points[:, None] + directions[:, None] * offsets[:, None])
+        starts, steps = self.to_index(points).T, self._inverse[:3, :3] @ directions.T
+        return self._at(starts[..., None] + steps[..., None] * offsets, np.nan)
+
+    def _at(self, indices: Array, outside: float) -> Array:
+        read = partial(ndimage.map_coordinates, self.voxels, output=np.float32, order=1, cval=outside)
+        if indices.size < _WORTH_THREADS:
+            return read(indices)
+        return np.concatenate(
+            together(*(partial(read, part) for part in np.array_split(indices, thread_count(), axis=1)))
+        )
 
     def downhill(self, points: Array, step: float) -> Array:
         """The unit direction in which the image falls fastest, by differences over `step` mm."""

@@ -21,13 +21,14 @@ class Subspace:
 
     def coefficients(self, prior: HeadPrior, shapes: Array) -> Array:
         """Standard normal scores (s, own modes) of whole heads (s, n, 3) in the model's frame."""
-        modes = weighted(
-            prior, self.vertices, self.weights, np.moveaxis(prior.shape.basis[self.vertices], 2, 0)
-        )
         changes = weighted(
             prior, self.vertices, self.weights, shapes[:, self.vertices] - prior.shape.mean[self.vertices]
         )
-        return changes @ modes.T @ self.mixing / self.sds**2
+        # Weighing is symmetric, so the changes can be weighed again in place of every mode.
+        again = weighted(prior, self.vertices, self.weights, changes.reshape(len(shapes), -1, 3))
+        return (
+            again @ prior.shape.basis[self.vertices].reshape(again.shape[1], -1) @ self.mixing / self.sds**2
+        )
 
 
 def weighted(prior: HeadPrior, vertices: Array, weights: Array, changes: Array) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from ..errors import InputError
 from ..geometry.vectors import Array, dot
@@ -86,12 +87,20 @@ class ShapeModel:
     def sample(self, random: np.random.Generator) -> Array:
         return self.instance(random.standard_normal(self.mode_count))
 
-    def infer(self, matches: Matches) -> tuple[Array, Array]:
+    def infer(self, matches: Matches, more_modes: Array | None = None) -> tuple[Array, Array]:
         """The mean and the precision matrix of the coefficients, given the matches."""
         trust = 1 / np.sqrt(matches.variances)
         scaled = (matches.directions * trust[:, None]).astype(self.basis.dtype)
-        rows = (scaled[:, None] @ self.basis[matches.vertices])[:, 0].astype(float)
-        precision = rows.T @ rows + np.eye(self.mode_count)
+        # A sparse product reads each row of the basis where it lies, instead of copying it out first.
+        columns = (3 * matches.vertices[:, None] + np.arange(3)).ravel()
+        along = sparse.csr_array(
+            (scaled.ravel(), columns, 3 * np.arange(len(trust) + 1)), (len(trust), self.mean.size)
+        )
+        bases = (
+            [self._matrix] if more_modes is None else [self._matrix, more_modes.reshape(self.mean.size, -1)]
+        )
+        rows = np.hstack([along @ basis for basis in bases], dtype=float)
+        precision = rows.T @ rows + np.eye(rows.shape[1])
         return np.linalg.solve(precision, rows.T @ (matches.gaps(self.mean) * trust)), precision
 
     def posterior(self, matches: Matches) -> "ShapeModel":

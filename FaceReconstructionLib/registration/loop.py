@@ -100,7 +100,7 @@ def _robust_matches(sources: Sequence[MatchSource], probes: Cloud, pose: Pose, s
 def _posterior_step(model: ShapeModel, points: Array, pose: Pose, matches: Matches) -> tuple[Pose, Array]:
     """Pose and shape are solved together, with small rigid motions as six more modes."""
     centre = points.mean(axis=0)
-    solution = model.with_modes(rigid_modes(points, centre) * _POSE_SD).infer(matches)[0]
+    solution = model.infer(matches, rigid_modes(points, centre) * _POSE_SD)[0]
     turn, shift = np.split(solution[-6:] * _POSE_SD, 2)
     rotation = Rotation.from_rotvec(turn).as_matrix()
     return pose.after(Pose(rotation, centre + shift - rotation @ centre)), solution[:-6]

@@ -3,12 +3,14 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from functools import partial
 from html import escape
 
 from PIL import Image
 
 from .. import __version__
 from ..fitting.quality import Verdict
+from ..threads import together
 
 _STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; max-width: 1320px; margin: 2em auto; padding: 0 1em }
@@ -37,10 +39,14 @@ class Page:
     def pictures(self, by_caption: Mapping[str, Image.Image], photographs: bool = False) -> None:
         """Photographs, such as slices, may lose a little to be much smaller."""
         kind = "jpeg" if photographs else "png"
-        for caption, image in by_caption.items():
+
+        def address(image: Image.Image) -> str:
             encoded = io.BytesIO()
             image.save(encoded, kind, compress_level=1, quality=90, subsampling=0)
-            source = f"data:image/{kind};base64," + base64.b64encode(encoded.getvalue()).decode()
+            return f"data:image/{kind};base64," + base64.b64encode(encoded.getvalue()).decode()
+
+        sources = together(*(partial(address, image) for image in by_caption.values()))
+        for caption, source in zip(by_caption, sources, strict=True):
             text = escape(caption)
             self._body.append(
                 f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'

@@ -36,7 +36,8 @@ def add_fit(
     page.pictures(
         head_slices(
             volume, anatomy, found.vertices, pose, doubted=~found.certainty.supported, hidden=found.removed
-        )
+        ),
+        photographs=True,
     )
     if measurements:
         page.section("Measurements", "Published depths are means and SDs of adults (Hona and Stephan 2024).")

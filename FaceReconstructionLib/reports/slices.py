@@ -35,16 +35,21 @@ def slice_view(
     picture = Image.fromarray((grey * 255).astype(np.uint8)).convert("RGB")
     pen = ImageDraw.Draw(picture)
     for surface, colour in outlines:
-        seen = (surface.vertices - centre) @ view.T
-        for segment in (_cut(seen, surface.triangles)[..., ::-1] * scale + size / 2).reshape(-1, 4).tolist():
+        segments = _cut(surface, view, centre)
+        for segment in (segments[..., ::-1] * scale + size / 2).reshape(-1, 4).tolist():
             pen.line(segment, fill=colour)
     return picture
 
 
-def _cut(vertices: Array, triangles: Array) -> Array:
-    """Line segments (n, 2 ends, 2) where triangles cross the plane of depth zero."""
-    behind = (vertices[:, 2] > 0)[triangles]
-    crossing = behind != np.roll(behind, -1, axis=1)
-    start, end = vertices[triangles[crossing]], vertices[np.roll(triangles, -1, axis=1)[crossing]]
-    share = start[:, 2:] / (start[:, 2:] - end[:, 2:])
+def _cut(surface: Surface, view: Array, centre: Array) -> Array:
+    """Line segments (n, 2 ends, 2) where triangles cross the plane through `centre` across `view`."""
+    is_behind = surface.vertices @ view[2] > centre @ view[2]
+    first, second, third = (is_behind.take(corner) for corner in surface.triangles.T)
+    triangles = surface.triangles[(first != second) | (first != third)]
+    following = np.roll(triangles, -1, axis=1)
+    crossing = is_behind[triangles] != is_behind[following]
+    start, end = (
+        (surface.vertices[corners[crossing]] - centre) @ view.T for corners in (triangles, following)
+    )
+    share = start[:, 2:] / np.where(start[:, 2:] == end[:, 2:], 1, start[:, 2:] - end[:, 2:])
     return (start + share * (end - start))[:, :2].reshape(-1, 2, 2)

@@ -1,10 +1,13 @@
-"""Running a job in another Python, so that the caller stays responsive and can stop it at once.
+"""Running jobs in another Python, so that the caller stays responsive and can stop them at once.
 
-The two sides share a private folder. The child is this file, run as a module.
+The two sides share a private folder. The child is this file, run as a module. It waits a while for
+another job, which then needs no start-up and, for a refit, finds the scan ready.
 """
 
+import atexit
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,54 +21,93 @@ from ..io.archive import read_archive, read_header, write_archive
 from ..progress import Progress
 from . import jobs
 
-_POLL_SECONDS = 0.02
-_BAD_INPUT = 2
-_JOB, _ANSWER, _ERROR, _PROGRESS, _LOG, _WANTED = "job", "answer", "error", "progress", "log", "wanted"
+_POLL_SECONDS = 0.01
+_IDLE_SECONDS = 300.0
+_BAD_INPUT = "bad input"
+_JOB, _ANSWER, _PROGRESS, _LOG, _WANTED = "job", "answer", "progress", "log", "wanted"
 
 
-def run_in_child(job: Any, python: str, progress: Progress) -> Any:
-    """The job's answer. `progress` is called many times a second, and cancels by raising."""
-    with tempfile.TemporaryDirectory(prefix="facerecon-", ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        progress(0.0, "Starting")
-        write_archive(folder / _JOB, job, {"job": type(job).__name__}, compress=False)
-        (folder / _WANTED).touch()
-        with (folder / _LOG).open("wb") as log, (folder / _PROGRESS).open("w+", encoding="utf-8") as steps:
-            child = subprocess.Popen(
-                [python, "-m", __name__, name],
+class _Child:
+    def __init__(self, python: str) -> None:
+        self._private = tempfile.TemporaryDirectory(prefix="facerecon-", ignore_cleanup_errors=True)
+        self.folder, self.python, self.last_used = Path(self._private.name), python, time.time()
+        (self.folder / _WANTED).touch()
+        with (self.folder / _LOG).open("wb") as log:
+            self.process = subprocess.Popen(
+                [python, "-m", __name__, self.folder],
                 cwd=Path(__file__).parents[2],  # puts the library on the child's path
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # as in the command line
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
-            try:
-                written = "0 Starting\n"
-                while child.poll() is None:
-                    written += steps.read()
-                    fraction, step = written.rsplit("\n", 2)[-2].split(" ", 1)
-                    progress(float(fraction), step)
-                    time.sleep(_POLL_SECONDS)
-            finally:
-                (folder / _WANTED).unlink()
-                child.kill()
-                child.wait()
-        if (folder / _ANSWER).exists():
-            progress(1.0, "Done")
-            return read_archive(folder / _ANSWER, job.Answer)
-        if (folder / _ERROR).exists():
-            kind = InputError if child.returncode == _BAD_INPUT else FaceReconstructionError
-            raise kind((folder / _ERROR).read_text(encoding="utf-8"))
-        logging.error(
-            "The child process wrote:\n%s", (folder / _LOG).read_text(encoding="utf-8", errors="replace")
-        )
-        raise FaceReconstructionError(
-            f"The background process stopped unexpectedly (status {child.returncode}), "
-            "perhaps for lack of memory. The log has the details."
+
+    def is_ready(self, python: str) -> bool:
+        return (
+            python == self.python
+            and self.process.poll() is None
+            and time.time() - self.last_used < 0.9 * _IDLE_SECONDS
         )
 
+    def run(self, job: Any, progress: Progress) -> tuple[dict[str, Any], Any]:
+        with (self.folder / _PROGRESS).open("w+", encoding="utf-8") as steps:
+            write_archive(self.folder / _JOB, job, {"job": type(job).__name__}, compress=False)
+            answer, written = self.folder / _ANSWER, "0 Starting\n"
+            while not answer.exists():
+                if self.process.poll() is not None:
+                    logging.error(
+                        "The child process wrote:\n%s",
+                        (self.folder / _LOG).read_text(encoding="utf-8", errors="replace"),
+                    )
+                    raise FaceReconstructionError(
+                        f"The background process stopped unexpectedly (status {self.process.returncode}), "
+                        "perhaps for lack of memory. The log has the details."
+                    )
+                written += steps.read()
+                fraction, step = written.rsplit("\n", 2)[-2].split(" ", 1)
+                progress(float(fraction), step)
+                time.sleep(_POLL_SECONDS)
+        self.last_used, header = time.time(), read_header(answer)
+        value = read_archive(answer, str if "error" in header else job.Answer)
+        answer.unlink()
+        return header, value
 
-def _serve(folder: Path) -> int:
+    def stop(self) -> None:
+        (self.folder / _WANTED).unlink(missing_ok=True)
+        self.process.kill()
+        self.process.wait()
+        self._private.cleanup()
+
+
+_waiting: list[_Child] = []
+
+
+@atexit.register
+def stop_child() -> None:
+    while _waiting:
+        _waiting.pop().stop()
+
+
+def run_in_child(job: Any, python: str, progress: Progress) -> Any:
+    """The job's answer. `progress` is called many times a second, and cancels by raising."""
+    progress(0.0, "Starting")
+    if not (_waiting and _waiting[0].is_ready(python)):
+        stop_child()
+    child = _waiting.pop() if _waiting else _Child(python)
+    try:
+        header, answer = child.run(job, progress)
+    except BaseException:
+        child.stop()
+        raise
+    _waiting.append(child)
+    if "error" in header:
+        raise (InputError if header["error"] == _BAD_INPUT else FaceReconstructionError)(answer)
+    progress(1.0, "Done")
+    return answer
+
+
+def _serve(folder: Path) -> None:
     def exit_when_unwanted() -> None:
         # Slicer starts Python through a launcher, and killing a launcher can leave its child running.
         while (folder / _WANTED).exists():
@@ -73,16 +115,25 @@ def _serve(folder: Path) -> int:
         os._exit(1)
 
     threading.Thread(target=exit_when_unwanted, daemon=True).start()
-    job = read_archive(folder / _JOB, getattr(jobs, read_header(folder / _JOB)["job"]))
+    last_used = time.time()
+    while time.time() - last_used < _IDLE_SECONDS:
+        if (folder / _JOB).exists():
+            _answer(folder)
+            last_used = time.time()
+        time.sleep(2 * _POLL_SECONDS)
+    shutil.rmtree(folder, ignore_errors=True)  # the caller may have crashed
+
+
+def _answer(folder: Path) -> None:
+    job, header = read_archive(folder / _JOB, getattr(jobs, read_header(folder / _JOB)["job"])), {}
+    (folder / _JOB).unlink()
     with (folder / _PROGRESS).open("a", encoding="utf-8") as steps:
         try:
             answer = job.run(lambda fraction, step: print(fraction, *step.split(), file=steps, flush=True))
-        except FaceReconstructionError as error:
-            (folder / _ERROR).write_text(str(error), encoding="utf-8")
-            return _BAD_INPUT if isinstance(error, InputError) else 1
-    write_archive(folder / _ANSWER, answer, compress=False)
-    return 0
+        except (FaceReconstructionError, OSError) as error:
+            answer, header = str(error), {"error": _BAD_INPUT if isinstance(error, InputError) else "failed"}
+    write_archive(folder / _ANSWER, answer, header, compress=False)
 
 
 if __name__ == "__main__":
-    sys.exit(_serve(Path(sys.argv[1])))
+    _serve(Path(sys.argv[1]))

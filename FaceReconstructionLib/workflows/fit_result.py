@@ -1,7 +1,7 @@
 """What `fit` gives, and how it is saved."""
 
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ from ..models.head_model import HeadModel
 from ..reconstruction.stated import estimate_attributes
 from ..reports.page import Page
 from ..reports.pages import add_fit
+from ..threads import together
 from .measuring import MEASUREMENTS_FILE, SEGMENTATION_FILE, SKIN_FILE, SKULL_FILE, write_measurements
 from .results import PathLike, Provenance, write_summary
 
@@ -130,7 +131,7 @@ class FitResult:
             self.model.prior.anatomy, self.vertices, self.pose, self.segmentation, self.uncovered
         )
 
-    @property
+    @cached_property
     def attributes(self) -> Attributes:
         """Estimates, meant only as starting values for a reconstruction. A removed face gives none."""
         return Attributes() if self.findings.defaced else estimate_attributes(self.model, self.vertices)
@@ -148,11 +149,16 @@ class FitResult:
 
     def save(self, out: PathLike, stl: bool = False) -> None:
         page, found = Page(f"Skull and skin fitted to {self.findings.weighting}", self.verdict), self.findings
-        self.add_to(page)
+        together(
+            lambda: self.measurements, lambda: (self.skull_maps, self.attributes)
+        )  # for all that follows
         with result_folder(Path(out), replaces=[_STL_FILE]) as folder:
+            together(
+                partial(self.add_to, page),
+                partial(write_segmentation, folder / SEGMENTATION_FILE, self.segmentation, SEGMENTS),
+            )
             write_ply(folder / SKIN_FILE, self.skin, **self.skin_maps)
             write_ply(folder / SKULL_FILE, self.skull, **self.skull_maps)
-            write_segmentation(folder / SEGMENTATION_FILE, self.segmentation, SEGMENTS)
             write_landmarks(folder / LANDMARKS_FILE, self.landmarks)
             write_measurements(folder / MEASUREMENTS_FILE, self.measurements)
             if stl:

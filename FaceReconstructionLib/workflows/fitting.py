@@ -1,5 +1,6 @@
 """`facerecon fit`: skin and skull from an MR or CT."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from ..io.regions import read_region
 from ..io.volumes import read_volume
 from ..models.head_model import HeadModel
 from ..progress import Progress, portion, silent
+from ..threads import together
 from .fit_result import FIT_FILES, FitResult
 from .measuring import SKIN_FILE, SKULL_FILE
 from .results import ModelLike, PathLike, Provenance, load_model
@@ -58,10 +60,15 @@ def fit(
     if out is not None:
         check_destination(Path(out), FIT_FILES, inputs.values())
     progress(0.0, "Reading the scan")
-    volume = volume if isinstance(volume, Volume) else read_volume(Path(volume), series)
+    model = previous.model if isinstance(previous, FitResult) and model is None else model
+    given = volume
+    volume, head_model = together(
+        lambda: given if isinstance(given, Volume) else read_volume(Path(given), series),
+        partial(load_model, model),
+    )
+    assert isinstance(volume, Volume)
     mask = read_region(Path(mask)) if isinstance(mask, str | Path) else mask
     corrections = Corrections(_points(start), _points(skin_points), _points(bone_points), mask)
-    head_model = previous.model if isinstance(previous, FitResult) and model is None else load_model(model)
     prior = head_model.prior
     with naming(source):
         is_known = (
@@ -83,7 +90,10 @@ def fit(
     provenance = Provenance(
         {**inputs, "model": head_model, "previous": earlier and earlier.shape}, {"series": series}
     )
-    result = FitResult(head_model, volume, scan, examine(prior, scan, fitted, cut, pinned), provenance)
+    same = (
+        previous.findings if isinstance(previous, FitResult) and earlier and previous.scan is scan else None
+    )
+    result = FitResult(head_model, volume, scan, examine(prior, scan, fitted, cut, pinned, same), provenance)
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from ..fitting.corrections import Corrections
 from ..fitting.landmarking import LandmarkResult, landmarks_from_head, landmarks_from_template
 from ..fitting.measurements import Measurement
 from ..fitting.quality import Verdict
+from ..fitting.skull_input import complete_skull
 from ..fitting.surface_fit import SurfaceFit, fit_surface
 from ..geometry.landmarks import Landmarks
 from ..geometry.specimen import Specimen
@@ -21,23 +23,37 @@ from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..io.landmarks import read_landmarks
 from ..io.meshes import read_surface, read_vertex_maps
+from ..io.model_file import STARTER_MODEL
 from ..io.output import RESULT_FILE
 from ..io.volumes import read_volume
 from ..models.attributes import Attributes
+from ..models.head_model import HeadModel
 from ..models.protocols import PROTOCOLS
 from ..models.surface_model import SurfaceModel
 from ..progress import Progress
+from ..threads import together
 from ..training.simulation import simulate_t1
 from ..training.study import Study
 from .building import build
 from .demonstrating import generate_head
-from .fit_result import LANDMARKS_FILE
+from .fit_result import LANDMARKS_FILE, FitResult
 from .fitting import fit
 from .measuring import MEASUREMENTS_FILE, SEGMENTATION_FILE, SKIN_FILE, SKULL_FILE, read_measurements
-from .reconstructing import fit_given_skull
 from .results import load_model
 from .skull_predicting import PredictedSkull, skull
 from .study_files import save_study
+
+_last_fit: list[FitResult] = []  # a refit of it need not prepare its scan again
+
+
+def _loaded(path: str | None) -> HeadModel:
+    file = Path(path or STARTER_MODEL)
+    return _as_saved(file, file.stat().st_mtime_ns if file.exists() else 0)
+
+
+@lru_cache(maxsize=1)
+def _as_saved(path: Path, when: int) -> HeadModel:
+    return load_model(path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,16 +96,20 @@ class FitJob:
         start, skin, bone, mask = (
             getattr(self.corrections, name) for name in ("start", "skin", "bone", "mask")
         )
+        model, last = _loaded(self.model), _last_fit.pop() if _last_fit else None
+        is_same = last is not None and self._continues(last, model)
         done = fit(
-            self.volume,
-            model=self.model,
+            last.volume if last and is_same else self.volume,
+            model=model,
             start=start,
             skin_points=skin,
             bone_points=bone,
             mask=mask,
-            previous=self.previous,
+            previous=last if is_same else self.previous,
             progress=progress,
         )
+        _last_fit.append(done)
+        together(lambda: done.measurements, lambda: (done.skull_maps, done.attributes))
         meshes = done.skin, done.skull, done.skin_maps, done.skull_maps
         return self.Answer(
             *meshes,
@@ -98,6 +118,15 @@ class FitJob:
             done.attributes,
             tuple(done.measurements),
             done.verdict,
+        )
+
+    def _continues(self, last: FitResult, model: HeadModel) -> bool:
+        if self.previous is None or last.model is not model or last.vertices.shape != self.previous.shape:
+            return False
+        return bool(
+            np.abs(last.vertices - self.previous).max() < 0.01
+            and np.array_equal(last.volume.affine, self.volume.affine)
+            and np.array_equal(last.volume.voxels, self.volume.voxels)
         )
 
 
@@ -119,9 +148,9 @@ class SkullJob:
         verdict: Verdict
 
     def run(self, progress: Progress) -> Answer:
-        given, prior = self.mesh or self.volume, load_model(self.model).prior
+        given, prior = self.mesh or self.volume, _loaded(self.model).prior
         assert given is not None
-        done = fit_given_skull(prior, given, (), self.mandible, self.exclude, self.landmarks, None, progress)
+        done = complete_skull(prior, given, self.mandible, self.exclude, self.landmarks, progress)
         return self.Answer(prior.anatomy.skull_surface(done.fit.vertices), done.inferred, done.verdict)
 
 
@@ -132,7 +161,7 @@ class SkullFromFaceJob:
     Answer: ClassVar = PredictedSkull
 
     def run(self, progress: Progress) -> PredictedSkull:
-        return skull(self.face, model=self.model, progress=progress)
+        return skull(self.face, model=_loaded(self.model), progress=progress)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +227,7 @@ class LandmarkJob:
     def run(self, progress: Progress) -> LandmarkResult:
         if self.template is not None:
             return landmarks_from_template(self.target, self.template, None, progress)
-        return landmarks_from_head(self.target, load_model(self.model).prior, self.kind, progress)
+        return landmarks_from_head(self.target, _loaded(self.model).prior, self.kind, progress)
 
 
 @dataclass(frozen=True)
@@ -208,7 +237,7 @@ class SampleScanJob:
 
     def run(self, progress: Progress) -> Volume:
         progress(0.1, "Generating a head and its MR")
-        prior, random = load_model().prior, np.random.default_rng(self.seed)
+        prior, random = _loaded(None).prior, np.random.default_rng(self.seed)
         return simulate_t1(prior.anatomy, generate_head(prior, random), random)
 
 
@@ -224,7 +253,7 @@ class SampleCohortJob:
         specimens: tuple[Specimen, ...]
 
     def run(self, progress: Progress) -> Answer:
-        prior, random = load_model().prior, np.random.default_rng(self.seed)
+        prior, random = _loaded(None).prior, np.random.default_rng(self.seed)
         anatomy, names = prior.anatomy, tuple(point.name for point in PROTOCOLS["face"])
         marks = anatomy.landmarks(prior.shape.mean)
         front = prior.on_skin | anatomy.creases

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from ..errors import InputError, naming
-from ..fitting.bone_source import bone_in_volume
 from ..fitting.quality import Verdict
 from ..fitting.skull_fit import SkullEvidence
-from ..fitting.skull_input import FittedSkull, complete_skull
+from ..fitting.skull_input import complete_skull
 from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
@@ -20,7 +20,6 @@ from ..io.output import check_destination, result_folder
 from ..io.regions import read_region
 from ..io.volumes import has_defaced_segments, read_segment_names, read_volume
 from ..models.attributes import Attributes
-from ..models.head_prior import HeadPrior
 from ..models.tissue_depths import PUBLISHED_DEPTHS
 from ..progress import Progress, portion, silent
 from ..reconstruction.face import PredictedFace
@@ -29,6 +28,7 @@ from ..reconstruction.predictor import FacePredictor
 from ..reconstruction.stated import assumed, usable
 from ..reports.page import Page
 from ..reports.reconstruction_page import add_reconstruction
+from ..threads import together
 from .results import ModelLike, PathLike, Provenance, as_path, load_model, write_summary
 
 _FACE, _SKULL, _PEGS = "face.ply", "skull.ply", "pegs.ply"
@@ -130,12 +130,21 @@ def reconstruct(
             Path(out), [_FACE, _SKULL, _PEGS, *_sample_files(samples, seed).values()], inputs.values()
         )
     progress(0.0, "Reading the skull")
-    head_model, table = load_model(model), read_depths(Path(depths)) if depths else PUBLISHED_DEPTHS
+    table = read_depths(Path(depths)) if depths else PUBLISHED_DEPTHS
+    (given, names), head_model = together(partial(_read, skull, series), partial(load_model, model))
     usable(head_model, stated)
     true_face = read_surface(Path(true_face)) if isinstance(true_face, str | Path) else true_face
-    fitted = fit_given_skull(
-        head_model.prior, skull, labels, mandible, exclude, landmarks, series, portion(progress, 0.1, 0.8)
-    )
+    source = as_path(skull)
+    mandible = read_surface(Path(mandible)) if isinstance(mandible, str | Path) else mandible
+    exclude = read_region(Path(exclude)) if isinstance(exclude, str | Path) else exclude
+    if isinstance(landmarks, str | Path):
+        landmarks = read_landmarks(
+            Path(landmarks), bool(source and isinstance(given, Surface) and is_tagged_ras(source))
+        )
+    with naming(source):
+        fitted = complete_skull(
+            head_model.prior, given, mandible, exclude, landmarks, portion(progress, 0.1, 0.8), labels, names
+        )
     predictor = FacePredictor(
         head_model, fitted.fit.vertices[head_model.prior.anatomy.skull], method, fitted.inferred, table
     )
@@ -150,44 +159,14 @@ def reconstruct(
     return result
 
 
-def fit_given_skull(
-    prior: HeadPrior,
-    skull: Surface | Volume | PathLike,
-    labels: Sequence[int] = (),
-    mandible: Surface | PathLike | None = None,
-    exclude: Volume | PathLike | None = None,
-    landmarks: Landmarks | PathLike | None = None,
-    series: str | None = None,
-    progress: Progress = silent,
-) -> FittedSkull:
-    given, names = (skull, {}) if isinstance(skull, Surface | Volume) else _read(Path(skull), series)
-    source = as_path(skull)
-    mandible = read_surface(Path(mandible)) if isinstance(mandible, str | Path) else mandible
-    exclude = read_region(Path(exclude)) if isinstance(exclude, str | Path) else exclude
-    if isinstance(landmarks, str | Path):
-        landmarks = read_landmarks(
-            Path(landmarks), bool(source and isinstance(given, Surface) and is_tagged_ras(source))
-        )
-    with naming(source):
-        if given.defaced or (mandible and mandible.defaced):
-            raise InputError(
-                "This skull is from a scan whose face was removed to protect the person, so no face is "
-                "predicted."
-            )
-        if isinstance(given, Surface) and labels:
-            raise InputError("Labels were given, but this is a mesh and not a label map.")
-        bone, notes = (
-            (given, []) if isinstance(given, Surface) else bone_in_volume(prior, given, labels, names)
-        )
-        fitted = complete_skull(prior, bone, mandible, exclude, landmarks, progress)
-    return replace(fitted, verdict=fitted.verdict.noting(notes))
-
-
 def _sample_files(count: int, seed: int) -> dict[int, str]:
     return {number: f"samples/face_{number}.ply" for number in range(seed, seed + count)}
 
 
-def _read(path: Path, series: str | None) -> tuple[Surface | Volume, dict[int, str]]:
+def _read(skull: Surface | Volume | PathLike, series: str | None) -> tuple[Surface | Volume, dict[int, str]]:
+    if isinstance(skull, Surface | Volume):
+        return skull, {}
+    path = Path(skull)
     if path.suffix.lower() in MESH_SUFFIXES:
         return read_surface(path), {}
     return replace(read_volume(path, series), defaced=has_defaced_segments(path)), read_segment_names(path)

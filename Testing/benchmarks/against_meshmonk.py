@@ -1,7 +1,7 @@
 """Measures `build` and `landmark`, as whole commands, beside MeshMonk and trimesh's Amberg.
 
     pip install meshmonk trimesh rtree
-    python Testing/benchmarks/against_meshmonk.py DATA [faces mice scans sex thousand]
+    python Testing/benchmarks/against_meshmonk.py DATA [faces mice scans sex]
 
 The peers start from the landmarks' similarity, and only their registration is timed.
 """
@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from against_ants import measure
+from measuring import facerecon
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from face_scan_points import SCANS, landmark_errors
@@ -33,10 +33,6 @@ from FaceReconstructionLib.io.subject_folder import SubjectFolder
 from FaceReconstructionLib.io.volumes import read_volume
 
 TUNED_ON_MICE = 13  # in the order of their names
-
-
-def facerecon(*arguments):
-    return measure(sys.executable, "-m", "FaceReconstructionLib", *arguments)
 
 
 def started(template, scan):
@@ -188,33 +184,8 @@ def sex(data, scratch):
     print(json.loads((scratch / "result.json").read_text())["groups"], f"{seconds:.0f} s")
 
 
-def thousand(data, scratch):
-    print(
-        "\nMany subjects: simulated faces of 9,409 vertices in shuffled order, each with a hole, in two "
-        "groups"
-    )
-    known, done = KnownFaces(data), 0
-    mesh = known.template.surface
-    write_specimen(scratch / "many", known.template)
-    for count in (100, 1000):
-        for seed in range(done, count):
-            truth, order = known.truth(seed), np.random.default_rng(seed).permutation(len(mesh.vertices))
-            kept = mesh.triangles[(length(truth - truth[order[0]]) > 15)[mesh.triangles].all(axis=1)]
-            marks = Landmarks(known.template.landmarks.names, truth[known.marked])
-            marks.points[length(marks.points - truth[order[0]]) < 15] = np.nan
-            write_specimen(
-                scratch / "many", Specimen(f"s{seed}", Surface(truth[order], np.argsort(order)[kept]), marks)
-            )
-        (scratch / "many.csv").write_text(
-            "id,group\n" + "".join(f"s{seed},{'ab'[seed % 2]}\n" for seed in range(count))
-        )
-        options = "--template", "template", "--attributes", scratch / "many.csv", "--fresh"
-        seconds, memory = facerecon("build", scratch / "many", "--out", scratch / "many-out", *options)
-        print(f"| {(done := count)} | {seconds:.0f} s | {memory:.2f} GB |", flush=True)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (thousand, faces, mice, scans, sex)}
+    parts = {part.__name__: part for part in (faces, mice, scans, sex)}
     for part in sys.argv[2:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[part](Path(sys.argv[1]), Path(folder))

@@ -19,8 +19,8 @@ from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import dot
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
 from FaceReconstructionLib.training.measures import skin_error, true_face_points
+from FaceReconstructionLib.training.pair_trial import from_skin_alone
 from FaceReconstructionLib.training.simulation import simulate_t1
-from FaceReconstructionLib.training.trials import from_skin_alone
 from FaceReconstructionLib.workflows.demonstrating import generate_head
 
 MODEL = load_model()

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from FaceReconstructionLib import Surface
+from FaceReconstructionLib import Surface, Volume
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.fitting.quality import Quality, Verdict
 from FaceReconstructionLib.io.mesh_writers import write_ply
 from FaceReconstructionLib.io.meshes import read_surface
 from FaceReconstructionLib.io.volumes import write_volume
-from FaceReconstructionLib.reports import head_views
 from FaceReconstructionLib.reports.page import Page
+from FaceReconstructionLib.reports.shaded import Shading
 
 SLICER_BUNDLES = ["numpy", "scipy", "vtk", "vtkmodules", "SimpleITK", "PIL", "pydicom"]
 WITH_ONLY = """
@@ -57,7 +57,7 @@ def test_the_demo_is_accurate_and_illustrated(demo):
     assert result["quality"] == "good"
     assert result["simulated_errors_mm"]["fitted skin"] < 0.6
     assert result["simulated_errors_mm"]["predicted face"] < 2.7
-    assert (demo / "report.html").read_text().count("data:image/png") >= 9
+    assert (demo / "report.html").read_text().count("data:image/") >= 9
 
 
 def test_fit_then_reconstruct_on_what_slicer_bundles(demo, anatomy, tmp_path):
@@ -99,9 +99,11 @@ def test_help_needs_no_package_and_training_names_the_one_it_needs(tmp_path):
 
 
 def test_the_report_of_a_fit_shows_neither_face_nor_attributes(fitted, monkeypatch):
-    rendered, draw = [], head_views.shaded_view
+    rendered, draw = [], Shading.__init__
     monkeypatch.setattr(
-        head_views, "shaded_view", lambda surface, *rest: rendered.append(surface) or draw(surface, *rest)
+        Shading,
+        "__init__",
+        lambda self, surface, *rest: rendered.append(surface) or draw(self, surface, *rest),
     )
     page = Page("Fit", fitted.verdict)
     fitted.add_to(page)
@@ -142,7 +144,7 @@ def bad_files(tmp_path, t1, monkeypatch):
         ("fit flat.nrrd", "flat.nrrd is a 2D image"),
         ("fit slice.nii", "slice.nii is a 2D image"),
         ("fit blank.nrrd", "blank.nrrd: The scan is blank"),
-        ("fit nothing", "0 DICOM series"),
+        ("fit nothing", "no DICOM images"),
         ("fit blank.nrrd --model empty.ply", "empty.ply is damaged"),
         ("reconstruct absent.ply", "absent.ply does not exist"),
         ("reconstruct empty.ply", "empty"),
@@ -152,8 +154,11 @@ def bad_files(tmp_path, t1, monkeypatch):
         ("reconstruct empty.ply --height 1.75", "height must be"),
         ("reconstruct empty.ply --age nan", "age must be"),
         ("reconstruct empty.ply --sex other", "--sex"),
+        ("reconstruct empty.ply --age 3o", "not a number"),
+        ("batch nothing", "no cases"),
+        ("train", "nothing to train on"),
         ("demo --seed -1", "seed"),
-        ("evaluate", "nothing to evaluate"),
+        ("evaluate", "Give either"),
     ],
 )
 def test_bad_input_exits_2_with_one_line_and_keeps_earlier_results(bad_files, capfd, command, cause):
@@ -165,9 +170,10 @@ def test_bad_input_exits_2_with_one_line_and_keeps_earlier_results(bad_files, ca
 
 
 def test_a_failed_job_exits_1(tmp_path, capfd):
-    from shapes import ball
-
-    write_ply(tmp_path / "ball.ply", ball(80, 5000))
-    assert main(["reconstruct", str(tmp_path / "ball.ply"), "--out", str(tmp_path)]) == 1
-    assert "No human skull" in capfd.readouterr().err
+    grid = Volume.around(np.array([[-100.0] * 3, [100] * 3]), 2.5, 0)
+    write_volume(
+        tmp_path / "ball.nrrd", grid.holding(100.0 * (np.linalg.norm(grid.positions(), axis=-1) < 85))
+    )
+    assert main(["fit", str(tmp_path / "ball.nrrd"), "--out", str(tmp_path)]) == 1
+    assert "report.html" in capfd.readouterr().err
     assert json.loads((tmp_path / "result.json").read_text())["quality"] == "failed"

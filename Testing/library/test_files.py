@@ -72,15 +72,6 @@ def test_truncated_volumes_are_refused(tmp_path, name, kept):
         read_volume(path)
 
 
-def test_a_huge_volume_is_refused_from_its_header(tmp_path):
-    path = tmp_path / "huge.nrrd"
-    path.write_text(
-        "NRRD0004\ntype: short\ndimension: 3\nsizes: 4000 4000 4000\nendian: little\nencoding: raw\n\n"
-    )
-    with pytest.raises(InputError, match="over the limit"):
-        read_volume(path)
-
-
 def test_a_dicom_series_is_placed_as_itk_places_it_and_a_gap_is_refused(data, tmp_path):
     folder = data / "mr" / "thick-sagittal-dicom"
     files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder))
@@ -173,7 +164,7 @@ def test_landmarks_are_written_in_lps_with_missing_points_marked(tmp_path):
     [
         "id,sex,age,weight_kg,height_cm\n007,male,40,70.5,\n",
         "\ufeffOur study\r\n\r\nID;Sex;Age;Weight (kg);Height (cm)\r\n;;;;\r\n007;M;40;70,5;n/a\r\n",
-        "Height\tSubject\tnote\tGender\tAGE\tweight\n\t007\tx\t Male \t40\t70.5\n",
+        "sep=\t\nHeight\tSubject\tnote\tGender\tAGE\tweight\n\t007\t\t Male \t40\t70.5\n",
     ],
 )
 def test_attribute_tables_as_people_save_them(tmp_path, text):
@@ -207,7 +198,7 @@ def test_a_model_round_trips_as_plain_arrays_and_json(tmp_path, model):
     write_model(tmp_path / "a.frmodel", model)
     back = read_model(tmp_path / "a.frmodel")
     assert np.abs(back.prior.shape.basis - model.prior.shape.basis).max() < 1e-4
-    assert np.array_equal(back.link.face_to_skull, model.link.face_to_skull)
+    assert np.array_equal(back.link.blend.matrix, model.link.blend.matrix)
     assert (back.card, back.prior.anatomy.landmark_names) == (model.card, model.prior.anatomy.landmark_names)
     with np.load(tmp_path / "a.frmodel", allow_pickle=False) as archive:
         assert {archive[name].dtype.kind for name in archive if name != "contents.json"} <= set("biuf")

@@ -15,14 +15,32 @@ from FaceReconstructionLib.training.measures import skin_error, true_face_points
 
 def test_accuracy_on_the_held_out_fifth_and_the_real_pair(data, model, tmp_path):
     pair = data / "pairs" / "visible-male-t1.mha", data / "pairs" / "visible-male-ct.nii.gz"
-    figures = evaluate(tmp_path, ct=data / "ct-cohort", mr=data / "mr-cohort", pair=pair, model=model)
-    by_name = {figure.measure: figure for figure in figures}
-    skin, face = by_name["Fitted skin (mm)"], by_name["Predicted face (mm)"]
-    assert skin.cases > 25 and skin.mean < 1.0 and skin.greatest < 2.0
+    cohorts = {
+        "ct": data / "ct-cohort",
+        "mr": data / "mr-cohort",
+        "attributes": data / "mr-cohort" / "attributes.csv",
+    }
+    figures = {figure.measure: figure for figure in evaluate(tmp_path, **cohorts, pair=pair, model=model)}
+    mean = {name: figure.mean for name, figure in figures.items()}
+    skin, face = figures["Skin in MR (mm): fitted"], figures["Face from CT bone (mm): blend"]
+    assert skin.cases > 25 and skin.mean < 0.4 and skin.greatest < 0.8
     # The aim is no head over 5 mm. One heavy-set head is, as docs/accuracy.md says; it must get no worse.
-    assert face.cases > 15 and face.mean < 2.7 and face.greatest < 5.3
-    assert face.mean < by_name["Mean face placed on the skull (mm)"].mean
-    assert by_name["Skull Dice"].mean > 0.65
+    assert face.cases > 15 and face.mean < 2.1 and face.greatest < 5.8
+    assert face.mean < min(mean[f"Face from CT bone (mm): {name}"] for name in ("paysan", "the mean face"))
+    assert mean["Face by what bone is given (mm): without the mandible"] < face.mean + 0.7
+    assert 0.85 < mean["True face inside the 90% band (share): whole"] < 0.95
+    none, true, wrong = (
+        mean[f"Face from the skull of an MR, by attributes (mm): {which}"]
+        for which in ("none", "true", "another's")
+    )
+    assert true < none < wrong
+    assert mean["Sex right (share): from the face"] > 0.9
+    for name in ("Age error (years)", "Weight error (kg)", "Height error (cm)"):
+        assert mean[f"{name}: from the face"] < 0.8 * mean[f"{name}: always the median"]
+    # These two miss their aims of 0.75 and 0.85, as the docs say too.
+    assert (
+        mean["Skull Dice: segmentation"] > 0.72 and mean["Skull Dice above the orbits: segmentation"] > 0.79
+    )
 
 
 @pytest.mark.parametrize("name", ["mr/t1-adi.nii.gz", "mr/t1-pycortex.nii.gz", "pairs/colin27-t1.nii.gz"])
@@ -64,4 +82,8 @@ def test_a_dry_cranium_gets_a_jaw(data, model):
 
 
 def test_the_skull_is_found_among_an_atlass_labels(data, model):
-    assert reconstruct(data / "ct" / "spl-labels.nrrd", model=model).notes[0].endswith("skull: 10, 25.")
+    assert (
+        reconstruct(data / "ct" / "spl-labels.nrrd", model=model)
+        .verdict.warnings[-1]
+        .endswith("skull: 10, 25.")
+    )

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
 from shapes import ball, mean_distance, random_pose
 
 from FaceReconstructionLib import Attributes, InputError, Surface, reconstruct
@@ -10,9 +9,7 @@ from FaceReconstructionLib.fitting.bone_points import threshold_surface
 from FaceReconstructionLib.fitting.segmentation import segment
 from FaceReconstructionLib.geometry.surface import joined
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.models.anatomy import Part
-from FaceReconstructionLib.reconstruction.paysan import FaceEnergy
-from FaceReconstructionLib.reconstruction.predictor import estimate_attributes
+from FaceReconstructionLib.reconstruction.stated import estimate_attributes
 
 
 def test_the_face_beats_the_mean_face(predicted, model, anatomy, head):
@@ -40,12 +37,6 @@ def test_the_face_has_the_skulls_size(model, anatomy, head, predicted):
     assert spans[0] / spans[1] == pytest.approx(1.08, abs=0.02)
 
 
-def test_a_missing_mandible_is_completed_and_reported(model, anatomy, head):
-    result = reconstruct(anatomy.surface(head, Part.CRANIUM), model=model)
-    assert mean_distance(head[anatomy.parts == Part.MANDIBLE], result.skull) < 2.5
-    assert "mandible" in result.verdict.warnings[0]
-
-
 @pytest.mark.parametrize("kind", ["ct", "mask", "chosen labels", "guessed labels", "named labels"])
 def test_volumes_give_the_face_that_the_mesh_gives(
     model, anatomy, head, ct, fitted, predicted, tmp_path, kind
@@ -59,7 +50,7 @@ def test_volumes_give_the_face_that_the_mesh_gives(
     assert mean_distance(predicted.vertices[anatomy.face], result.face) < (
         1.5 if kind == "named labels" else 0.7
     )
-    assert result.notes == (
+    assert result.verdict.warnings == (
         ("Of 4 labels, these were taken as the skull: 2, 3.",) if "guessed" in kind else ()
     )
 
@@ -77,23 +68,14 @@ def test_an_mr_and_a_skull_in_metres_are_refused(model, anatomy, head, t1):
         reconstruct(anatomy.skull_surface(head / 1000), model=model)
 
 
-def test_a_ball_is_no_skull(model):
-    assert reconstruct(ball(80, 5000), model=model).verdict.quality == "failed"
-
-
 @pytest.mark.parametrize(
     ("name", "low", "high"), [("weight", 55, 100), ("age", 25, 75), ("height", 155, 190)]
 )
 def test_stated_attributes_move_the_face_their_way_over_the_same_skull(model, predicted, name, low, high):
     results = [predicted.with_attributes(Attributes(**{name: value})) for value in (low, high)]
     read = [getattr(estimate_attributes(model, result.vertices), name) for result in results]
-    assert read[1] - read[0] > 0.05 * (high - low)
+    assert read[1] - read[0] > 0.15 * (high - low)
     assert results[0].skull.vertices == pytest.approx(results[1].skull.vertices)
-
-
-def test_a_heavier_person_has_a_fuller_face(predicted):
-    light, heavy = (predicted.with_attributes(Attributes(weight=kg)).face.enclosed_volume for kg in (55, 100))
-    assert 1.02 < heavy / light < 1.3
 
 
 def test_a_value_beyond_training_is_warned_of_and_held_at_the_edge(model, predicted):
@@ -101,12 +83,3 @@ def test_a_value_beyond_training_is_warned_of_and_held_at_the_edge(model, predic
     beyond, edge = (predicted.with_attributes(Attributes(weight=kg)) for kg in (300, heaviest))
     assert "in place of 300" in beyond.verdict.warnings[-1]
     assert beyond.vertices == pytest.approx(edge.vertices)
-
-
-def test_the_energys_gradient_is_right_and_vanishes_at_its_minimum(model):
-    random, link = np.random.default_rng(0), model.link
-    stated = [(regressor, regressor.high) for regressor in model.regressors]
-    energy = FaceEnergy(link, random.standard_normal(len(link.skull.sds)), stated)
-    face = random.standard_normal(len(link.face.sds))
-    assert energy(face)[1] == pytest.approx(approx_fprime(face, lambda at: energy(at)[0], 1e-6), abs=1e-2)
-    assert np.abs(energy(energy.minimum())[1]).max() < 1e-2

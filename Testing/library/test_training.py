@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -6,29 +7,65 @@ import pytest
 from scipy.spatial.distance import cdist
 from shapes import ball, mean_distance
 
-from FaceReconstructionLib import Cancelled, InputError, Volume, fit, load_model, reconstruct, train
+from FaceReconstructionLib import (
+    Cancelled,
+    InputError,
+    Landmarks,
+    Volume,
+    evaluate,
+    fit,
+    load_model,
+    reconstruct,
+    train,
+)
 from FaceReconstructionLib.fitting.scan import Modality
 from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.io.mesh_writers import write_ply
+from FaceReconstructionLib.io.model_file import write_surface_model
 from FaceReconstructionLib.models import appearance
 from FaceReconstructionLib.models.link import Subspace
+from FaceReconstructionLib.models.surface_model import SurfaceModel
+from FaceReconstructionLib.progress import silent
 from FaceReconstructionLib.reconstruction.paysan import FaceEnergy
 from FaceReconstructionLib.training import pipeline
 from FaceReconstructionLib.training.attribute_learning import learn_attribute
+from FaceReconstructionLib.training.cache import Cache
 from FaceReconstructionLib.training.cohort import Subject, find_subjects
-from FaceReconstructionLib.training.link_learning import Pairs, learn_link
+from FaceReconstructionLib.training.linear_maps import Examples, leave_one_out_ridge, ridge
+from FaceReconstructionLib.training.link_learning import learn_link
 from FaceReconstructionLib.training.measures import SkullTruth, face_error, skin_error
+from FaceReconstructionLib.training.people import Kind
 from FaceReconstructionLib.training.rounds import Fitted, faults
+from FaceReconstructionLib.training.surfaces import find_surfaces, fit_surfaces
 from FaceReconstructionLib.training.vault_learning import learn_vault_detector, simulate_profiles
+from FaceReconstructionLib.workers import Workers
 
 
-def test_the_link_recovers_a_known_map():
+def test_each_linear_map_recovers_a_known_one():
     random = np.random.default_rng(0)
     faces, truth = random.standard_normal((400, 4)), random.standard_normal((6, 4))
     skulls = faces @ truth.T + 0.5 + 0.05 * random.standard_normal((400, 6))
+    pairs = Examples(skulls, faces, np.ones(400), np.arange(400) // 2)
     face, skull = (Subspace(np.zeros(0), np.zeros(0), np.eye(modes), np.ones(modes)) for modes in (4, 6))
-    link = learn_link(face, skull, Pairs(faces, skulls, np.ones(400), np.arange(400) % 4))
-    assert link.face_to_skull == pytest.approx(truth, abs=0.02)
-    assert FaceEnergy(link, truth @ faces[0] + 0.5).minimum() == pytest.approx(faces[0], abs=0.1)
+    link = learn_link(face, skull, pairs, np.ones(400, bool), partial(ridge, penalty=1e-3 * np.eye(6)))
+    assert link.face_to_skull.matrix == pytest.approx(truth, abs=0.02)
+    exact = truth @ faces[0] + 0.5
+    for found in (
+        FaceEnergy(link, exact).minimum(),
+        link.skull_to_face(exact),
+        link.canonical(exact),
+        link.blend(exact),
+    ):
+        assert found == pytest.approx(faces[0], abs=0.15)
+    assert link.residual @ link.residual.T == pytest.approx(
+        0.05**2 * np.linalg.inv(truth.T @ truth), abs=1e-3
+    )
+
+
+def test_leaving_out_a_person_is_not_fooled_by_their_second_row():
+    inputs, noise = np.random.default_rng(0).standard_normal((2, 30, 60)).repeat(2, axis=1)
+    learnt = leave_one_out_ridge(Examples(inputs, noise, np.ones(60), np.arange(60) // 2), np.ones(60))
+    assert learnt(inputs).std() < 0.4
 
 
 def test_an_attribute_is_learnt_without_keeping_anyones_face():
@@ -84,7 +121,7 @@ def test_the_measures_give_known_values():
 def test_training_on_a_few_real_scans_resumes_and_gives_a_working_model(
     data, model, anatomy, tmp_path, monkeypatch
 ):
-    for cohort, count in (("ct", 8), ("mr", 10)):
+    for cohort, count in (("ct", 8), ("mr", 4)):
         (tmp_path / cohort).mkdir()
         for scan in sorted((data / f"{cohort}-cohort").glob("*.nii.gz"))[:count]:
             (tmp_path / cohort / scan.name).symlink_to(scan)
@@ -97,7 +134,6 @@ def test_training_on_a_few_real_scans_resumes_and_gives_a_working_model(
         "guide_skull": data / "surfaces" / "bodyparts3d",
         "attributes": data / "mr-cohort" / "attributes.csv",
         "rounds": 2,
-        "hold_out": False,
     }
 
     def stop_in_round_two(fraction, step):
@@ -107,7 +143,7 @@ def test_training_on_a_few_real_scans_resumes_and_gives_a_working_model(
     with pytest.raises(Cancelled):
         train(out, **options, progress=stop_in_round_two)
     finished = {path: path.stat().st_mtime_ns for path in (out / "cache").rglob("*.zip")}
-    assert len(finished) == 3 + 18 and not (out / "model.frmodel").exists()
+    assert len(finished) == 3 + 12 and not (out / "model.frmodel").exists()
     train(out, **options)
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
 
@@ -116,3 +152,67 @@ def test_training_on_a_few_real_scans_resumes_and_gives_a_working_model(
     assert mean_distance(starters.vertices[anatomy.face], ours.skin) < 1.0
     assert mean_distance(starters.vertices[anatomy.vault], ours.skull) < 1.0
     assert mean_distance(starters.vertices[anatomy.face], reconstruct(ours.skull, model=own).face) < 4.0
+
+    figures = {figure.measure: figure for figure in evaluate(tmp_path / "folds", trained=out)}
+    face = figures["Face from CT bone (mm): blend"]
+    assert face.cases >= 7 and face.mean < figures["Face from CT bone (mm): the mean face"].mean
+    assert "The worst case" in (tmp_path / "folds" / "report.html").read_text()
+
+
+def test_own_faces_skulls_and_attributes_on_top_of_the_starter_model(
+    model, anatomy, head, predicted, tmp_path
+):
+    random, rows = np.random.default_rng(0), ["ID;Nose;note"]
+    tip = np.exp(-np.square(length(head - anatomy.landmarks(head)["skin_pronasale"]) / 22))[:, None] * [
+        0,
+        1,
+        0,
+    ]
+    for folder in ("faces", "skulls"):
+        (tmp_path / folder).mkdir()
+    for number in range(12):
+        own = model.prior.shape.instance(0.3 * random.standard_normal(model.prior.shape.mode_count))
+        write_ply(
+            tmp_path / "faces" / f"{number:03}.ply", anatomy.skin_surface(own + (-4, 4)[number % 2] * tip)
+        )
+        rows.append(f"{number};{('short', 'Long')[number % 2]};text {number}")
+    write_ply(tmp_path / "faces" / "ball.ply", ball(80))
+    write_ply(tmp_path / "skulls" / "000.ply", anatomy.skull_surface(own))
+    (tmp_path / "table.csv").write_text("\n".join(rows))
+    verdict = train(
+        tmp_path / "out",
+        faces=tmp_path / "faces",
+        skulls=tmp_path / "skulls",
+        attributes=tmp_path / "table.csv",
+    )
+    assert [
+        any(text in one for one in verdict.warnings)
+        for text in ("ball was dropped", "note was not learnt", "gives their heads away")
+    ] == [True] * 3
+
+    own = load_model(tmp_path / "out" / "model.frmodel")
+    assert (
+        own.card["subjects"] == model.card["subjects"] | {"face": 12, "skull": 1}
+        and "CC BY-SA" in own.card["text"]
+    )
+    short = reconstruct(anatomy.skull_surface(head), attributes={"nose": "Short"}, model=own)
+    long = short.with_attributes(replace(short.attributes, others={"Nose": "long"}))
+    tips = [anatomy.landmarks(one.vertices)["skin_pronasale"] for one in (short, long)]
+    assert (tips[1] - tips[0])[1] > 2
+    assert (
+        mean_distance(predicted.vertices[anatomy.face], short.with_attributes(predicted.attributes).face)
+        < 1.0
+    )
+    with pytest.raises(InputError, match="must be long or short"):
+        reconstruct(short.skull, attributes={"nose": "huge"}, model=own)
+
+
+def test_an_imported_model_stands_for_its_faces(model, anatomy, tmp_path):
+    skin = model.prior.shape.marginal(anatomy.skin).truncate(2)
+    triangles, none = anatomy.skin_surface(skin.mean).triangles, Landmarks((), np.zeros((0, 3)))
+    write_surface_model(tmp_path / "faces.h5", SurfaceModel(skin, triangles, none, 1.0, 0))
+    subjects = find_surfaces(tmp_path / "faces.h5", Kind.FACE)
+    with Workers(1) as pool:
+        people, dropped = fit_surfaces(model.prior, subjects[:1], {}, Cache(tmp_path, "", pool), silent)
+    assert len(subjects) == 6 and not dropped
+    assert mean_distance(people[0].fit.vertices[anatomy.face], subjects[0].read()) < 0.3

@@ -4,8 +4,9 @@ import slicer
 from scene_tools import bend, node_ids, put_under, vertices
 from shapes import lumpy, mean_distance, random_pose, without
 
-from FaceReconstructionLib import Landmarks, build, read_surface_model
+from FaceReconstructionLib import Landmarks, build, load_model, read_surface_model
 from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.io.mesh_writers import write_ply
 from FaceReconstructionLib.io.meshes import read_surface
 from FaceReconstructionLib.io.model_file import STARTER_MODEL
 
@@ -181,4 +182,45 @@ def test_point_lists_alone(host, add):
     fitted = logic.fitTo(shape, None, landmarks=lists[3])
     assert vertices(fitted).reshape(9, 6, 3).mean(axis=1) == pytest.approx(
         random_pose(3)(base * [1.15, 1, 1]), abs=0.1
+    )
+
+
+def test_a_statismo_model_is_loaded_walked_and_saved(host, data, tmp_path):
+    ui, path = host.select("ModelBuilding"), data / "formats" / "femur-model.h5"
+    host.dialog_answers += [str(path)]
+    host.click(ui.loadButton)
+    ui.mode0Slider.value = 2
+    host.dialog_answers += [str(tmp_path / "out.h5")]
+    host.click(ui.saveButton)
+    for source in (path, tmp_path / "out.h5"):
+        assert vertices(ui.shapeSelector.currentNode()) == pytest.approx(
+            read_surface_model(source).surface([2]).vertices, abs=1e-2
+        )
+
+
+def test_training_asks_before_installing_and_then_makes_a_head_model(
+    host, anatomy, head, tmp_path, monkeypatch
+):
+    (tmp_path / "faces").mkdir()
+    write_ply(tmp_path / "faces" / "a.ply", anatomy.skin_surface(head))
+    ui, asked = host.select("ModelBuilding"), []
+    ui.trainSection.collapsed = False
+    ui.trainFacesEdit.currentPath, ui.trainOutEdit.currentPath = (
+        str(tmp_path / "faces"),
+        str(tmp_path / "out"),
+    )
+    with monkeypatch.context() as without:
+        without.setattr("FaceReconstructionSlicer.packages.find_spec", lambda name: None)
+        without.setattr(slicer.util, "confirmOkCancelDisplay", asked.append, raising=False)
+        host.click(ui.trainButton)
+    assert "scikit-learn" in asked[0] and not (tmp_path / "out").exists()
+    host.click(ui.trainButton)
+    assert (
+        "model.frmodel" in ui.trainLabel.text
+        and load_model(tmp_path / "out" / "model.frmodel").card["subjects"]["face"] == 1
+    )
+    host.click(ui.validateButton)
+    assert (
+        "Weight" not in (tmp_path / "out" / "evaluation" / "report.html").read_text()
+        and "report.html" in ui.trainLabel.text
     )

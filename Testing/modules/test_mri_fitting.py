@@ -14,6 +14,7 @@ from slicer_host.views import SliceView
 from FaceReconstructionLib import InputError, Volume, fit
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.meshes import read_surface
+from FaceReconstructionLib.io.volumes import write_volume
 
 
 @pytest.fixture
@@ -275,3 +276,29 @@ def test_no_face_is_predicted_from_a_defaced_scan_by_any_route(host, add, t1, mo
     for node in (*outputs(ui)[1:3], *loaded):
         with pytest.raises(InputError, match="face was removed"):
             host.panel("Reconstruction").logic.reconstruct(node)
+
+
+def test_a_batch_lists_its_cases_and_opens_one_at_a_time(host, t1, anatomy, head, tmp_path):
+    (tmp_path / "scans").mkdir()
+    write_volume(tmp_path / "scans" / "good.nrrd", t1.binned(2.0))
+    (tmp_path / "scans" / "bad.nrrd").write_text("no scan")
+    ui = host.select("MRIFitting")
+    ui.batchSection.collapsed = False
+    ui.casesEdit.currentPath, ui.resultsEdit.currentPath = str(tmp_path / "scans"), str(tmp_path / "out")
+    host.click(ui.batchButton)
+    counts = []
+    for _ in range(2):
+        ui.caseList.currentRow = 0
+        assert host.errors.pop().startswith("bad has no results.")
+        ui.caseList.currentRow = 1
+        counts.append(host.scene.GetNumberOfNodes())
+    skin, skull, segmentation, _ = outputs(ui)
+    assert counts[0] == counts[1] and "Intracranial volume" in ui.measurementsLabel.text
+    assert length(vertices(skin) - head[anatomy.skin])[anatomy.face[anatomy.skin]].mean() < 2
+    assert (
+        3 < np.median(slicer.util.arrayFromModelPointData(skull, "thickness")) < 9 and ui.refitButton.enabled
+    )
+    painted = slicer.util.arrayFromSegmentInternalBinaryLabelmap(segmentation, "Segment_2")
+    painted[tuple(np.argwhere(painted == 2)[500])] = 1
+    host.panels["MRIFitting"].logic.openCase(tmp_path / "out", "good")
+    assert host.scene.IsNodePresent(segmentation)

@@ -1,4 +1,6 @@
+import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +11,8 @@ from shapes import mean_distance, random_pose
 from FaceReconstructionLib import Attributes
 from FaceReconstructionLib.fitting.segmentation import segment
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.model_file import STARTER_MODEL
+from FaceReconstructionLib.io.model_file import FORMAT_VERSION, STARTER_MODEL
+from FaceReconstructionLib.models.anatomy import Part
 
 
 @pytest.fixture
@@ -35,7 +38,9 @@ def test_sliders_reshape_live_and_still_do_in_a_reopened_scene_without_the_model
         expected = predicted.with_attributes(attributes).face.vertices
         return length(vertices(ui.faceSelector.currentNode()) - expected).mean()
 
-    monkeypatch.setattr("Reconstruction.runInBackground", None)  # no slider may fit again
+    monkeypatch.setattr(
+        "FaceReconstructionSlicer.face_logic.runInBackground", None
+    )  # no slider may fit again
     assert error_from(Attributes("female")) < 0.2
     ui.weightSlider.value = 100
     assert ui.weightCheckBox.checked and error_from(Attributes("female", weight=100)) < 0.2 < error_from(
@@ -102,3 +107,71 @@ def test_the_input_is_never_overwritten(host, skull):
     ui.faceSelector.setCurrentNode(skull)
     host.click(ui.reconstructButton)
     assert "already an input" in host.errors.pop() and np.array_equal(vertices(skull), before)
+
+
+def test_a_separate_jaw_a_true_face_maps_pegs_samples_and_the_report(host, add, anatomy, head, tmp_path):
+    ui, jaw = host.select("Reconstruction"), anatomy.surface(head, Part.MANDIBLE)
+    for section in (ui.guidesSection, ui.optionsSection):
+        section.collapsed = False
+    ui.inputSelector.setCurrentNode(add(anatomy.surface(head, Part.CRANIUM), "Cranium"))
+    ui.mandibleSelector.setCurrentNode(add(jaw.moved_to(random_pose(0)(jaw.vertices)), "Jaw"))
+    ui.trueFaceSelector.setCurrentNode(add(anatomy.skin_surface(head), "Truth"))
+    ui.ageSlider.value, ui.ageSpreadSpinBox.value = 40, 5
+    host.click(ui.reconstructButton)
+    face, text = ui.faceSelector.currentNode(), ui.statusLabel.text
+    assert (
+        "mandible" not in text
+        and "mm from the true face" in text
+        and "such a skull: sex, weight, height." in text
+    )
+    assert face.GetDisplayNode().GetActiveScalarName() == "Error (mm)"
+    ui.mapComboBox.currentIndex = 1
+    assert 1 < np.median(slicer.util.arrayFromModelPointData(face, "Uncertainty (mm)")) < 4
+    ui.mapComboBox.currentIndex = 3
+    assert (
+        ui.skullSelector.currentNode().GetDisplayNode().GetScalarVisibility()
+        and not face.GetDisplayNode().GetScalarVisibility()
+    )
+
+    likeliest = vertices(face)
+    for widget, name, value in ((ui.seedSpinBox, "value", 4), (ui.methodComboBox, "currentIndex", 4)):
+        setattr(widget, name, value)
+        assert length(vertices(face) - likeliest).mean() > 0.5
+        setattr(widget, name, 0)
+        assert np.array_equal(vertices(face), likeliest)
+    before = node_ids()
+    host.click(ui.pegsCheckBox)
+    assert len(vertices(slicer.util.getNode("* pegs"))) == 36 * 16
+    host.click(ui.pegsCheckBox)
+    assert node_ids() == before
+    host.dialog_answers.append(str(tmp_path))
+    host.click(ui.exportButton)
+    assert json.loads((tmp_path / "result.json").read_text())["stated"] == {"age": [35, 45]}
+    ui.inputSelector.setCurrentNode(add(anatomy.skull_surface(head), "Someone else"))
+    assert ui.mandibleSelector.currentNode() is ui.trueFaceSelector.currentNode() is None
+
+
+def test_a_skull_from_a_face(host, add, anatomy, head):
+    ui = host.select("Reconstruction")
+    ui.inverseSection.collapsed = False
+    ui.scanSelector.setCurrentNode(add(anatomy.skin_surface(head), "Scan"))
+    host.click(ui.skullButton)
+    assert (
+        mean_distance(vertices(slicer.util.getNode("Scan predicted skull"))[::9], anatomy.skull_surface(head))
+        < 1
+    )
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_scene_of_every_version_opens_with_working_sliders(host, version):
+    folder = Path(__file__).parents[1] / "fixtures" / f"format-{version}"
+    known = json.loads((folder / "known.json").read_text())
+    assert host.scene.ReadFromMRB(str(folder / "scene.mrb"), True)
+    ui = host.select("Reconstruction")
+    ui.weightSlider.value = 62
+    assert vertices(ui.faceSelector.currentNode())[0] == pytest.approx(known["face_vertex_at_62_kg"], abs=0.1)
+    ui = host.select("ModelBuilding")
+    assert ui.mode0Slider.value == 2 and ui.subjectList.count == 12
+    ui.mode0Slider.value = 0
+    ui.mode0Slider.value = 2
+    assert vertices(ui.shapeSelector.currentNode())[0] == pytest.approx(known["shape_vertex"], abs=1e-3)
