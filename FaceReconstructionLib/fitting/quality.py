@@ -39,6 +39,16 @@ def judge_skull(seen: SkullEvidence) -> Verdict:
     # A real vault without a face is an easy fit; a ball is fitted only by force.
     faceless = seen.facial_support < 0.55 and seen.jaw_support < 0.3
     forced = seen.strain_mm > 3 or (faceless and seen.strain_mm > 1.5 and seen.oddity > 1.3)
+    # Any smooth, round surface, such as a cheek, passes for a small piece of a vault.
+    forced |= (
+        seen.facial_support < 0.25
+        and seen.jaw_support < 0.3
+        and min(seen.explained - 0.78, seen.vault_support - 0.5) < 0
+    )
+    if seen.has_eyelids:
+        return Verdict(
+            Quality.FAILED, ("No human skull was found: this has no open orbits. Is it the skin?",)
+        )
     if forced or seen.explained < 0.5 or max(seen.vault_support, seen.facial_support) < 0.2:
         return Verdict(Quality.FAILED, ("No human skull was found: the model does not match this bone.",))
     return Verdict.of(

@@ -95,6 +95,8 @@ def _failure(seen: ScanEvidence) -> str:
     unlike_inside = seen.likeness is not None and seen.likeness < 0.15
     if seen.skin_support < 0.55:
         return "the outline of what the scan shows is not that of a head"
+    if seen.face_in_view > 0.6 and seen.face_size < 0.85 * seen.relative_size and seen.oddity > 1.35:
+        return "what the scan shows is round, and has no face"
     if seen.strain_mm > 3 or (seen.oddity > 1.6 and (unlike_inside or seen.skin_support < 0.78)):
         return "the model's skin and skull fit this scan only by force"
     return ""

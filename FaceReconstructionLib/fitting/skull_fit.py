@@ -48,6 +48,7 @@ class SkullEvidence:
     oddity: float
     strain_mm: float
     relative_size: float
+    has_eyelids: bool  # both orbits are closed in front, as in skin and never in bone
 
 
 def fit_skull(
@@ -130,4 +131,13 @@ def skull_evidence(prior: HeadPrior, bone: Cloud, fit: HeadFit) -> SkullEvidence
         oddity=oddity(fit),
         strain_mm=strain(grown(prior, fit.growth), fit, prior.on_skull),
         relative_size=relative_size(prior, fit),
+        has_eyelids=all(_is_orbit_closed(prior, bone, fit, side) for side in ("left", "right")),
     )
+
+
+def _is_orbit_closed(prior: HeadPrior, bone: Cloud, fit: Fit, side: str) -> bool:
+    marks = prior.anatomy.landmarks(fit.shape)
+    middle = (marks[f"skull_orbitale_{side}"] + marks[f"skull_supraorbitale_{side}"]) / 2
+    across, forward, up = (fit.pose.inverse()(bone.points) - middle).T
+    lid = (np.hypot(across, up) < 7) & (np.abs(forward) < 13) & (bone.normals @ fit.pose.rotation[:, 1] > 0.5)
+    return bool(lid.sum() > 20)

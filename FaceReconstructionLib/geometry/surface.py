@@ -142,3 +142,11 @@ def joined(*surfaces: Surface) -> Surface:
         np.vstack([surface.vertices for surface in surfaces]),
         np.vstack([surface.triangles + start for surface, start in zip(surfaces, starts, strict=False)]),
     )
+
+
+def fan_corners(sizes: Array) -> Array:
+    """Triangles (m, 3) as indices into the corners of polygons of these sizes, listed one after another."""
+    fans = np.maximum(sizes - 2, 0)
+    first = (np.cumsum(sizes) - sizes).repeat(fans)
+    second = first + 1 + np.arange(fans.sum()) - (np.cumsum(fans) - fans).repeat(fans)
+    return np.column_stack([first, second, second + 1])

@@ -1,10 +1,11 @@
 """Reading surfaces, with the frame tag that Slicer uses."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,16 +15,17 @@ from ..geometry.texture import Texture
 from ..geometry.vectors import Array
 from .frames import DEFACED, LPS_FLIP
 from .limits import MAX_MESH_BYTES, MAX_TRIANGLES, check_file_size
-from .obj import ObjFile, image_of, read_obj
-from .truncation import is_whole
+from .obj import image_of, read_obj
+from .ply import read_ply
+
+T = TypeVar("T")
 
 _READERS = {
-    ".ply": ("vtkIOPLY", "vtkPLYReader"),
     ".stl": ("vtkIOGeometry", "vtkSTLReader"),
     ".vtk": ("vtkIOLegacy", "vtkPolyDataReader"),
     ".vtp": ("vtkIOXML", "vtkXMLPolyDataReader"),
 }
-MESH_SUFFIXES = (*_READERS, ".obj")
+MESH_SUFFIXES = (".ply", *_READERS, ".obj")
 _HEADER_BYTES = 16384
 _COUNTS = rb"(?:element (?:vertex|face)|^POINTS|^POLYGONS|NumberOf(?:Points|Polys|Strips)=.) *(\d{1,20})"
 
@@ -36,8 +38,8 @@ def read_surface(path: Path) -> Surface:
         raise InputError(f"{path} is not a mesh of a known kind ({', '.join(MESH_SUFFIXES)}).")
     check_file_size(path, MAX_MESH_BYTES)
     _check_count(path, max(_counts(path), default=0))
-    if path.suffix.lower() == ".obj":
-        contents = _read_obj(path)
+    if path.suffix.lower() not in _READERS:
+        contents = _parsed(read_obj, path) if path.suffix.lower() == ".obj" else _parsed(read_ply, path)
         return _checked(path, Surface(contents.vertices, contents.triangles))
     from ..geometry.polydata import surface_from_polydata
 
@@ -50,7 +52,7 @@ def read_texture(path: Path) -> Texture:
 
     if path.suffix.lower() != ".obj" or not path.is_file():
         raise InputError(f"A texture is read from an OBJ file, and {path} is not one.")
-    contents = _read_obj(path)
+    contents = _parsed(read_obj, path)
     source, covered = image_of(path, contents), (contents.corner_uvs >= 0).all(axis=1)
     try:
         with Image.open(source) as picture:
@@ -116,17 +118,23 @@ def _unreadable(path: Path) -> InputError:
     return InputError(f"{path} could not be read as a mesh: it is empty, truncated or damaged.")
 
 
-def _read_obj(path: Path) -> ObjFile:
+def _parsed(read: Callable[[Path], T], path: Path) -> T:
     try:
-        return read_obj(path)
-    except (ValueError, IndexError, OverflowError) as error:
+        return read(path)
+    except (ValueError, LookupError, OverflowError) as error:
         raise _unreadable(path) from error
+
+
+def _is_whole_stl(path: Path) -> bool:
+    """VTK would return the part that it got."""
+    data = path.read_bytes()
+    return b"endsolid" in data[-1024:].lower() or len(data) >= 84 + 50 * int.from_bytes(data[80:84], "little")
 
 
 def _read_polydata(path: Path) -> Any:
     from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
 
-    if not is_whole(path):
+    if path.suffix.lower() == ".stl" and not _is_whole_stl(path):
         raise _unreadable(path)
     module, name = _READERS[path.suffix.lower()]
     reader = getattr(import_module(f"vtkmodules.{module}"), name)()
@@ -147,8 +155,5 @@ def _read_polydata(path: Path) -> Any:
 
 
 def read_vertex_maps(path: Path) -> dict[str, Array]:
-    """The values at each vertex of a PLY that we wrote, which VTK's reader leaves out."""
-    header, _, body = path.read_bytes().partition(b"end_header\n")
-    names, count = re.findall(r"property float (\w+)", header.decode("latin-1")), _counts(path)[0]
-    rows = np.frombuffer(body, "<f4", count * len(names)).reshape(count, -1)
-    return dict(zip(names[3:], rows.T[3:], strict=True))
+    """The named values at each vertex of a PLY."""
+    return _parsed(read_ply, path).per_vertex

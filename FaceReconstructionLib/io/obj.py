@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..geometry.surface import fan_corners
 from ..geometry.vectors import Array
 
 
@@ -43,10 +44,7 @@ def read_obj(path: Path) -> ObjFile:
         kinds = np.array(re.findall(r"\n(v|vt|f)[ \t]", text))
         so_far = np.cumsum(kinds[:, None] == ["v", "vt"], axis=0)[kinds == "f"].repeat(sizes, axis=0)
         indices = np.where(indices < 0, indices + so_far + 1, indices)
-    fans = sizes - 2
-    first = (np.cumsum(sizes) - sizes).repeat(fans)
-    second = first + 1 + np.arange(fans.sum()) - (np.cumsum(fans) - fans).repeat(fans)
-    chosen = indices[np.column_stack([first, second, second + 1])] - 1
+    chosen = indices[fan_corners(sizes)] - 1
     return ObjFile(
         _numbers(text, "v", 3) * float(unit[1] if unit else 1), chosen[..., 0], text, chosen[..., 1]
     )

@@ -18,8 +18,8 @@ from .stated import conditioned, usable
 
 BAND_SDS = 1.645
 """So many SDs either way hold nine tenths of the true surface."""
-_UNMODELLED_MM = 0.8  # what a new face has outside the model's span
-_BONE_VARIANCE = 25.0  # large, since neighbouring vertices tell the same
+_UNMODELLED_MM = 1.0  # what a new face has outside the model's span
+_BONE_VARIANCE = 50.0  # large, since neighbouring vertices tell the same
 
 
 class FacePredictor:

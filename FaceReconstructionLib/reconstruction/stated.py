@@ -11,6 +11,8 @@ from ..models.attributes import USUAL, AttributeRegressor, Attributes, described
 from ..models.head_model import HeadModel
 from ..models.link import to_model_frame
 
+_DOUBT = 1.5  # a regressor misreads the skull too, which no change of soft tissue should make up for
+
 
 @dataclass(frozen=True)
 class Stated:
@@ -37,7 +39,9 @@ def usable(model: HeadModel, attributes: Attributes) -> tuple[list[Stated], list
                 f"The model knows the {name} from {described(name, (known.low, known.high))}, "
                 f"so the nearest of those was used in place of {described('', given)}."
             )
-        stated.append(Stated(known, float(held.mean()), known.error**2 + float(np.ptp(held)) ** 2 / 12))
+        stated.append(
+            Stated(known, float(held.mean()), (_DOUBT * known.error) ** 2 + float(np.ptp(held)) ** 2 / 12)
+        )
     return stated, warnings
 
 

@@ -21,6 +21,7 @@ from ..registration.survey import MIN_SUBJECTS
 from .dense_model import DenseModel, ModelSettings, learn_surface_model
 from .effects import Design, Plan, compare_groups, learn_trends
 
+_ENOUGH_TO_HIDE = 10  # subjects, whatever the number of modes
 _OUTLYING = 4.0  # robust SDs
 _SHORT = 0.15  # of the model, less than the usual coverage
 
@@ -190,7 +191,7 @@ def _verdict(study: Study, settings: ModelSettings) -> Verdict:
             f"{settings.modes} modes were asked for, but these subjects give only {len(model.explained)}.",
         ),
         (
-            2 * len(model.explained) >= model.subject_count,
+            2 * len(model.explained) >= model.subject_count or model.subject_count < _ENOUGH_TO_HIDE,
             Quality.GOOD,
             "With so few subjects the model nearly holds each one's shape. Share it only as you would their "
             "scans.",

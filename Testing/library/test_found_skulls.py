@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from damage import DAMAGES
-from shapes import ball, lumpy, mean_distance, random_pose, shuffled
+from shapes import ball, lumpy, mean_distance, random_pose, shuffled, without
 
 from FaceReconstructionLib import InputError, Landmarks, reconstruct
 from FaceReconstructionLib.geometry.surface import joined
@@ -94,11 +94,14 @@ def test_landmarks_guide_the_fit_even_where_there_is_no_bone(model, anatomy, hea
         reconstruct(cranium, landmarks=Landmarks(("chin",), points[3:]), model=model)
 
 
-@pytest.mark.parametrize("kind", ["ball", "lumps", "skin"])
+@pytest.mark.parametrize("kind", ["ball", "lumps", "skin", "face"])
 def test_what_is_no_skull_is_refused(model, anatomy, head, kind):
-    given = {"ball": ball(80, 5000), "lumps": joined(lumpy(), ball(30)), "skin": anatomy.skin_surface(head)}[
-        kind
-    ]
+    given = {
+        "ball": ball(80, 5000),
+        "lumps": joined(lumpy(), ball(30)),
+        "skin": anatomy.skin_surface(head),
+        "face": without(anatomy.skin_surface(head), ~anatomy.face[anatomy.skin]),
+    }[kind]
     with pytest.raises(InputError, match="No human skull"):
         reconstruct(given, model=model)
 
