@@ -56,7 +56,7 @@ def examine(
     vertices, removed = cut.flattened(prior, fit) if cut else (head.points, np.zeros(len(head), bool))
     confirmed = head[np.array(pinned, int)].tree.query(head.features, distance_upper_bound=5)[0] < 5
     defect &= ~removed
-    before = earlier and (earlier.fit.vertices, earlier.certainty)
+    before = (earlier.fit.vertices, earlier.certainty) if earlier else None
     certainty, (weighting, evidence) = together(
         lambda: certainty_of(
             prior, scan, head, fit.pose.rotation, confirmed & ~removed, defect | removed, before

@@ -10,6 +10,7 @@ from ..models.head_prior import HeadPrior
 from ..registration.matching import RaySource
 
 _SIDEWAYS_MM, _AROUND_MM = 1.5, 3.0
+_LEAST_DIP = 0.1  # of the tissue nearby
 _VOTERS = 400  # lines that decide the shift of fat
 
 
@@ -42,11 +43,18 @@ def vault_sources(
     blurs = np.clip(0.5 * length(rays.normals @ image.affine[:3, :3]), 0.55, 2.6)
     shift = _fat_shift(detector, appearance.vault_features(profiles, blurs), rays.normals)
     features = appearance.vault_features(profiles, blurs, rays.normals @ shift)
+    # The networks have seen only heads, and would find two tables in a line with no dark layer at all.
+    walls = np.minimum(
+        np.maximum.accumulate(profiles, axis=1), np.maximum.accumulate(profiles[:, ::-1], axis=1)[:, ::-1]
+    )
+    is_layered = ((walls - profiles).max(axis=1) > _LEAST_DIP)[:, None]
+    tables = (
+        np.where(is_layered, found, 1 / found.shape[1])
+        for found in (detector.outer(features), detector.inner(features))
+    )
     return [
-        RaySource(outer, rays, appearance.OUTER_TABLE_OFFSETS, detector.outer(features), 0.6),
-        RaySource(
-            prior.anatomy.opposite[outer], rays, appearance.INNER_TABLE_OFFSETS, detector.inner(features)
-        ),
+        RaySource(outer, rays, appearance.OUTER_TABLE_OFFSETS, next(tables), 0.6),
+        RaySource(prior.anatomy.opposite[outer], rays, appearance.INNER_TABLE_OFFSETS, next(tables)),
     ]
 
 

@@ -87,16 +87,20 @@ def judge_scan(found: Findings) -> Verdict:
 
 
 def _failure(seen: ScanEvidence) -> str:
-    if seen.vault_in_view > 0.1 and seen.vault_support < 0.3:
+    # A crude phantom may have nothing inside, but then it must have a head's whole outline.
+    has_face = (
+        seen.face_in_view > 0.7 and seen.skin_support > 0.85 and seen.face_size > 0.85 * seen.relative_size
+    )
+    if seen.vault_in_view > 0.1 and seen.vault_support < 0.3 and not has_face:
         return (
             "there is no scalp with bone under it, as in a stripped brain, "
             "a phantom or another part of the body"
         )
-    unlike_inside = seen.likeness is not None and seen.likeness < 0.15
+    unlike_inside = seen.likeness is not None and seen.likeness < 0.25
     if seen.skin_support < 0.55:
         return "the outline of what the scan shows is not that of a head"
-    if seen.face_in_view > 0.6 and seen.face_size < 0.85 * seen.relative_size and seen.oddity > 1.35:
-        return "what the scan shows is round, and has no face"
+    if unlike_inside and not has_face:
+        return "what the scan shows has neither a face nor the inside of a head"
     if seen.strain_mm > 3 or (seen.oddity > 1.6 and (unlike_inside or seen.skin_support < 0.78)):
         return "the model's skin and skull fit this scan only by force"
     return ""

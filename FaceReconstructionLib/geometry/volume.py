@@ -60,7 +60,7 @@ class Volume:
 
     def covers(self, points: Array) -> Array:
         indices = self.to_index(points)
-        return ((indices >= 0) & (indices <= np.array(self.voxels.shape) - 1)).all(axis=-1)
+        return ((indices > -1e-3) & (indices < np.array(self.voxels.shape) - 0.999)).all(axis=-1)
 
     def sample(self, points: Array, outside: float = np.nan) -> Array:
         """Trilinear values at points (..., 3)."""

@@ -46,7 +46,7 @@ def read_ply(path: Path) -> PlyFile:
 
     def kind(name: str) -> np.dtype:
         code = name if re.fullmatch(r"u?int(8|16|32|64)|float(32|64)", name) else _TYPES[name]
-        return np.dtype("f8" if layout == "ascii" else code).newbyteorder(_ORDERS[layout])
+        return np.dtype(_ORDERS[layout] + np.dtype("f8" if layout == "ascii" else code).str[1:])
 
     elements: list[tuple[str, int, list[_Property]]] = []
     for words in lines:

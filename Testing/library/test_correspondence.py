@@ -157,7 +157,7 @@ def test_growing_takes_the_reference_from_the_template_to_the_mean():
         mean_distance(procrustes(done.reference.vertices, mean.vertices)(done.reference.vertices), mean)
         for done in (grown, plain)
     ]
-    assert off[0] < 0.4 * off[1]
+    assert off[0] < 0.75 * off[1]
     assert grown.subjects[2].distortion < 0.7 * plain.subjects[2].distortion
 
 

@@ -87,11 +87,16 @@ def test_nan_voxels_are_air(t1):
     assert len(Scan.of(t1.holding(holed)).skin) == pytest.approx(len(Scan.of(t1).skin), rel=0.05)
 
 
-@pytest.mark.parametrize("kind", ["noise", "ball", "box"])
+@pytest.mark.parametrize("kind", ["noise", "ball", "box", "shell"])
 def test_what_is_no_head_is_never_good(model, kind):
     grid = Volume(np.zeros((110, 110, 110)), np.diag([2.0, 2, 2, 1]))
     offsets, noise = grid.positions() - 110, np.random.default_rng(0).random(grid.voxels.shape)
-    shape = {"noise": 0, "ball": length(offsets) < 90, "box": (np.abs(offsets) < 70).all(axis=-1)}[kind]
+    shape = {
+        "noise": 0,
+        "ball": length(offsets) < 90,
+        "shell": (length(offsets) < 90) & (abs(length(offsets) - 80) > 3),
+        "box": (np.abs(offsets) < 70).all(axis=-1),
+    }[kind]
     try:
         quality = fit(grid.holding(20 * shape + noise), model=model).verdict.quality
     except FaceReconstructionError:
@@ -127,3 +132,14 @@ def test_crossed_tables_are_parted(model, anatomy):
     parted = with_thick_bone(anatomy, crossed, mean.points)
     inner = anatomy.opposite[outer]
     assert dot(parted[outer] - parted[inner], unit(mean.normals[outer] - mean.normals[inner])).min() > 1
+
+
+@pytest.mark.parametrize("with_skull", [False, True])
+def test_a_crude_phantom_fits_and_a_skull_is_supported_only_if_it_has_one(model, anatomy, head, with_skull):
+    labels = segment(anatomy, head, Volume.around(head, 2.0, 10))
+    found = fit(
+        labels.holding(np.array([0, 90.0, 10, 10, 90] if with_skull else [0] + [90.0] * 4)[labels.voxels]),
+        model=model,
+    )
+    assert found.verdict.quality != "failed" and mean_distance(head[anatomy.face], found.skin) < 1.0
+    assert found.findings.certainty.supported[anatomy.vault].mean() == pytest.approx(with_skull, abs=0.2)

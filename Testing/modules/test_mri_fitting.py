@@ -2,6 +2,8 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,7 +33,12 @@ def outputs(ui):
 
 def children():
     found = subprocess.run(["pgrep", "-f", "workflows.child_process"], capture_output=True, text=True)
-    return [int(pid) for pid in found.stdout.split() if os.getsid(int(pid)) == os.getsid(0)]
+    ours = []
+    for pid in found.stdout.split():
+        with suppress(OSError):  # other test processes have their own, and their own launcher on the path
+            if os.environ["PATH"].encode() in Path(f"/proc/{pid}/environ").read_bytes():
+                ours.append(int(pid))
+    return ours
 
 
 def test_a_real_oblique_scan_from_pick_to_segment_editor_and_reconstruction(host, data, model):
