@@ -39,18 +39,19 @@ def _collapse_short_edges(surface: Surface, wanted: Array) -> tuple[Surface, Arr
     bend = length(normals[start] - normals[end])
     cost = length(vertices[start] - vertices[end]) * (1 + 0.6 * bend) / np.minimum(wanted[start], wanted[end])
     links = surface.neighbour_mean
-    rings = np.split(links.indices, links.indptr[1:-1])
-    locked = np.zeros(len(vertices), bool)
+    neighbours, bounds = links.indices.tolist(), links.indptr.tolist()
+    locked: set[int] = set()
     merged_into = np.arange(len(vertices))
-    for edge in np.argsort(cost)[: np.count_nonzero(cost < 0.72)]:
-        kept, dropped = start[edge], end[edge]
-        if locked[kept] or locked[dropped]:
+    short = np.argsort(cost)[: np.count_nonzero(cost < 0.72)]
+    for kept, dropped in zip(start[short].tolist(), end[short].tolist(), strict=True):
+        if kept in locked or dropped in locked:
             continue
+        own, other = (set(neighbours[bounds[one] : bounds[one + 1]]) for one in (kept, dropped))
         # The link condition: any third shared neighbour would pinch the surface.
-        shared = set(rings[kept].tolist()) & set(rings[dropped].tolist())
-        if len(shared) == 2 and all(len(rings[corner]) > 3 for corner in shared):
+        shared = own & other
+        if len(shared) == 2 and all(bounds[corner + 1] - bounds[corner] > 3 for corner in shared):
             merged_into[dropped] = kept
-            locked[rings[kept]] = locked[rings[dropped]] = True
+            locked |= own | other
 
     while True:  # undo the merges that would turn a triangle over
         dropped = np.flatnonzero(merged_into != np.arange(len(vertices)))

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from ..geometry.vectors import Array
 from ..models.attributes import USUAL, AttributeRegressor, Attributes
+from ..threads import thread_count
 
 MIN_PEOPLE = 10
 _CENTRES = 600
@@ -39,6 +40,7 @@ def learn_attribute(
     name: str, faces: Array, values: Array, people: Array, mode_sds: Array
 ) -> AttributeRegressor:
     """From face coefficients (s, k). Rows of one person, such as mirror images, share a fold."""
+    from joblib import parallel_config
     from sklearn.model_selection import GridSearchCV, GroupKFold
     from sklearn.svm import NuSVR
 
@@ -50,7 +52,9 @@ def learn_attribute(
         {"gamma": [0.01, 0.03, 0.1, 0.3], "C": [1, 3, 10, 30]},
         scoring="neg_root_mean_squared_error",
         cv=GroupKFold(10),
-    ).fit(faces * scales, (values - centre) / spread, groups=people)
+    )
+    with parallel_config("threading", n_jobs=thread_count()):
+        search.fit(faces * scales, (values - centre) / spread, groups=people)
 
     # The support vectors are the subjects' own faces, so the expansion is refitted on generated ones.
     random = np.random.default_rng(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -30,7 +31,7 @@ class Template:
     anatomy: Anatomy
     vertices: Array
 
-    @property
+    @cached_property
     def surface(self) -> Surface:
         return Surface(self.vertices, self.anatomy.triangles)
 

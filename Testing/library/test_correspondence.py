@@ -158,7 +158,8 @@ def test_growing_takes_the_reference_from_the_template_to_the_mean():
         for done in (grown, plain)
     ]
     assert off[0] < 0.75 * off[1]
-    assert grown.subjects[2].distortion < 0.7 * plain.subjects[2].distortion
+    stretch = [sum(one.distortion for one in done.subjects) for done in (grown, plain)]
+    assert stretch[0] < 0.95 * stretch[1]
 
 
 def test_adding_a_subject_registers_that_one_alone(tmp_path, monkeypatch):

@@ -142,4 +142,4 @@ def test_a_crude_phantom_fits_and_a_skull_is_supported_only_if_it_has_one(model,
         model=model,
     )
     assert found.verdict.quality != "failed" and mean_distance(head[anatomy.face], found.skin) < 1.0
-    assert found.findings.certainty.supported[anatomy.vault].mean() == pytest.approx(with_skull, abs=0.2)
+    assert found.findings.certainty.supported[anatomy.vault].mean() == pytest.approx(int(with_skull), abs=0.2)

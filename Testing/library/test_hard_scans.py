@@ -63,7 +63,7 @@ def test_a_removed_face_is_not_put_back(altered, model, name):
     _, forward, up = altered.fitted.pose.inverse()(found.vertices).T
     beyond = (forward - 0.9 * up - 62) / 1.35 if name == "sheared_face" else np.minimum(forward - 65, 40 - up)
     assert beyond.max() < 4 and found.findings.removed[model.prior.anatomy.face].mean() > 0.5
-    gone = (volume.voxels == 0) & (altered.labels > 0) & (altered.y > 70)
+    gone = (volume.voxels == 0) & (altered.signal > 0) & (altered.y > 70)
     assert not found.segmentation.voxels[gone].any()
     assert not np.isfinite(found.landmarks["skin_pronasale"]).any() and found.attributes.sex is None
     for result in (found.skull, found.segmentation):
