@@ -31,6 +31,8 @@ def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
     segmentation, image = node.GetSegmentation(), orientedImage(labels)
     node.CreateDefaultDisplayNodes()
     with slicer.util.NodeModify(node):
+        for segmentId in segmentation.GetSegmentIDs():  # or each is first rubbed out of the shared labelmap
+            segmentation.GetSegment(segmentId).RemoveAllRepresentations()
         segmentation.RemoveAllSegments()
         segmentation.SetSourceRepresentationName(_LABELMAP)
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), scan.GetID())

@@ -120,7 +120,7 @@ def _serve(folder: Path) -> None:
         if (folder / _JOB).exists():
             _answer(folder)
             last_used = time.time()
-        time.sleep(2 * _POLL_SECONDS)
+        time.sleep(_POLL_SECONDS)
     shutil.rmtree(folder, ignore_errors=True)  # the caller may have crashed
 
 

@@ -9,9 +9,9 @@ import time
 def measure(*command):
     """Seconds, the peak gigabytes of its largest process, and the last line that it printed."""
     # Through a bare Python, since a process starts with the peak of the one that made it.
-    done = subprocess.run(
-        [sys.executable, __file__, *map(str, command)], stdout=subprocess.PIPE, text=True, check=True
-    )
+    done = subprocess.run([sys.executable, __file__, *map(str, command)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
     *printed, figures = done.stdout.splitlines()
     return (*map(float, figures.split()), printed[-1] if printed else "")
 
