@@ -12,9 +12,12 @@ from .mr_bone import thick_profiles
 from .scan import Modality, Scan
 
 _PROBE_MM = 4.5
-_LEAST_MM2 = 450.0  # burr holes and venous lakes are smaller
+# Burr holes and venous lakes are smaller. In MR, so are the thin patches of a sound vault; and where the
+# background is loud, thin bone is as bright as noise.
+_LEAST_MM2 = {"CT": 450.0, "MR": 800.0, "loud": 1800.0}
 _BONE_HU = 130.0
 _OFFSETS = np.arange(-10.0, 3.1, 0.75)
+_BEYOND = np.arange(5.0, 36.0, 2.0)
 _THICKEST_MM = 3.0  # of a voxel across the bone; thicker ones blur even sound bone away
 
 
@@ -25,6 +28,8 @@ def find_defects(prior: HeadPrior, scan: Scan, head: Cloud) -> Array:
     profiles = thick_profiles(scan.image, head[probes], _OFFSETS)
     judged = np.isfinite(profiles).all(axis=1)
     judged &= is_ct | (length(head.normals[probes] @ scan.image.affine[:3, :3]) < _THICKEST_MM)
+    if not is_ct:  # where the face wraps around onto the head, it hides the bone and the air beyond it
+        judged &= (scan.image.profiles(head.points[probes], head.normals[probes], _BEYOND) < 0.2).any(axis=1)
     if judged.sum() < 50:
         return found
     probes, profiles = probes[judged], profiles[judged]
@@ -39,9 +44,7 @@ def find_defects(prior: HeadPrior, scan: Scan, head: Cloud) -> Array:
     links = sparse.coo_array((linked[linked], (np.nonzero(linked)[0], near[linked])), (len(probes),) * 2)
     piece = connected_components(links, directed=False)[1]
     area = np.pi * np.median(gaps[:, -1]) ** 2 / 8.5  # that each probe stands for
-    is_open = np.bincount(piece, sure)[piece] * area > _LEAST_MM2 * (
-        4 if scan.is_loud else 1
-    )  # there, thin bone is noise
+    is_open = np.bincount(piece, sure)[piece] * area > _LEAST_MM2["loud" if scan.is_loud else scan.modality]
     if is_open.any():
         cranium = np.flatnonzero(prior.anatomy.parts == Part.CRANIUM)
         gaps, nearest = tree.query(head.points[cranium])

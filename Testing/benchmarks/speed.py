@@ -10,6 +10,7 @@ import argparse
 import shutil
 import statistics
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -44,9 +45,9 @@ def cell(seconds, memory):
     )
 
 
-def call(interface, feature, path):
+def call(interface, feature, *paths):
     _, memory, seconds = measure(
-        sys.executable, Path(__file__).with_name("speed_calls.py"), interface, feature, path
+        sys.executable, Path(__file__).with_name("speed_calls.py"), interface, feature, *paths
     )
     return cell(float(seconds), memory)
 
@@ -88,6 +89,17 @@ def features(data, scratch, options):
                 f"{call('module', feature, path)} |",
                 flush=True,
             )
+    model, faces = out / "build/model.frmodel", scratch / "faces"
+    for feature, path, command in (
+        ("measure", scratch / "t1-1mm.nrrd", typical("measure", scratch / "first")),
+        *(
+            ("apply", face, typical("apply", face, "--model", model, "--out", out / "apply"))
+            for face in (faces / "face0100.ply", scratch / "face-large.ply")
+        ),
+        ("train", faces, facerecon("train", "--faces", faces, "--out", tempfile.mkdtemp(dir=out))),
+    ):
+        times = call("library", feature, path, model), cell(*command), call("module", feature, path, model)
+        print(f"| {feature} | {path.name} |", " | ".join(times), "|", flush=True)
     for feature, path in (
         ("attribute slider", scratch / "first/skull.ply"),
         ("mode slider", out / "build/study.frstudy"),

@@ -1,6 +1,6 @@
 """One timed call of the library or of a Slicer module, in a process of its own. It prints its seconds.
 
-The library's time has the input in memory and writes nothing. A module's runs from nodes to nodes.
+The library's time has its input in memory and, where it can, saves nothing. A module's is node to node.
 """
 
 import statistics
@@ -26,18 +26,28 @@ def read(path):
     return read_surface(path) if path.suffix in (".ply", ".obj") else read_volume(path)
 
 
-def library(feature, path):
+def library(feature, path, built=None):
+    if feature == "train":
+        train = fr.train
+        return timed(lambda: train(tempfile.mkdtemp(dir=built.parent), faces=path))
+    if feature == "measure":
+        measure = fr.measure
+        return timed(lambda: measure(path.with_name("first")))
     if feature == "build":
         build = fr.build
         return timed(lambda: build(path, template="template"))
-    given, model, work = read(path), fr.load_model(), getattr(fr, feature.replace("refit", "fit"))
+    given, model, work = (
+        read(path),
+        fr.read_surface_model(built) if built else fr.load_model(),
+        getattr(fr, feature.replace("refit", "fit")),
+    )
     if feature != "refit":
         return timed(lambda: work(given, model=model).verdict)
     first, points = work(given, model=model), read_landmarks(path.with_name("correction.mrk.json")).points
     return timed(lambda: work(given, previous=first, bone_points=points).verdict)
 
 
-def module(feature, path):
+def module(feature, path, built=None):
     from slicer_host.application import Host
 
     host = Host(Path(__file__).parents[2] / "FaceReconstruction", Path(tempfile.mkdtemp()))
@@ -57,6 +67,8 @@ def module(feature, path):
         ui = host.select("ModelBuilding")
         ui.shapeSelector.setCurrentNode(logic("ModelBuilding").load(path))
         return frames(ui.mode0Slider, [step / 10 for step in range(-20, 20)])
+    if feature == "train":
+        return timed(lambda: logic("ModelBuilding").train(tempfile.mkdtemp(dir=built.parent), faces=path))
     if feature == "open cases":
         fitting = logic("MRIFitting")
         names = [case.name for case in fitting.casesIn(path)]
@@ -71,6 +83,12 @@ def module(feature, path):
         )
         first = logic("MRIFitting").fit(node)
         return timed(lambda: logic("MRIFitting").fit(node, *first, bonePoints=points, refit=True))
+    if feature == "measure":
+        first = logic("MRIFitting").fit(node)
+        return timed(lambda: logic("MRIFitting").measure(first.segmentation))
+    if feature == "apply":
+        shape = logic("ModelBuilding").load(built)
+        return timed(lambda: logic("ModelBuilding").fitTo(shape, node))
     if feature == "attribute slider":
         ui = host.select("Reconstruction")
         ui.inputSelector.setCurrentNode(node)
@@ -89,4 +107,4 @@ def module(feature, path):
 
 
 if __name__ == "__main__":
-    print({"library": library, "module": module}[sys.argv[1]](sys.argv[2], Path(sys.argv[3])))
+    print({"library": library, "module": module}[sys.argv[1]](sys.argv[2], *map(Path, sys.argv[3:])))

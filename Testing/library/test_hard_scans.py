@@ -95,6 +95,12 @@ def test_a_craniotomy_stays_open_in_the_labels_and_is_completed_in_the_mesh(alte
     assert mean_distance(found.skull.vertices[inferred], was.skull) < 1.5
 
 
+def test_thin_bone_and_a_face_wrapped_onto_the_occiput_are_no_defects(data, model):
+    folded = Altered(fit(data / "mr-cohort" / "IXI067.nii.gz", model=model))
+    for sound in (data / "mr-cohort" / "IXI521.nii.gz", folded.t2()[0], folded.wrap_around()[0]):
+        assert fit(sound, model=model).findings.defect_cm2 == 0
+
+
 def test_where_the_scan_ends_the_uncertainty_is_about_the_error(altered, model, anatomy):
     found, was = fit(altered.padded_below()[0], model=model), altered.fitted
     lost = ~found.findings.shown & was.findings.certainty.supported
