@@ -20,6 +20,10 @@ def _whole_numbers(text: str) -> list[int]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 10,25") from None
 
 
+def _sex(text: str) -> str:
+    return {"f": "female", "m": "male"}.get(text.lower(), text.lower())
+
+
 def _worker_options(command: argparse.ArgumentParser, cluster: bool = True) -> None:
     command.add_argument(
         "--workers", type=int, metavar="N", help="processes (default: one per core, up to 8)"
@@ -35,7 +39,7 @@ def _series_option(command: argparse.ArgumentParser) -> None:
 def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
     reconstruct.add_argument("skull", metavar="SKULL", help="a mesh in any pose, a label map or a CT")
     person = reconstruct.add_argument_group("what is known of the person").add_argument
-    person("--sex", type=str.lower, choices=["female", "male"])
+    person("--sex", type=_sex, choices=["female", "male"])
     person("--age", type=number_or_range, metavar="YEARS", help="a number, or a range such as 30-45")
     person("--weight", type=float, metavar="KG")
     person("--height", type=float, metavar="CM")

@@ -100,7 +100,7 @@ def _failure(seen: ScanEvidence) -> str:
     if seen.skin_support < 0.55:
         return "the outline of what the scan shows is not that of a head"
     if unlike_inside and not has_face:
-        return "what the scan shows has neither a face nor the inside of a head"
+        return "the scan shows neither a face nor the tissues of a head, as in a stripped brain or a phantom"
     if seen.strain_mm > 3 or (seen.oddity > 1.6 and (unlike_inside or seen.skin_support < 0.78)):
         return "the model's skin and skull fit this scan only by force"
     return ""

@@ -77,7 +77,7 @@ def test_fit_then_reconstruct_on_what_slicer_bundles(demo, anatomy, tmp_path):
     assert labels.IsSameImageGeometryAs(scan)
     assert np.unique(sitk.GetArrayViewFromImage(labels)).tolist() == [0, 1, 2, 3, 4]
 
-    stated = ["--sex", "Female", "--age", "40", "--weight", "60", "--height", "165"]
+    stated = ["--sex", "F", "--age", "40", "--weight", "60", "--height", "165"]
     done = run_with_only(
         SLICER_BUNDLES, "reconstruct", tmp_path / "fit" / "skull.ply", "--out", tmp_path, *stated
     )
