@@ -31,6 +31,8 @@ def read_foreign_model(path: Path) -> SurfaceModel:
         ) from error
     flip = LPS_FLIP.astype(np.float32)
     shape = ShapeModel(mean * flip, basis * flip[:, None])
+    if np.abs(basis).max(initial=0) > 1e9:  # its square would overflow
+        raise InputError(f"{path} is damaged: its modes are impossibly large.")
     gram = np.tensordot(basis, basis, ((0, 1), (0, 1))).astype(float)
     sds = np.sqrt(np.diag(gram))
     # Modes that are already principal keep their order and signs, so that scores mean the same here.

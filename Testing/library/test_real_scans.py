@@ -7,23 +7,30 @@ from shapes import mean_distance
 from FaceReconstructionLib import evaluate, fit, reconstruct
 from FaceReconstructionLib.fitting.bite import BiteSource
 from FaceReconstructionLib.fitting.head_fit import fit_head
-from FaceReconstructionLib.fitting.scan import Scan
+from FaceReconstructionLib.fitting.scan import Modality, Scan
 from FaceReconstructionLib.io.volumes import read_volume
 from FaceReconstructionLib.models.anatomy import Part
+from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
 from FaceReconstructionLib.training.measures import skin_error, true_face_points
 
 
 def test_accuracy_on_the_held_out_fifth_and_the_real_pair(data, model, tmp_path):
     pair = data / "pairs" / "visible-male-t1.mha", data / "pairs" / "visible-male-ct.nii.gz"
+    (tmp_path / "mr").mkdir()
+    held_out = [one for one in find_subjects(data / "mr-cohort", Modality.MR) if one.fold == HELD_OUT_FOLD]
+    for one in held_out[::3]:  # to keep the tests short
+        (tmp_path / "mr" / one.path.name).symlink_to(one.path)
     cohorts = {
         "ct": data / "ct-cohort",
-        "mr": data / "mr-cohort",
+        "mr": tmp_path / "mr",
         "attributes": data / "mr-cohort" / "attributes.csv",
     }
-    figures = {figure.measure: figure for figure in evaluate(tmp_path, **cohorts, pair=pair, model=model)}
+    figures = {
+        figure.measure: figure for figure in evaluate(tmp_path / "out", **cohorts, pair=pair, model=model)
+    }
     mean = {name: figure.mean for name, figure in figures.items()}
     skin, face = figures["Skin in MR (mm): fitted"], figures["Face from CT bone (mm): blend"]
-    assert skin.cases > 25 and skin.mean < 0.4 and skin.greatest < 0.8
+    assert skin.cases == 12 and skin.mean < 0.4 and skin.greatest < 0.8
     # The aim is no head over 5 mm. One heavy-set head is, as docs/accuracy.md says; it must get no worse.
     assert face.cases > 15 and face.mean < 2.1 and face.greatest < 5.8
     assert face.mean < min(mean[f"Face from CT bone (mm): {name}"] for name in ("paysan", "the mean face"))

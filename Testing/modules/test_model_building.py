@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import slicer
@@ -8,7 +10,7 @@ from FaceReconstructionLib import Landmarks, build, load_model, read_surface_mod
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.mesh_writers import write_ply
 from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.io.model_file import STARTER_MODEL
+from FaceReconstructionLib.io.model_file import STARTER_MODEL, write_model
 
 
 def test_the_sample_cohort_from_build_to_sliders_export_save_and_fit(host, tmp_path):
@@ -199,12 +201,16 @@ def test_a_statismo_model_is_loaded_walked_and_saved(host, data, tmp_path):
 
 
 def test_training_asks_before_installing_and_then_makes_a_head_model(
-    host, anatomy, head, tmp_path, monkeypatch
+    host, model, anatomy, head, tmp_path, monkeypatch
 ):
+    small = replace(
+        model, card=model.card | {"subjects": {"CT": 24}}
+    )  # few stand-ins are quick to learn from
+    write_model(tmp_path / "small.frmodel", small)
     (tmp_path / "faces").mkdir()
     write_ply(tmp_path / "faces" / "a.ply", anatomy.skin_surface(head))
     ui, asked = host.select("ModelBuilding"), []
-    ui.trainSection.collapsed = False
+    ui.trainSection.collapsed, ui.trainBaseEdit.currentPath = False, str(tmp_path / "small.frmodel")
     ui.trainFacesEdit.currentPath, ui.trainOutEdit.currentPath = (
         str(tmp_path / "faces"),
         str(tmp_path / "out"),
@@ -215,10 +221,9 @@ def test_training_asks_before_installing_and_then_makes_a_head_model(
         host.click(ui.trainButton)
     assert "scikit-learn" in asked[0] and not (tmp_path / "out").exists()
     host.click(ui.trainButton)
-    assert (
-        "model.frmodel" in ui.trainLabel.text
-        and load_model(tmp_path / "out" / "model.frmodel").card["subjects"]["face"] == 1
-    )
+    assert "model.frmodel" in ui.trainLabel.text and load_model(tmp_path / "out" / "model.frmodel").card[
+        "subjects"
+    ] == {"CT": 24, "face": 1}
     host.click(ui.validateButton)
     assert (
         "Weight" not in (tmp_path / "out" / "evaluation" / "report.html").read_text()
