@@ -1,4 +1,4 @@
-"""The inputs that `speed.py` makes from the data. None of them took part in tuning for speed."""
+"""The inputs that `speed.py` makes from the data."""
 
 import shutil
 
