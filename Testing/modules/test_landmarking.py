@@ -208,3 +208,12 @@ def test_a_folder_is_landmarked_from_a_template_and_on_the_texture(host, add, tm
     assert length(np.array([saved[name] for name in "abcde"]) - mesh.vertices[marked]).max() < 0.5
     logic.stop()
     assert not slicer.util.getNodesByClass("vtkMRMLVectorVolumeNode")
+
+
+def test_a_pixel_of_the_texture_is_placed_from_the_console(host, tmp_path):
+    mesh, logic = lumpy((3, -2)), host.panel("Landmarking").logic
+    pixels = write_textured(tmp_path / "scan.obj", mesh)
+    logic.openFolder(tmp_path, "a\nb")
+    points = logic.placeOnTexture(*pixels[400])
+    assert length(slicer.util.arrayFromMarkupsControlPoints(points)[0] - mesh.vertices[400]) < 0.1
+    logic.stop()
