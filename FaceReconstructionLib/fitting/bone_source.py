@@ -22,7 +22,7 @@ from .skull_fit import skull_search
 _SKULL_NAMES = re.compile(
     r"\b(skull|cranium|calvari\w+|mandible|maxilla\w*|jaw\w*|teeth|bones?)\b", re.IGNORECASE
 )
-_SPAN_MM = (60.0, 2500.0)
+HEAD_SPAN_MM = (60.0, 2500.0)
 _MAX_LABELS = 1000
 _MAX_CANDIDATES = 6
 
@@ -33,7 +33,7 @@ def names_bone(segment_name: str) -> bool:
 
 def checked_mesh(mesh: Surface, what: str = "skull") -> Surface:
     span = np.ptp(mesh.vertices, axis=0).max()
-    if not _SPAN_MM[0] < span < _SPAN_MM[1]:
+    if not HEAD_SPAN_MM[0] < span < HEAD_SPAN_MM[1]:
         units = "Is it in metres?" if span < 1 else "Is it of another animal, or in other units?"
         raise InputError(
             f"It is {span:.3g} units across, but a human {what} is 100 to 250 millimetres. {units}"
@@ -88,7 +88,7 @@ def _skull_labels(prior: HeadPrior, volume: Volume, present: Sequence[float]) ->
     coarse = Volume(volume.voxels[::2, ::2, ::2], volume.affine @ np.diag([2, 2, 2, 1]))
     places = {label: coarse.to_world(np.argwhere(coarse.voxels == label)) for label in present}
     places = {label: points for label, points in places.items() if len(points) > 20}
-    wide = [label for label, points in places.items() if np.ptp(points, axis=0).min() > _SPAN_MM[0]]
+    wide = [label for label, points in places.items() if np.ptp(points, axis=0).min() > HEAD_SPAN_MM[0]]
     search, trials = skull_search(prior), {}
     for label in sorted(wide, key=lambda label: -len(places[label]))[:_MAX_CANDIDATES]:
         cloud = surface_points(_label_surface(volume, [label]))

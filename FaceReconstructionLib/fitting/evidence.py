@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.cloud import Cloud
-from ..geometry.vectors import Array, length
+from ..geometry.vectors import Array, length, radius_of
 from ..models.anatomy import Part
 from ..models.growth import grown
 from ..models.head_prior import HeadPrior
@@ -91,4 +91,4 @@ def strain(prior: HeadPrior, fit: Fit, region: Array) -> float:
 
 def relative_size(prior: HeadPrior, fit: Fit) -> float:
     cranium = prior.anatomy.parts == Part.CRANIUM
-    return float(np.sqrt(fit.shape[cranium].var(axis=0).sum() / prior.shape.mean[cranium].var(axis=0).sum()))
+    return radius_of(fit.shape[cranium]) / radius_of(prior.shape.mean[cranium])

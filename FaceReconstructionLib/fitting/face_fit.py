@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..geometry.cloud import Cloud
 from ..geometry.procrustes import Pose, procrustes
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array
+from ..geometry.vectors import Array, radius_of
 from ..models.head_prior import HeadPrior
 from ..registration.loop import Fit, Stage, deform, fit_model
 from ..registration.nonrigid import Registrar
@@ -51,7 +51,7 @@ def fit_face(prior: HeadPrior, scan: Surface) -> tuple[Fit, Verdict]:
         raise InputError("No human face was found on this surface.")
     anatomy = prior.anatomy
     mean, face = prior.shape.mean[anatomy.skin], found.covered & anatomy.face[anatomy.skin]
-    size = np.sqrt(found.vertices[face].var(axis=0).sum() / mean[face].var(axis=0).sum())
+    size = radius_of(found.vertices[face]) / radius_of(mean[face])
     unusual = f"The face is {size:.0%} of the usual size, and the model knows only adults."
     seen = anatomy.skin_surface(found.vertices).cloud[found.covered & prior.on_skin[anatomy.skin]]
     fit = fit_skin(prior, seen, procrustes(mean, found.vertices, face))

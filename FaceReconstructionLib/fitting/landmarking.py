@@ -20,12 +20,12 @@ from ..registration.matching import PointSource
 from ..registration.nonrigid import Registrar
 from ..registration.seating import FORCED, Registration, seated
 from .bone_points import surface_points
+from .bone_source import HEAD_SPAN_MM
 from .face_fit import find_face, skin_template
 from .quality import Quality, Verdict, judge_skull
 from .skull_fit import fit_skull, skull_evidence
 
 KINDS = {"face": "skin_", "skull": "skull_"}  # and how their landmarks' names begin
-_HEAD_SPAN_MM = (60.0, 2500.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def landmarks_from_head(
     By default the names of the placed points say which, or else the surface does.
     """
     span = np.ptp(_surface(target).vertices, axis=0).max()
-    if not _HEAD_SPAN_MM[0] < span < _HEAD_SPAN_MM[1]:
+    if not HEAD_SPAN_MM[0] < span < HEAD_SPAN_MM[1]:
         raise InputError(
             f"{target.name} is {span:.3g} units across, but a head in millimetres is about 200. "
             "Other anatomy needs a template."

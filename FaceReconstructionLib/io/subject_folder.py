@@ -33,27 +33,28 @@ def files_by_subject(
             twins.append(f"{found[name].name} and {path.name} in {folder} are both subject {name}.")
         found[name] = path
     if problems is not None:
-        problems += [twin for twin in twins if twin not in problems]
+        problems += twins
     elif twins:
         raise InputError("\n".join(twins))
     return found
 
 
-def surface_subjects(folder: Path, problems: list[str] | None = None) -> dict[str, tuple[Path, Path | None]]:
+def surface_subjects(folder: Path) -> dict[str, tuple[Path, Path | None]]:
     """Each subject's mesh, and its landmarks if it has any."""
-    meshes, kinds = (
-        files_by_subject(folder, MESH_SUFFIXES, problems=problems),
-        _landmark_files(folder, problems),
-    )
+    meshes, kinds = files_by_subject(folder, MESH_SUFFIXES), _landmark_files(folder)
     if not meshes:
         raise InputError(f"{folder} holds no meshes ({', '.join(MESH_SUFFIXES)}).")
+    return _paired(meshes, kinds)
+
+
+def _paired(meshes: dict[str, Path], kinds: list[dict[str, Path]]) -> dict[str, tuple[Path, Path | None]]:
     return {
         name: (mesh, next((files[name] for files in kinds if name in files), None))
         for name, mesh in meshes.items()
     }
 
 
-def _landmark_files(folder: Path, problems: list[str] | None) -> list[dict[str, Path]]:
+def _landmark_files(folder: Path, problems: list[str] | None = None) -> list[dict[str, Path]]:
     return [files_by_subject(folder, suffixes, problems=problems) for suffixes in _LANDMARK_SUFFIXES]
 
 
@@ -74,13 +75,13 @@ class SubjectFolder:
         self._with_meshes = not landmarks_only
         self.problems: list[str] = []
         ignored = {path.resolve() for path in ignored}
+        listed = _landmark_files(folder, self.problems)
         kinds = [
-            {name: path for name, path in files.items() if path.resolve() not in ignored}
-            for files in _landmark_files(folder, self.problems)
+            {name: path for name, path in files.items() if path.resolve() not in ignored} for files in listed
         ]
         self.warnings: list[str] = []
         if meshes := files_by_subject(folder, MESH_SUFFIXES, problems=self.problems):
-            self._files = [(name, *paths) for name, paths in surface_subjects(folder, self.problems).items()]
+            self._files = [(name, *paths) for name, paths in _paired(meshes, listed).items()]
             strays = [path.name for files in kinds[:2] for name, path in files.items() if name not in meshes]
             self.warnings += [
                 f"These landmark files have no mesh, and were not used: {', '.join(strays)}."

@@ -8,7 +8,7 @@ import numpy as np
 from ..geometry.beads import rods
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array, unit
+from ..geometry.vectors import Array, length, unit
 from ..models.anatomy import Anatomy
 from ..models.attributes import Attributes
 from ..models.tissue_depths import Pegs
@@ -68,7 +68,7 @@ class PredictedFace:
         if self.errors is None:
             return None
         face = self.face
-        areas = np.bincount(face.triangles.ravel(), np.linalg.norm(face.area_vectors, axis=1).repeat(3))
+        areas = np.bincount(face.triangles.ravel(), length(face.area_vectors).repeat(3))
         counted = self.anatomy.face[self.anatomy.skin] & np.isfinite(self.errors)
         return float(np.average(np.abs(self.errors[counted]), weights=areas[counted]))
 
