@@ -191,7 +191,7 @@ class LandmarkingWidget(Panel):
 
     def _thenPlace(self, action: Callable[[], object]) -> Callable[[], None]:
         def run() -> None:
-            from FaceReconstructionLib.reports.landmark_guide import LandmarkGuide
+            from FaceReconstructionLib.reports.pictures.landmark_guide import LandmarkGuide
 
             path = headModelPath(self.ui.modelPathEdit)
             if self._guide is None or self._guide[0] != path:

@@ -137,7 +137,7 @@ class MRIFittingWidget(Panel):
     def _showMeasurements(self, measurements: list[dict[str, Any]]) -> None:
         rows = []
         if measurements:
-            from FaceReconstructionLib.fitting.measurements import Measurement
+            from FaceReconstructionLib.segmentation.measurements import Measurement
 
             rows = [
                 "".join(f"<td>{escape(cell)}&nbsp;&nbsp;</td>" for cell in Measurement(**one).row())

@@ -5,36 +5,36 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import Cancelled, FaceReconstructionError, InputError
-    from .fitting.quality import Verdict
     from .geometry.landmarks import Landmarks
     from .geometry.surface import Surface
     from .geometry.volume import Volume
+    from .verdict import Verdict
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `facerecon --help` and Slicer's start-up load nothing heavy.
 _HOMES = {
-    "fit": "workflows.fitting",
-    "measure": "workflows.measuring",
-    "reconstruct": "workflows.reconstructing",
-    "skull": "workflows.skull_predicting",
-    "batch": "workflows.batching",
-    "convert": "workflows.converting",
-    "build": "workflows.building",
-    "landmark": "workflows.landmarking",
-    "apply": "workflows.applying",
-    "read_study": "workflows.study_files",
-    "save_study": "workflows.study_files",
-    "fit_surface": "fitting.surface_fit",
+    "fit": "workflows.fit",
+    "measure": "workflows.measure",
+    "reconstruct": "workflows.reconstruct",
+    "skull": "workflows.skull",
+    "batch": "workflows.batch",
+    "convert": "workflows.convert",
+    "build": "workflows.build",
+    "landmark": "workflows.landmark",
+    "apply": "workflows.apply",
+    "read_study": "workflows.results.study",
+    "save_study": "workflows.results.study",
+    "fit_surface": "morphometrics.surface_fit",
     "Specimen": "geometry.specimen",
-    "read_surface_model": "io.model_file",
-    "demo": "workflows.demonstrating",
-    "train": "workflows.training",
-    "evaluate": "workflows.evaluating",
-    "info": "workflows.describing",
-    "load_model": "workflows.results",
-    "Verdict": "fitting.quality",
-    "Attributes": "models.attributes",
+    "read_surface_model": "io.models.files",
+    "demo": "workflows.demo",
+    "train": "workflows.train",
+    "evaluate": "workflows.evaluate",
+    "info": "workflows.info",
+    "load_model": "workflows.results.summary",
+    "Verdict": "verdict",
+    "Attributes": "models.head.attributes",
     "ShapeModel": "models.shape_model",
     "Surface": "geometry.surface",
     "Volume": "geometry.volume",

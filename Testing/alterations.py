@@ -6,10 +6,10 @@ from scipy.spatial.transform import Rotation
 from shapes import posed, random_pose
 
 from FaceReconstructionLib import Volume
-from FaceReconstructionLib.fitting.segmentation import Label
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.procrustes import Pose
 from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.segmentation.labels import Label
 
 # What a T1's brain, in units of its white matter, becomes: from fluid, through grey, to white.
 _BRAINS = {

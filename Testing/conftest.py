@@ -12,7 +12,7 @@ from known_faces import KnownFaces
 
 from FaceReconstructionLib import fit, load_model, reconstruct
 from FaceReconstructionLib.training.simulation import simulate_ct, simulate_t1
-from FaceReconstructionLib.workflows.demonstrating import generate_head
+from FaceReconstructionLib.workflows.demo import generate_head
 
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -4,14 +4,14 @@ import numpy as np
 from scipy import ndimage
 
 from FaceReconstructionLib import Surface
-from FaceReconstructionLib.fitting.bone_points import threshold_surface
-from FaceReconstructionLib.fitting.scan import working_volume
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.cloud import search_tree
+from FaceReconstructionLib.geometry.meshing.raster import visible_from, voxelise
 from FaceReconstructionLib.geometry.morphology import closed
-from FaceReconstructionLib.geometry.raster import visible_from, voxelise
 from FaceReconstructionLib.geometry.vectors import length, unit
 from FaceReconstructionLib.geometry.volume import Volume, large_components
+from FaceReconstructionLib.imaging.bone_points import threshold_surface
+from FaceReconstructionLib.imaging.scan import working_volume
 
 
 class SimulatedFromCt:

@@ -3,7 +3,7 @@
 import numpy as np
 from shapes import without
 
-from FaceReconstructionLib.geometry.raster import visible_from
+from FaceReconstructionLib.geometry.meshing.raster import visible_from
 from FaceReconstructionLib.geometry.vectors import length, unit
 
 

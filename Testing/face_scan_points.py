@@ -1,7 +1,7 @@
 """The landmarks of `surfaces/face-scans` whose definitions agree with ours, under our names."""
 
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.landmarks import read_landmarks
+from FaceReconstructionLib.io.landmarks.files import read_landmarks
 
 _EYES = ["exocanthion_right", "endocanthion_right", "endocanthion_left", "exocanthion_left"]
 _MOUTH = ["cheilion_right", "cheilion_left"]

@@ -6,12 +6,12 @@ from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
 from vtkmodules.vtkFiltersModeling import vtkLinearSubdivisionFilter
 
 from FaceReconstructionLib import Landmarks, Specimen, Surface
-from FaceReconstructionLib.geometry.polydata import polydata_from_surface, surface_from_polydata
+from FaceReconstructionLib.geometry.meshing.polydata import polydata_from_surface, surface_from_polydata
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.guides import read_guide_head
-from FaceReconstructionLib.io.landmarks import write_landmarks
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.models.protocols import PROTOCOLS
+from FaceReconstructionLib.io.landmarks.files import write_landmarks
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.landmarking.protocols import PROTOCOLS
 
 FACE_VERTICES = 9409
 NINE_POINTS = [36, 45, 39, 42, 27, 30, 48, 54, 8]  # of the usual 68, in the order of the face protocol

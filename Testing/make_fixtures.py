@@ -19,11 +19,11 @@ from slicer_host.application import Host
 
 import FaceReconstructionLib as fr
 from FaceReconstructionLib.geometry.procrustes import Pose
-from FaceReconstructionLib.io.model_file import FORMAT_VERSION, write_model
+from FaceReconstructionLib.io.models.files import FORMAT_VERSION, write_model
 from FaceReconstructionLib.registration.loop import Fit
 from FaceReconstructionLib.training.head_learning import learn_head_model
 from FaceReconstructionLib.training.people import People, Person
-from FaceReconstructionLib.training.template import Template
+from FaceReconstructionLib.training.template.mesh import Template
 
 HERE = Path(__file__).resolve().parent
 

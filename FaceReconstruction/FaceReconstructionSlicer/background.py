@@ -16,7 +16,7 @@ _running: list[Any] = []
 
 def runInBackground(job: Any, progress: Progress) -> Any:
     """The job's answer. It is cancelled if `progress` raises `Cancelled`, or the scene closes."""
-    from FaceReconstructionLib.workflows.child_process import run_in_child
+    from FaceReconstructionLib.background.child_process import run_in_child
 
     python = shutil.which("PythonSlicer")
     if python is None:

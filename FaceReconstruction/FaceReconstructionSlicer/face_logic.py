@@ -61,8 +61,8 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         `shaping` is as for `reshape`. Without `segmentIds`, a segmentation's bone is found by the names of
         its segments.
         """
-        from FaceReconstructionLib.io.model_file import STARTER_MODEL
-        from FaceReconstructionLib.workflows.jobs import SkullJob
+        from FaceReconstructionLib.background.jobs import SkullJob
+        from FaceReconstructionLib.io.models.files import STARTER_MODEL
 
         lib.Attributes(**{name: shaping.get(name) for name in ("sex", *MEASURES)})  # before the long work
         _refuseDefaced(skull, mandible)
@@ -132,7 +132,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
 
     def useDepths(self, face: Node, table: str | Path | None) -> Node:
         """Tissue depths for the pegs and the markers method; None for the published ones."""
-        from FaceReconstructionLib.io.depth_table import read_depths
+        from FaceReconstructionLib.io.tables.depths import read_depths
 
         self._redraw(face, Depths=read_depths(Path(table)) if table else None)
         return face
@@ -163,7 +163,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         model: str | Path | None = None,
         progress: Progress = silent,
     ) -> Node:
-        from FaceReconstructionLib.workflows.jobs import SkullFromFaceJob
+        from FaceReconstructionLib.background.jobs import SkullFromFaceJob
 
         _refuseDefaced(face)
         checkOutputs([face], skull)
@@ -176,11 +176,11 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
 
     def resultOf(self, face: Node, **changes: Any) -> Any:
         """The library's `Reconstruction` behind a predicted face."""
-        from FaceReconstructionLib.io.model_file import read_model
-        from FaceReconstructionLib.models.tissue_depths import PUBLISHED_DEPTHS
+        from FaceReconstructionLib.io.models.files import read_model
+        from FaceReconstructionLib.models.head.tissue_depths import PUBLISHED_DEPTHS
         from FaceReconstructionLib.reconstruction.predictor import FacePredictor
-        from FaceReconstructionLib.workflows.reconstructing import Reconstruction
-        from FaceReconstructionLib.workflows.results import Provenance
+        from FaceReconstructionLib.workflows.reconstruct import Reconstruction
+        from FaceReconstructionLib.workflows.results.summary import Provenance
 
         if not self.canReshape(face):
             raise lib.InputError(
@@ -251,7 +251,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
 
     def boneSegments(self, segmentation: Node) -> list[str]:
         """The ids of the segments named as bone, or of the only segment."""
-        from FaceReconstructionLib.fitting.bone_source import names_bone
+        from FaceReconstructionLib.fitting.skull.bone_source import names_bone
 
         segments = segmentation.GetSegmentation()
         ids = list(segments.GetSegmentIDs())

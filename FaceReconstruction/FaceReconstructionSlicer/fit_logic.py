@@ -69,8 +69,8 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         A segmentation that has been edited is left alone, and a new one is made in its place. With `refit`,
         the fit in `skin` and `skull` is changed only around the points and in the mask.
         """
-        from FaceReconstructionLib.fitting.corrections import Corrections
-        from FaceReconstructionLib.workflows.jobs import FitJob
+        from FaceReconstructionLib.background.jobs import FitJob
+        from FaceReconstructionLib.fitting.scan.corrections import Corrections
 
         checkOutputs([], skin, skull)
         checkOutputs([start, skinPoints, bonePoints, mask], segmentation, landmarks)
@@ -98,7 +98,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         **options: Any,
     ) -> list[Any]:
         """As the library's `batch`. Gives the cases, worst first."""
-        from FaceReconstructionLib.workflows.jobs import FilesJob
+        from FaceReconstructionLib.background.jobs import FilesJob
 
         if options.get("scheduler"):
             ensurePackage("distributed")
@@ -107,16 +107,16 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         return self.casesIn(out)
 
     def casesIn(self, out: str | Path) -> list[Any]:
-        from FaceReconstructionLib.workflows.batching import read_outcomes
+        from FaceReconstructionLib.workflows.batch import read_outcomes
 
         return read_outcomes(Path(out))
 
     def openCase(self, out: str | Path, name: str, model: str | Path | None = None) -> Any:
         """A case's results with its scan. They replace the case opened before, unless that was changed."""
-        from FaceReconstructionLib.io.meshes import read_surface
-        from FaceReconstructionLib.io.volumes import read_volume
-        from FaceReconstructionLib.workflows.batching import case_folder
-        from FaceReconstructionLib.workflows.jobs import FitJob
+        from FaceReconstructionLib.background.jobs import FitJob
+        from FaceReconstructionLib.io.meshes.reading import read_surface
+        from FaceReconstructionLib.io.volumes.files import read_volume
+        from FaceReconstructionLib.workflows.batch import case_folder
 
         case = next((one for one in self.casesIn(out) if one.name == name), None)
         if case is None or not case.has_results:
@@ -185,7 +185,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
     def fitInto(self, segmentation: Node, volume: Node, *, progress: Progress = silent) -> Any:
         """Add a fit's four segments to a segmentation, beside those that it has. Gives the verdict."""
-        from FaceReconstructionLib.workflows.jobs import FitJob
+        from FaceReconstructionLib.background.jobs import FitJob
 
         answer = runInBackground(FitJob(volumeFromNode(volume), None), progress)
         requireMatch(answer.verdict)
@@ -194,7 +194,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
     def colourBy(self, surface: Node, name: str | None) -> Node:
         """One of `MAPS`. The skin has only the first two, and is plain for the others."""
-        from FaceReconstructionLib.reports.pages import MAP_LIMITS
+        from FaceReconstructionLib.reports.fit_page import MAP_LIMITS
 
         if name not in MAPS:
             raise lib.InputError(
@@ -210,7 +210,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
     def measure(self, segmentation: Node) -> Node:
         """The table of a fit's measurements, made again from its segmentation as that now is."""
-        from FaceReconstructionLib.workflows.measuring import remeasure
+        from FaceReconstructionLib.workflows.measure import remeasure
 
         skin, skull = (segmentation.GetNodeReference(role) for role in (_SKIN, _SKULL))
         if skin is None or skull is None:
@@ -229,9 +229,9 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         """The cranium and mandible as they now are, watertight."""
         from dataclasses import replace
 
-        from FaceReconstructionLib.fitting.segmentation import printable_bone
-        from FaceReconstructionLib.io.mesh_writers import write_stl
+        from FaceReconstructionLib.io.meshes.writing import write_stl
         from FaceReconstructionLib.io.output import replacing
+        from FaceReconstructionLib.segmentation.labels import printable_bone
 
         bone = replace(printable_bone(labelsFromNode(segmentation)), defaced=isDefaced(segmentation))
         with replacing(Path(path)) as draft:

@@ -12,7 +12,7 @@ from .outputs import recall, remember
 
 def putHeatMap(node: Node, title: str, values: Array | None, limit: float | None = None) -> Node:
     """White at zero, and red and blue on either side. With None, the node has its plain colour again."""
-    from FaceReconstructionLib.reports.shape_views import heat_limit
+    from FaceReconstructionLib.reports.pictures.shape_views import heat_limit
 
     display, colours = node.GetDisplayNode(), slicer.modules.colors.logic()
     legend = colours.GetColorLegendDisplayNode(node)
@@ -38,7 +38,7 @@ def putArray(node: Node, name: str, values: Array) -> None:
 
 
 def _palette(signed: bool) -> Node:
-    from FaceReconstructionLib.reports.shape_views import heat_colours
+    from FaceReconstructionLib.reports.pictures.shape_views import heat_colours
 
     for node in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
         if recall(node, "Signed") is signed:

@@ -17,7 +17,7 @@ Node = Any
 
 
 def surfaceFromNode(node: Node) -> lib.Surface:
-    from FaceReconstructionLib.geometry.polydata import surface_from_polydata
+    from FaceReconstructionLib.geometry.meshing.polydata import surface_from_polydata
 
     mesh = node.GetPolyData()
     if mesh is not None and node.GetParentTransformNode():
@@ -34,7 +34,7 @@ def surfaceFromNode(node: Node) -> lib.Surface:
 
 def landmarksFromNode(node: Node) -> lib.Landmarks:
     """Points that are unplaced, skipped or only previewed keep stale coordinates, and become missing."""
-    from FaceReconstructionLib.io.point_marks import origin_of
+    from FaceReconstructionLib.io.landmarks.point_marks import origin_of
 
     count = node.GetNumberOfControlPoints()
     points = np.full((count, 3), np.nan)

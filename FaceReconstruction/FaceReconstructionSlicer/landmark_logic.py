@@ -11,7 +11,7 @@ from slicer.ScriptedLoadableModule import (
 )
 
 import FaceReconstructionLib as lib
-from FaceReconstructionLib.models.protocols import PROTOCOLS, ProtocolPoint, landmark_protocol
+from FaceReconstructionLib.landmarking.protocols import PROTOCOLS, ProtocolPoint, landmark_protocol
 from FaceReconstructionLib.progress import Progress, silent
 
 from .background import requireMatch, runInBackground
@@ -84,7 +84,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         progress: Progress = silent,
     ) -> Node:
         """Place every point that the user has not: from a template, or else by the head model."""
-        from FaceReconstructionLib.workflows.jobs import LandmarkJob
+        from FaceReconstructionLib.background.jobs import LandmarkJob
 
         placement = self._current()
         own, name = landmarksFromNode(placement.points), placement.surface.GetName()
@@ -119,7 +119,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
 
     def check(self, templatePoints: Node | None = None, *, model: str | Path | None = None) -> list[str]:
         """A sentence for each mistake: points off the surface, swapped, or in the wrong order."""
-        from FaceReconstructionLib.registration.landmark_checks import mistakes
+        from FaceReconstructionLib.landmarking.checks import mistakes
 
         placement = self._current()
         own = lib.Specimen(
@@ -154,7 +154,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
 
     def openFolder(self, folder: str | Path, protocol: str | Node = "face") -> Node:
         """Start on the first mesh in a folder whose points are not all placed or skipped."""
-        from FaceReconstructionLib.io.landmarks import read_settled_names
+        from FaceReconstructionLib.io.landmarks.files import read_settled_names
         from FaceReconstructionLib.io.subject_folder import surface_subjects
 
         files, wanted = surface_subjects(Path(folder)), {point.name for point in pointsOf(protocol)}
@@ -168,7 +168,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
 
     def goToSubject(self, index: int) -> Node:
         """Show one subject of the open folder, counted from zero, with the points that it has so far."""
-        from FaceReconstructionLib.io.meshes import read_surface
+        from FaceReconstructionLib.io.meshes.reading import read_surface
         from FaceReconstructionLib.io.subject_folder import read_specimen
 
         if not 0 <= index < len(self._files):

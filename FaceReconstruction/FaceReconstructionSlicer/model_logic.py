@@ -45,7 +45,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         Each surface takes the point list that was placed on it or is named after it, from `pointLists` or,
         if none are given, from the whole scene. `options` are those of the library's `build`.
         """
-        from FaceReconstructionLib.workflows.jobs import BuildJob
+        from FaceReconstructionLib.background.jobs import BuildJob
 
         options["template"] = (
             template if template is None or isinstance(template, str) else template.GetName()
@@ -72,14 +72,14 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def reanalyse(self, shape: Node, *, progress: Progress = silent, **options: Any) -> Node:
         """Redo the model and its statistics with other options, from the same correspondence."""
-        from FaceReconstructionLib.workflows.jobs import BuildJob
+        from FaceReconstructionLib.background.jobs import BuildJob
 
         study = runInBackground(BuildJob((), None, self.studyOf(shape), _plain(options)), progress)
         return self._adoptStudy(study, shape, None)
 
     def load(self, path: str | Path, shape: Node | None = None) -> Node:
         """A model of ours, statismo's or Basel's, or a study with its subjects."""
-        from FaceReconstructionLib.io.model_file import write_surface_model
+        from FaceReconstructionLib.io.models.files import write_surface_model
 
         path = Path(path)
         if path.suffix.lower() == ".frstudy":
@@ -95,7 +95,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def save(self, shape: Node, path: str | Path) -> None:
         """The model alone, without its subjects. As .h5, it is in statismo's layout."""
-        from FaceReconstructionLib.io.model_file import write_surface_model
+        from FaceReconstructionLib.io.models.files import write_surface_model
 
         if Path(path).suffix.lower() == ".h5":
             ensurePackage("h5py")
@@ -103,13 +103,13 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def exportResults(self, shape: Node, folder: str | Path, progress: Progress = silent) -> None:
         """All that `facerecon build` writes."""
-        from FaceReconstructionLib.workflows.jobs import SaveStudyJob
+        from FaceReconstructionLib.background.jobs import SaveStudyJob
 
         runInBackground(SaveStudyJob(self.studyOf(shape), str(Path(folder).resolve())), progress)
 
     def train(self, out: str | Path, *, progress: Progress = silent, **options: Any) -> Any:
         """A head model from folders of scans, faces and skulls, as the library's `train`."""
-        from FaceReconstructionLib.workflows.jobs import FilesJob
+        from FaceReconstructionLib.background.jobs import FilesJob
 
         ensurePackage("sklearn")
         plain = {
@@ -120,7 +120,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def crossValidate(self, trained: str | Path, *, progress: Progress = silent) -> Path:
         """Gives the report, which is written in that folder's `evaluation`."""
-        from FaceReconstructionLib.workflows.jobs import FilesJob
+        from FaceReconstructionLib.background.jobs import FilesJob
 
         ensurePackage("sklearn")
         out = Path(trained, "evaluation").resolve()
@@ -190,7 +190,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def plot(self, shape: Node, kind: str = "scores", modes: tuple[int, int] = (1, 2)) -> Node:
         """The shape's chart node, holding one of `PLOTS`."""
-        from FaceReconstructionLib.reports.charts import group_chart, model_charts, score_chart
+        from FaceReconstructionLib.reports.pictures.charts import group_chart, model_charts, score_chart
 
         study = self.studyOf(shape)
         if kind not in PLOTS:
@@ -201,12 +201,12 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def showSubject(self, shape: Node, name: str) -> Node:
         """In place of the shape: the template inside one scan, red where it was estimated."""
-        from FaceReconstructionLib.geometry.beads import drawn_values
-        from FaceReconstructionLib.workflows.study_files import to_model_frame
+        from FaceReconstructionLib.geometry.meshing.beads import drawn_values
+        from FaceReconstructionLib.workflows.results.study import alignment_of
 
         study = self.studyOf(shape)
         missing, scan = ~study.subject(name).registration.covered, self._scanOf(shape, name)
-        to_model, own = to_model_frame(study, study.table.ids.index(name)), study.corresponded[name]
+        to_model, own = alignment_of(study, study.table.ids.index(name)), study.corresponded[name]
         node = putSurface(
             self._companion(shape, _SUBJECT, f"{name} matched"), own.moved_to(to_model(own.vertices))
         )
@@ -238,8 +238,8 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
         With `complete`, the result follows the surface, and what that lacks is coloured by its uncertainty.
         """
-        from FaceReconstructionLib.geometry.beads import drawn_values
-        from FaceReconstructionLib.workflows.jobs import SurfaceFitJob
+        from FaceReconstructionLib.background.jobs import SurfaceFitJob
+        from FaceReconstructionLib.geometry.meshing.beads import drawn_values
 
         checkOutputs([shape, target], fitted)
         surface, points = target and surfaceFromNode(target), landmarks and landmarksFromNode(landmarks)
@@ -277,7 +277,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         return fitted
 
     def _redraw(self, shape: Node, **changes: Any) -> Node:
-        from FaceReconstructionLib.geometry.beads import drawn_values
+        from FaceReconstructionLib.geometry.meshing.beads import drawn_values
 
         model = self.modelOf(shape)
         state = {key: recall(shape, key) for key in ("Modes", "Attribute", "Place", "Difference")} | changes
@@ -289,8 +289,8 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         return shape
 
     def _adoptStudy(self, study: Any, shape: Node | None, source: Node | None) -> Node:
-        from FaceReconstructionLib.io.model_file import write_surface_model
-        from FaceReconstructionLib.workflows.study_files import write_study
+        from FaceReconstructionLib.io.models.files import write_surface_model
+        from FaceReconstructionLib.workflows.results.study import write_study
 
         shape = outputNode(shape, _SURFACE, "Shape", source)
         self._store(shape, MODEL, "SurfaceModel", _written(write_surface_model, study.model))
@@ -322,7 +322,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def _scanOf(self, shape: Node, name: str) -> Any:
         """The subject's own mesh, if it is still in the scene or in its folder."""
-        from FaceReconstructionLib.io.meshes import MESH_SUFFIXES, read_surface
+        from FaceReconstructionLib.io.meshes.reading import MESH_SUFFIXES, read_surface
         from FaceReconstructionLib.io.subject_folder import files_by_subject
 
         for index in range(shape.GetNumberOfNodeReferences(_SCANS)):

@@ -59,8 +59,8 @@ def putSurface(
     node: Node, surface: lib.Surface, colour: tuple[float, ...] = BONE_COLOUR, opacity: float = 1
 ) -> Node:
     """The colour and opacity apply to a new node; one that is reused keeps the user's."""
-    from FaceReconstructionLib.geometry.beads import drawable
-    from FaceReconstructionLib.geometry.polydata import polydata_from_surface
+    from FaceReconstructionLib.geometry.meshing.beads import drawable
+    from FaceReconstructionLib.geometry.meshing.polydata import polydata_from_surface
 
     surface = drawable(surface)
     mesh = polydata_from_surface(surface)

@@ -211,7 +211,7 @@ def addPoint(points: Node, label: str, description: str, status: int, position: 
 
 def markPoint(points: Node, index: int, origin: str) -> None:
     """Slicer shows a point that is not selected in another colour, which sets the estimated ones apart."""
-    from FaceReconstructionLib.io.point_marks import marked
+    from FaceReconstructionLib.io.landmarks.point_marks import marked
 
     position = np.array(points.GetNthControlPointPosition(index))
     points.SetNthControlPointDescription(

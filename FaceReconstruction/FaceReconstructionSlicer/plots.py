@@ -15,7 +15,7 @@ _SUBJECT = "Subject"
 
 def putChart(chart: Any, source: Node) -> Node:
     """Each source has one chart node, which is reused."""
-    from FaceReconstructionLib.reports.charts import COLOURS
+    from FaceReconstructionLib.reports.pictures.charts import COLOURS
 
     own = (
         node

@@ -17,7 +17,7 @@ from .panel import centreViews
 
 def generateHead(seed: int = 0, progress: Progress = silent) -> Node:
     """A volume node with the simulated T1 of a generated head."""
-    from FaceReconstructionLib.workflows.jobs import SampleScanJob
+    from FaceReconstructionLib.background.jobs import SampleScanJob
 
     volume = runInBackground(SampleScanJob(seed), progress)
     node = putVolume(outputNode(None, "vtkMRMLScalarVolumeNode", "Generated head"), volume)
@@ -29,7 +29,7 @@ def generateCohort(
     count: int = 12, seed: int = 0, progress: Progress = silent
 ) -> tuple[list[Node], list[Node]]:
     """Model nodes of generated faces, and a point list of the nine face points for each. One is shown."""
-    from FaceReconstructionLib.workflows.jobs import SampleCohortJob
+    from FaceReconstructionLib.background.jobs import SampleCohortJob
 
     surfaces: list[Node] = []
     pointLists: list[Node] = []

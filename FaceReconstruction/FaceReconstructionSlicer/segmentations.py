@@ -26,7 +26,7 @@ def isEdited(node: Node) -> bool:
 
 
 def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
-    from FaceReconstructionLib.fitting.segmentation import SEGMENTS, Label
+    from FaceReconstructionLib.segmentation.labels import SEGMENTS, Label
 
     segmentation, image = node.GetSegmentation(), orientedImage(labels)
     node.CreateDefaultDisplayNodes()
@@ -56,7 +56,7 @@ def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
 
 def addSegments(node: Node, labels: lib.Volume) -> None:
     """As new segments, wherever the node lies."""
-    from FaceReconstructionLib.fitting.segmentation import SEGMENTS
+    from FaceReconstructionLib.segmentation.labels import SEGMENTS
 
     segmentation, ids, fromWorld = node.GetSegmentation(), vtk.vtkStringArray(), vtk.vtkMatrix4x4()
     if not slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(
@@ -85,7 +85,7 @@ def labelsFromNode(node: Node) -> lib.Volume:
 
     Segments that were added count as tissue.
     """
-    from FaceReconstructionLib.fitting.segmentation import SEGMENTS, Label
+    from FaceReconstructionLib.segmentation.labels import SEGMENTS, Label
 
     ours, present = {f"Segment_{label}": label for label in SEGMENTS}, node.GetSegmentation().GetSegmentIDs()
     ids = sorted(present, key=lambda one: ours.get(one, 0))  # where segments overlap, the later wins

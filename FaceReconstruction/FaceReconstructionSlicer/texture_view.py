@@ -21,7 +21,7 @@ class TextureView:
 
     def __init__(self, surface: Node, path: Path) -> None:
         from FaceReconstructionLib.geometry.closest import closest_points
-        from FaceReconstructionLib.io.meshes import read_texture
+        from FaceReconstructionLib.io.meshes.reading import read_texture
 
         self._texture, mesh = read_texture(path), surfaceFromNode(surface)
         if closest_points(mesh, self._texture.surface.sample(20).points).distances.max() > 0.01 * mesh.radius:

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..geometry.cloud import Cloud, search_tree
 from ..geometry.vectors import dot, unit
-from ..models.anatomy import Part
-from ..models.head_prior import HeadPrior
+from ..models.head.anatomy import Part
+from ..models.head.prior import HeadPrior
 from ..models.shape_model import Matches
 
 _FACING_MM = 9.0

@@ -4,12 +4,12 @@ import numpy as np
 
 from ..geometry.closest import closest_points
 from ..geometry.cloud import search_tree
-from ..geometry.raster import voxelise
+from ..geometry.meshing.raster import voxelise
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, unit
 from ..geometry.volume import Volume
-from ..models.anatomy import Anatomy
-from ..models.head_prior import HeadPrior
+from ..models.head.anatomy import Anatomy
+from ..models.head.prior import HeadPrior
 
 MIN_TISSUE_MM = 1.0
 _MIN_BONE_MM = 1.2

@@ -8,12 +8,12 @@ from ..geometry.cloud import Cloud
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length
-from ..models.growth import Growth
-from ..models.head_prior import HeadPrior
+from ..models.head.growth import Growth
+from ..models.head.prior import HeadPrior
 from ..registration.freeform import FreeForm, Level
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource, facing_pairs
-from ..registration.pair_search import PairSearch
+from ..registration.pose.pair_search import PairSearch
 
 _TRIAL_MODES = 24
 _TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))

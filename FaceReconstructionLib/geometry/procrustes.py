@@ -64,7 +64,7 @@ def similarity(source: Array, target: Array, weights: Array | None = None) -> Si
     return Similarity(scale, procrustes(scale * source, target, weights))
 
 
-def align_all(shapes: Array, reference: Array, weights: Array | None = None) -> Array:
+def generalised_procrustes(shapes: Array, reference: Array, weights: Array | None = None) -> Array:
     """Generalized Procrustes without scaling: shapes (s, n, 3) on their mean, posed like `reference`."""
     mean = reference
     for _ in range(2):

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from pathlib import Path
 from types import UnionType
 from typing import IO, Any, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -31,7 +31,7 @@ def write_archive(
                     np.lib.format.write_array(file, item, allow_pickle=False)
                 return {"array": f"{name}.npy"}
             if is_dataclass(item):
-                return {f.name: stored(getattr(item, f.name), f"{name}/{f.name}") for f in fields(item)}
+                return {_key(f): stored(getattr(item, f.name), f"{name}/{_key(f)}") for f in fields(item)}
             if isinstance(item, dict):
                 return {
                     key: stored(entry, f"{name}/{index}") for index, (key, entry) in enumerate(item.items())
@@ -59,7 +59,11 @@ def read_archive(path: Path | IO[bytes], kind: type[T]) -> T:
             if isinstance(hint, type) and is_dataclass(hint):
                 hints = get_type_hints(hint)
                 return hint(
-                    **{f.name: restored(item[f.name], hints[f.name]) for f in fields(hint) if f.name in item}
+                    **{
+                        f.name: restored(item[_key(f)], hints[f.name])
+                        for f in fields(hint)
+                        if _key(f) in item
+                    }
                 )
             if get_origin(hint) is tuple:
                 return tuple(restored(entry, get_args(hint)[0]) for entry in item)
@@ -71,3 +75,8 @@ def read_archive(path: Path | IO[bytes], kind: type[T]) -> T:
             return item
 
         return restored(json.loads(archive.read(_CONTENTS))["value"], kind)
+
+
+def _key(field: Field[Any]) -> str:
+    """A field that was renamed keeps its name in the file, so that the format stays the same."""
+    return field.metadata.get("stored_as", field.name)

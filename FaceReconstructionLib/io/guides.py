@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
-from .meshes import read_surface
+from .meshes.reading import read_surface
 
 _SKIN_VERTICES = 11248
 _EYEBALLS = ((21451, 22221), (23021, 23791))

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.mending import mended
-from ..geometry.raster import voxelise
+from ..geometry.meshing.raster import voxelise
+from ..geometry.meshing.repair import repair_mesh
 from ..geometry.volume import Volume
 from .frames import LPS_FLIP
-from .meshes import MESH_SUFFIXES, read_surface
-from .volumes import read_volume
+from .meshes.reading import MESH_SUFFIXES, read_surface
+from .volumes.files import read_volume
 
 _CELLS = 200
 
@@ -19,7 +19,7 @@ _CELLS = 200
 def read_region(path: Path) -> Volume:
     """Not zero inside a label map's labels, a closed mesh, or the box of a .mrk.json."""
     if path.suffix.lower() in MESH_SUFFIXES:
-        surface = mended(read_surface(path))[0].capped()
+        surface = repair_mesh(read_surface(path))[0].capped()
         grid = Volume.around(surface.vertices, np.ptp(surface.vertices, axis=0).max() / _CELLS or 1, 1)
         return grid.holding(voxelise(surface, grid).astype(np.uint8))
     if path.suffix.lower() != ".json":

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..geometry.specimen import Specimen
-from .landmarks import read_landmarks, read_tps_cohort
-from .meshes import MESH_SUFFIXES, is_tagged_ras, read_surface
+from .landmarks.files import read_landmarks, read_tps_cohort
+from .meshes.reading import MESH_SUFFIXES, is_tagged_ras, read_surface
 
 # Slicer's own files come first, since Landmarking saves those; a CSV or JSON may well be something else.
 _LANDMARK_SUFFIXES = ((".mrk.json", ".fcsv"), (".tps", ".pp", ".pts"), (".csv", ".tsv", ".json"))

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.beads import rods
+from ..geometry.meshing.beads import rods
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length, unit
-from ..models.anatomy import Anatomy
-from ..models.attributes import Attributes
-from ..models.tissue_depths import Pegs
+from ..models.head.anatomy import Anatomy
+from ..models.head.attributes import Attributes
+from ..models.head.tissue_depths import Pegs
 from .comparison import normal_errors
 from .predictor import FacePredictor
 

@@ -8,9 +8,9 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.cloud import search_tree
 from ..geometry.vectors import Array
-from ..models.head_model import HeadModel
+from ..models.head.model import HeadModel
+from ..models.head.tissue_depths import PUBLISHED_DEPTHS, Pegs
 from ..models.shape_model import Matches
-from ..models.tissue_depths import PUBLISHED_DEPTHS, Pegs
 from ..registration.freeform import blend_matrix
 from .paysan import FaceEnergy
 
@@ -19,7 +19,7 @@ _THIN_TISSUE_MM = 14.0
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class PredictorInput:
     model: HeadModel
     head: Array
     depths: Mapping[str, float] = field(default_factory=lambda: PUBLISHED_DEPTHS)
@@ -44,19 +44,19 @@ class Case:
         )
 
 
-def _blend(case: Case) -> Array:
+def _blend(case: PredictorInput) -> Array:
     return case.following_bone(case.head_with(case.model.link.blend(case.skull_scores())), _THIN_TISSUE_MM)
 
 
-def _paysan(case: Case) -> Array:
+def _paysan(case: PredictorInput) -> Array:
     return case.skin_of(case.head_with(FaceEnergy(case.model.link, case.skull_scores()).minimum()))
 
 
-def _canonical(case: Case) -> Array:
+def _canonical(case: PredictorInput) -> Array:
     return case.skin_of(case.head_with(case.model.link.canonical(case.skull_scores())))
 
 
-def _joint(case: Case) -> Array:
+def _joint(case: PredictorInput) -> Array:
     """Berar et al. 2005."""
     prior = case.model.prior
     bone = prior.spread(prior.on_skull, 8.0)
@@ -65,7 +65,7 @@ def _joint(case: Case) -> Array:
     )
 
 
-def _markers(case: Case) -> Array:
+def _markers(case: PredictorInput) -> Array:
     """The likeliest face through the tips of the pegs (Claes et al. 2006)."""
     prior = case.model.prior
     pegs = Pegs.of(prior, case.depths)
@@ -75,11 +75,11 @@ def _markers(case: Case) -> Array:
     return case.skin_of(prior.shape.instance(prior.shape.infer(matches)[0]))
 
 
-def _dense_depths(case: Case) -> Array:
+def _dense_depths(case: PredictorInput) -> Array:
     return case.following_bone(case.model.prior.shape.mean, np.inf)
 
 
-METHODS: dict[str, Callable[[Case], Array]] = {
+METHODS: dict[str, Callable[[PredictorInput], Array]] = {
     DEFAULT_METHOD: _blend,
     "paysan": _paysan,
     "joint": _joint,

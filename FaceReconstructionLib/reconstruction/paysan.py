@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..geometry.vectors import Array
-from ..models.link import Link
+from ..models.head.link import Link
 from .stated import Stated
 
 
@@ -17,13 +17,13 @@ class FaceEnergy:
         """The energy of face coefficients, and its gradient."""
         link = self._link
         misfit = link.face_to_skull(face) - self._skull
-        doubt, slope = face @ face, 2 * face
+        sd_scale, slope = face @ face, 2 * face
         for one in self._stated:
             value, gradient = one.regressor.value_and_gradient(face)
-            doubt += (value - one.value) ** 2 / one.variance
+            sd_scale += (value - one.value) ** 2 / one.variance
             slope = slope + 2 * (value - one.value) / one.variance * gradient
-        energy = misfit @ misfit + link.restraint * doubt
-        return float(energy), 2 * misfit @ link.face_to_skull.matrix + link.restraint * slope
+        energy = misfit @ misfit + link.regularisation * sd_scale
+        return float(energy), 2 * misfit @ link.face_to_skull.matrix + link.regularisation * slope
 
     def minimum(self) -> Array:
         """By conjugate gradients, from the face that the reverse ridge map gives."""

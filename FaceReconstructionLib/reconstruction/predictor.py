@@ -7,12 +7,12 @@ import numpy as np
 
 from ..fitting.layers import Clearance, with_skin_outside
 from ..geometry.vectors import Array
-from ..models.attributes import Attributes
-from ..models.head_model import HeadModel
-from ..models.link import to_model_frame
+from ..models.head.attributes import Attributes
+from ..models.head.link import to_model_frame
+from ..models.head.model import HeadModel
+from ..models.head.tissue_depths import PUBLISHED_DEPTHS
 from ..models.shape_model import Matches
-from ..models.tissue_depths import PUBLISHED_DEPTHS
-from .methods import DEFAULT_METHOD, METHODS, Case, check_method
+from .methods import DEFAULT_METHOD, METHODS, PredictorInput, check_method
 from .paysan import FaceEnergy
 from .stated import conditioned, usable
 
@@ -40,7 +40,7 @@ class FacePredictor:
         self.inferred = np.zeros(len(skull), bool) if inferred is None else inferred
         head = np.vstack([prior.shape.mean[prior.anatomy.skin], skull])
         self.pose = to_model_frame(prior, head).inverse()
-        self._case = Case(model, self.pose.inverse()(head), depths)
+        self._case = PredictorInput(model, self.pose.inverse()(head), depths)
 
     def __call__(self, attributes: Attributes, seed: int | None = None) -> Array:
         """The whole head, in the skull's pose. With a seed its face is one of the plausible ones."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..fitting.layers import in_layers
 from ..geometry.vectors import Array
-from ..models.head_model import HeadModel
+from ..models.head.model import HeadModel
 from ..registration.loop import Fit
 from .methods import check_method
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.vectors import Array
-from ..models.attributes import USUAL, AttributeRegressor, Attributes, described
-from ..models.head_model import HeadModel
-from ..models.link import to_model_frame
+from ..models.head.attributes import USUAL, AttributeRegressor, Attributes, described
+from ..models.head.link import to_model_frame
+from ..models.head.model import HeadModel
 
 _DOUBT = 1.5  # a regressor misreads the skull too, which no change of soft tissue should make up for
 

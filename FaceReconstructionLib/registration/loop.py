@@ -20,7 +20,7 @@ _POSE_SD = np.array([0.3, 0.3, 0.3, 30, 30, 30])
 @dataclass(frozen=True)
 class Stage:
     reach: float  # mm within which matches are sought
-    doubt: float  # multiplies each match's SD, as neighbouring matches err together
+    sd_scale: float  # multiplies each match's SD, as neighbouring matches err together
     iterations: int = 1
 
 
@@ -92,7 +92,7 @@ def _robust_matches(sources: Sequence[MatchSource], probes: Cloud, pose: Pose, s
         matches = Matches(own[seen.vertices], back(seen.targets), back.turn(seen.directions), seen.variances)
         if not isinstance(source, PointSource):
             widening = 1 + np.square(matches.gaps(probes.points) / (stage.reach / 3))
-            matches = replace(matches, variances=seen.variances * widening * stage.doubt**2)
+            matches = replace(matches, variances=seen.variances * widening * stage.sd_scale**2)
         found.append(matches)
     return Matches.joined(found)
 

@@ -30,7 +30,7 @@ class CloudSource:
     target: Cloud
     pullers: Cloud  # the target points that look for a vertex, which draws the model into noses and chins
     variance: float = 1.0
-    pull_doubt: float = 1.0  # multiplies the SD of the pullers' matches
+    pull_sd_scale: float = 1.0  # multiplies the SD of the pullers' matches
 
     def __call__(self, probes: Cloud, reach: float) -> Matches:
         seekers, found = facing_pairs(probes, self.target, reach)
@@ -40,7 +40,7 @@ class CloudSource:
         normals = np.vstack([self.target.normals[found], self.pullers.normals[pullers]])
         # The mean of both normals cancels the error that curvature causes (Rusinkiewicz 2019).
         directions = unit(normals + probes.normals[vertices])
-        variances = self.variance * np.repeat([1, self.pull_doubt**2], [len(seekers), len(pulled)])
+        variances = self.variance * np.repeat([1, self.pull_sd_scale**2], [len(seekers), len(pulled)])
         return Matches(vertices, targets, directions, variances)
 
     def within(self, wanted: Array) -> "CloudSource":

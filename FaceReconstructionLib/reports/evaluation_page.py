@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..fitting.quality import Verdict
+from ..evaluation.trials import FACE_FROM_CT, Trial
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot
-from ..models.anatomy import Anatomy
+from ..models.head.anatomy import Anatomy
 from ..reconstruction.methods import DEFAULT_METHOD
-from ..training.trials import FACE_FROM_CT, Trial
-from .charts import Chart, Series
+from ..verdict import Verdict
 from .page import Page
+from .pictures.charts import Chart, Series
+from .pictures.shaded import FRONT, SKIN, Colour, shaded_view
+from .pictures.shape_views import heat_colours
+from .pictures.svg import chart_svg
 from .reconstruction_page import FACE_MAP_LIMITS
-from .shaded import FRONT, SKIN, Colour, shaded_view
-from .shape_views import heat_colours
-from .svg import chart_svg
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from html import escape
 from PIL import Image
 
 from .. import __version__
-from ..fitting.quality import Verdict
 from ..threads import together
+from ..verdict import Verdict
 
 _STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; max-width: 1320px; margin: 2em auto; padding: 0 1em }

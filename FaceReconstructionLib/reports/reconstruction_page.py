@@ -8,16 +8,16 @@ from PIL import Image, ImageDraw
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface, joined
 from ..geometry.vectors import Array, dot
-from ..models.anatomy import Anatomy
-from ..models.attributes import described
-from ..models.head_model import HeadModel
+from ..models.head.anatomy import Anatomy
+from ..models.head.attributes import described
+from ..models.head.model import HeadModel
 from ..reconstruction.face import PredictedFace
 from ..reconstruction.stated import assumed
-from .head_views import SKIN_OUTLINE, SKULL_OUTLINE
 from .page import Page
-from .shaded import BONE, FRONT, SIDE, SKIN, Colour, Shading, shaded_view
-from .shape_views import COOL, NEUTRAL, WARM, heat_colours
-from .slices import AXIAL, SAGITTAL, slice_view
+from .pictures.head_views import SKIN_OUTLINE, SKULL_OUTLINE
+from .pictures.shaded import BONE, FRONT, SIDE, SKIN, Colour, Shading, shaded_view
+from .pictures.shape_views import COOL, NEUTRAL, WARM, heat_colours
+from .pictures.slices import AXIAL, SAGITTAL, slice_view
 
 FACE_MAP_LIMITS = {"uncertainty": 6.0, "error": 8.0}  # mm, at full colour
 _SIZE, _THUMBNAIL = 380, 190

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..models.groups import Contrast
-from ..training.study import Study
-from .charts import group_chart, model_charts, score_chart
+from ..morphometrics.study import Study
 from .page import Page
-from .shape_views import heat_limit, shape_views
-from .svg import chart_svg
+from .pictures.charts import group_chart, model_charts, score_chart
+from .pictures.shape_views import heat_limit, shape_views
+from .pictures.svg import chart_svg
 
 _MODES_SHOWN, _SUBJECTS_SHOWN = 3, 20
 REVIEW_HEADINGS = ("Subject", "Residual (mm)", "Coverage", "Outlier (SD)")

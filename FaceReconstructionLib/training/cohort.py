@@ -6,18 +6,18 @@ from functools import cached_property
 from pathlib import Path
 
 from ..errors import InputError
-from ..fitting.scan import Modality, modality_of
 from ..geometry.volume import Volume
+from ..imaging.scan import Modality, modality_of
 from ..io.digests import digest
 from ..io.subject_folder import files_by_subject
-from ..io.volumes import VOLUME_SUFFIXES, read_volume
+from ..io.volumes.files import VOLUME_SUFFIXES, read_volume
 
 FOLDS = 5
 HELD_OUT_FOLD = 0
 
 
 @dataclass(frozen=True)
-class Subject:
+class CohortScan:
     name: str
     path: Path
     modality: Modality
@@ -48,9 +48,9 @@ def fold_of(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:4], "big") % FOLDS
 
 
-def find_subjects(folder: Path, modality: Modality) -> list[Subject]:
+def find_subjects(folder: Path, modality: Modality) -> list[CohortScan]:
     """One subject for each volume file, and for each folder, which is taken as a DICOM series."""
     subjects = files_by_subject(folder, VOLUME_SUFFIXES, folders_too=True)
     if not subjects:
         raise InputError(f"{folder} holds no scans (NRRD, NIfTI, MetaImage or DICOM folders).")
-    return [Subject(name, path, modality) for name, path in subjects.items()]
+    return [CohortScan(name, path, modality) for name, path in subjects.items()]

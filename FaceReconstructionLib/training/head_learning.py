@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..geometry.vectors import Array
-from ..models.head_model import HeadModel
-from ..models.head_prior import HeadPrior
-from ..models.link import to_model_frame
-from .attribute_learning import learn_attributes
-from .blend_learning import blend_learner
-from .linear_maps import Examples
-from .link_learning import learn_link, learn_subspaces
+from ..models.head.link import to_model_frame
+from ..models.head.model import HeadModel
+from ..models.head.prior import HeadPrior
 from .people import Kind, People, Person
+from .predictors.attributes import learn_attributes
+from .predictors.blend import blend_learner
+from .predictors.linear_maps import Examples
+from .predictors.link import learn_link, learn_subspaces
 from .shape_learning import ShapeLearner, weight_of
 
 MIN_PAIRS = 8

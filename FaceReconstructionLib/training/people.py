@@ -6,11 +6,11 @@ from enum import StrEnum
 import numpy as np
 
 from ..geometry.procrustes import Pose
-from ..models.attributes import Attributes
-from ..models.head_model import HeadModel
-from ..models.head_prior import HeadPrior
+from ..models.head.attributes import Attributes
+from ..models.head.model import HeadModel
+from ..models.head.prior import HeadPrior
 from ..registration.loop import Fit
-from .template import Template
+from .template.mesh import Template
 
 ALWAYS_TAUGHT = -1
 

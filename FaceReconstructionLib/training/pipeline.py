@@ -6,24 +6,24 @@ from functools import partial
 
 import numpy as np
 
-from ..fitting.bone_points import surface_points, threshold_surface
-from ..fitting.scan import Modality, working_volume
-from ..fitting.skull_fit import fit_skull
+from ..fitting.skull.fit import fit_skull
 from ..geometry.surface import Surface
+from ..imaging.bone_points import surface_points, threshold_surface
+from ..imaging.scan import Modality, working_volume
 from ..io.guides import GuideHead
-from ..models.appearance import VaultDetector
-from ..models.attributes import Attributes
-from ..models.head_model import HeadModel
-from ..models.head_prior import HeadPrior
+from ..models.head.attributes import Attributes
+from ..models.head.detectors import VaultDetector
+from ..models.head.model import HeadModel
+from ..models.head.prior import HeadPrior
 from ..progress import Progress, portion
 from ..registration.loop import Fit
 from .cache import Cache
-from .cohort import Subject
+from .cohort import CohortScan
+from .detectors.vault import learn_vault_detector
 from .people import People, Person
 from .rounds import Fitted, Rounds, sound
 from .shape_learning import ShapeLearner
-from .template import Template, build_template
-from .vault_learning import learn_vault_detector
+from .template.mesh import Template, build_template
 
 # The link meets skulls as users make them: thresholded low or high, and fitted with no skin to help.
 _THRESHOLDS_HU = (190, 350)
@@ -38,7 +38,7 @@ class Guides:
 
 def fit_from_guides(
     guides: Guides,
-    subjects: Sequence[Subject],
+    subjects: Sequence[CohortScan],
     attributes: Mapping[str, Attributes],
     rounds: int,
     cache: Cache,
@@ -68,7 +68,7 @@ def fit_from_guides(
 
 def fit_from_model(
     base: HeadModel,
-    subjects: Sequence[Subject],
+    subjects: Sequence[CohortScan],
     attributes: Mapping[str, Attributes],
     cache: Cache,
     progress: Progress,
@@ -115,6 +115,6 @@ def _people(
     )
 
 
-def _fit_bare_skull(prior: HeadPrior, subject: Subject, level: float) -> Fit:
+def _fit_bare_skull(prior: HeadPrior, subject: CohortScan, level: float) -> Fit:
     fit = fit_skull(prior, surface_points(threshold_surface(working_volume(subject.read()), level)))
     return replace(fit, shape=fit.shape.astype(np.float32))

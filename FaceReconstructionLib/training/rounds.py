@@ -8,19 +8,19 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import FaceReconstructionError
-from ..fitting.evidence import ScanEvidence, scan_evidence
-from ..fitting.head_fit import fit_head
 from ..fitting.placement import placed_cloud
-from ..fitting.scan import Modality, Scan
+from ..fitting.quality.evidence import ScanEvidence, scan_evidence
+from ..fitting.scan.fit import fit_head
 from ..geometry.vectors import Array
-from ..models.appearance import EdgeDetector
-from ..models.head_prior import HeadPrior
+from ..imaging.scan import Modality, Scan
+from ..models.head.detectors import EdgeDetector
+from ..models.head.prior import HeadPrior
 from ..progress import Progress, portion
 from ..registration.loop import Fit
 from .cache import Cache
-from .cohort import Subject
-from .edge_learning import edge_examples, learn_edge_detector
-from .profile_learning import learn_profiles, profile_vertices, sample_profiles
+from .cohort import CohortScan
+from .detectors.edges import edge_examples, learn_edge_detector
+from .detectors.profiles import learn_profiles, profile_vertices, sample_profiles
 from .shape_learning import ShapeLearner, weight_of
 
 MIN_SUBJECTS = 4
@@ -37,14 +37,14 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    subject: Subject
+    subject: CohortScan
     fit: Fit
     evidence: ScanEvidence
     profiles: Array
 
 
 def fit_subject(
-    prior: HeadPrior, subject: Subject, watched: Array, counterparts: sparse.csr_array
+    prior: HeadPrior, subject: CohortScan, watched: Array, counterparts: sparse.csr_array
 ) -> Outcome:
     volume = subject.read()
     try:
@@ -91,7 +91,7 @@ class Rounds:
         self._learner, self._guide, self._cache = learner, guide, cache
         self._watched = profile_vertices(guide)
 
-    def run(self, subjects: Sequence[Subject], rounds: int, progress: Progress) -> list[Fitted]:
+    def run(self, subjects: Sequence[CohortScan], rounds: int, progress: Progress) -> list[Fitted]:
         """CT teaches the skull first. After that, each subject meets a prior learnt without its fold,
         so that a wrong fit cannot keep itself in the model."""
         ct, mr = ([s for s in subjects if s.modality is modality] for modality in (Modality.CT, Modality.MR))
@@ -139,7 +139,7 @@ class Rounds:
         )
 
     def fit(
-        self, name: str, prior: HeadPrior, subjects: Sequence[Subject], progress: Progress
+        self, name: str, prior: HeadPrior, subjects: Sequence[CohortScan], progress: Progress
     ) -> list[Fitted]:
         job = partial(fit_subject, prior, watched=self._watched, counterparts=self._learner.counterparts)
         outcomes = self._cache.get_all(

@@ -6,16 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from ..geometry.closest import closest_points
-from ..geometry.procrustes import align_all
+from ..geometry.procrustes import generalised_procrustes
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, one_per_cell
 from ..io.guides import GuideHead
-from ..models.anatomy import Part
-from ..models.growth import JAW_HINGE, follows_jaw
+from ..models.head.anatomy import Part
+from ..models.head.growth import JAW_HINGE, follows_jaw
 from ..models.shape_model import ShapeModel
 from ..models.smooth_modes import gaussian_modes
 from ..registration.freeform import blend_matrix
-from .template import Template
+from .template.mesh import Template
 
 MAX_MODES = 110
 _GUIDE_MODES = 60
@@ -59,7 +59,9 @@ class ShapeLearner:
     def aligned(self, shapes: Array) -> Array:
         """Heads posed by their crania, so that the model also learns where a face sits on its skull."""
         weights = (self._parts == Part.CRANIUM) * 1.0
-        return np.stack([self._ironed(shape) for shape in align_all(shapes, self.template.vertices, weights)])
+        return np.stack(
+            [self._ironed(shape) for shape in generalised_procrustes(shapes, self.template.vertices, weights)]
+        )
 
     def _ironed(self, shape: Array) -> Array:
         """The head without small slides along its surface, which no scan sees and rounds pile up."""

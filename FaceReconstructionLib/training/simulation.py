@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from ..fitting.segmentation import Label, segment
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
-from ..models.anatomy import Anatomy
+from ..models.head.anatomy import Anatomy
+from ..segmentation.labels import Label, segment
 
 _DETAIL_MM = 1.0
 _ORGANS = (  # ellipsoids: the landmark that each hangs from, its offset and radii in mm, its brightness

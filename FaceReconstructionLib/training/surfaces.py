@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import FaceReconstructionError, InputError
-from ..fitting.face_fit import fit_face
-from ..fitting.skull_input import complete_skull
+from ..fitting.face import fit_face
+from ..fitting.skull.completion import complete_skull
 from ..geometry.surface import Surface
 from ..io.digests import digest
-from ..io.meshes import MESH_SUFFIXES, read_surface
-from ..io.model_file import read_surface_model
+from ..io.meshes.reading import MESH_SUFFIXES, read_surface
+from ..io.models.files import read_surface_model
 from ..io.subject_folder import files_by_subject
-from ..models.attributes import Attributes
-from ..models.head_prior import HeadPrior
+from ..models.head.attributes import Attributes
+from ..models.head.prior import HeadPrior
 from ..progress import Progress
 from ..registration.loop import Fit
 from .cache import Cache

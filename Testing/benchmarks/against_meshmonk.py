@@ -21,16 +21,16 @@ from face_scan_points import SCANS, landmark_errors
 from known_faces import KnownFaces, write_specimen
 
 from FaceReconstructionLib import Landmarks, Specimen, Surface, load_model
-from FaceReconstructionLib.fitting.scan import Scan
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.cloud import search_tree
-from FaceReconstructionLib.geometry.polydata import isosurface
+from FaceReconstructionLib.geometry.meshing.polydata import isosurface
 from FaceReconstructionLib.geometry.procrustes import procrustes, similarity
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.landmarks import read_landmarks
-from FaceReconstructionLib.io.meshes import read_surface
+from FaceReconstructionLib.imaging.scan import Scan
+from FaceReconstructionLib.io.landmarks.files import read_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface
 from FaceReconstructionLib.io.subject_folder import SubjectFolder
-from FaceReconstructionLib.io.volumes import read_volume
+from FaceReconstructionLib.io.volumes.files import read_volume
 
 TUNED_ON_MICE = 13  # in the order of their names
 

@@ -14,14 +14,14 @@ from alterations import SOUND, Altered, deviation
 from ct_simulation import SimulatedFromCt
 
 from FaceReconstructionLib import Surface, fit, load_model
-from FaceReconstructionLib.fitting.scan import Modality
+from FaceReconstructionLib.evaluation.metrics import skin_error, true_face_points
+from FaceReconstructionLib.evaluation.pair_trial import from_skin_alone
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import dot
+from FaceReconstructionLib.imaging.scan import Modality
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
-from FaceReconstructionLib.training.measures import skin_error, true_face_points
-from FaceReconstructionLib.training.pair_trial import from_skin_alone
 from FaceReconstructionLib.training.simulation import simulate_t1
-from FaceReconstructionLib.workflows.demonstrating import generate_head
+from FaceReconstructionLib.workflows.demo import generate_head
 
 MODEL = load_model()
 PRIOR, ANATOMY = MODEL.prior, MODEL.prior.anatomy

@@ -21,12 +21,12 @@ from against_meshmonk import meshmonk, row, timed
 from known_faces import KnownFaces
 from speed_inputs import FACE_SEEDS, T1, make_inputs
 
+from FaceReconstructionLib.evaluation.metrics import SkullTruth
 from FaceReconstructionLib.geometry.closest import closest_points
-from FaceReconstructionLib.io.landmarks import read_landmarks
-from FaceReconstructionLib.io.meshes import read_surface
+from FaceReconstructionLib.io.landmarks.files import read_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface
 from FaceReconstructionLib.io.subject_folder import SubjectFolder
-from FaceReconstructionLib.io.volumes import read_volume
-from FaceReconstructionLib.training.measures import SkullTruth
+from FaceReconstructionLib.io.volumes.files import read_volume
 
 # The Colin 27 T1 is registered to the head with the default SyN, and its skull is carried across.
 ANTS_JOB = """

@@ -11,9 +11,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import FaceReconstructionLib as fr
-from FaceReconstructionLib.io.landmarks import read_landmarks
-from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.io.volumes import read_volume
+from FaceReconstructionLib.io.landmarks.files import read_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.volumes.files import read_volume
 
 
 def timed(work):

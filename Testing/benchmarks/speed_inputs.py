@@ -6,11 +6,11 @@ import numpy as np
 from known_faces import KnownFaces, write_specimen
 
 from FaceReconstructionLib import Landmarks, Specimen, Surface, fit
-from FaceReconstructionLib.fitting.bone_points import threshold_surface
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.landmarks import write_landmarks
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.volumes import read_volume, write_volume
+from FaceReconstructionLib.imaging.bone_points import threshold_surface
+from FaceReconstructionLib.io.landmarks.files import write_landmarks
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.io.volumes.files import read_volume, write_volume
 
 T1 = "mr/t1-pycortex.nii.gz"
 FACE_SEEDS = range(100, 116)

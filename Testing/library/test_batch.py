@@ -14,9 +14,9 @@ import pytest
 from distributed import Client
 
 from FaceReconstructionLib import InputError, batch
-from FaceReconstructionLib.io.case_list import read_cases
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.volumes import VOLUME_SUFFIXES, write_volume
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.io.tables.cases import read_cases
+from FaceReconstructionLib.io.volumes.files import VOLUME_SUFFIXES, write_volume
 from FaceReconstructionLib.workers import Workers
 
 

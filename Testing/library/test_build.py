@@ -20,10 +20,10 @@ from FaceReconstructionLib import (
 )
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.geometry.vectors import length, unit
-from FaceReconstructionLib.io.landmarks import read_landmarks, write_landmarks
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.models.protocols import PROTOCOLS, landmark_protocol
+from FaceReconstructionLib.io.landmarks.files import read_landmarks, write_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.landmarking.protocols import PROTOCOLS, landmark_protocol
 
 POLES = np.vstack([np.eye(3), -np.eye(3)])
 NAMES = tuple("abcdef")

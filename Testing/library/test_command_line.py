@@ -8,12 +8,12 @@ import SimpleITK as sitk
 
 from FaceReconstructionLib import Surface, Volume
 from FaceReconstructionLib.cli.main import main
-from FaceReconstructionLib.fitting.quality import Quality, Verdict
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.io.volumes import write_volume
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.io.volumes.files import write_volume
 from FaceReconstructionLib.reports.page import Page
-from FaceReconstructionLib.reports.shaded import Shading
+from FaceReconstructionLib.reports.pictures.shaded import Shading
+from FaceReconstructionLib.verdict import Quality, Verdict
 
 SLICER_BUNDLES = ["numpy", "scipy", "vtk", "vtkmodules", "SimpleITK", "PIL", "pydicom"]
 WITH_ONLY = """

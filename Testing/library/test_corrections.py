@@ -9,16 +9,16 @@ from shapes import mean_distance
 
 from FaceReconstructionLib import InputError, Landmarks, Surface, Volume, fit, measure
 from FaceReconstructionLib.cli.main import main
-from FaceReconstructionLib.fitting.segmentation import SEGMENTS, Label, segment
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import dot, length
-from FaceReconstructionLib.io.landmarks import write_landmarks
-from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.io.volumes import write_segmentation, write_volume
-from FaceReconstructionLib.models.anatomy import Part
-from FaceReconstructionLib.models.growth import Growth, grown
+from FaceReconstructionLib.io.landmarks.files import write_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.volumes.files import write_segmentation, write_volume
+from FaceReconstructionLib.models.head.anatomy import Part
+from FaceReconstructionLib.models.head.growth import Growth, grown
+from FaceReconstructionLib.segmentation.labels import SEGMENTS, Label, segment
 from FaceReconstructionLib.training.simulation import simulate_t1
-from FaceReconstructionLib.workflows import fitting
+from FaceReconstructionLib.workflows import fit as fit_workflow
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,7 @@ def test_measurements_are_those_of_the_true_head(fitted, anatomy, head):
 
 
 def test_a_point_moves_its_own_table_and_nothing_far_away(fitted, anatomy, normals, t1, monkeypatch):
-    monkeypatch.setattr(fitting, "fit_head", None)  # a refit does not start again
+    monkeypatch.setattr(fit_workflow, "fit_head", None)  # a refit does not start again
     outer = np.flatnonzero(anatomy.vault)[length(fitted.vertices[anatomy.vault] - [50, 0, 110]).argmin()]
     inner = anatomy.opposite[outer]
     point = fitted.vertices[inner] + 4 * normals[inner]

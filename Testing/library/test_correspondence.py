@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from shapes import ball, lumpy, mean_distance, random_pose, shuffled, without
 
 from FaceReconstructionLib import InputError, Landmarks, Specimen, Surface, build
-from FaceReconstructionLib.geometry.mending import mended
+from FaceReconstructionLib.geometry.meshing.repair import repair_mesh
 from FaceReconstructionLib.geometry.procrustes import procrustes
 from FaceReconstructionLib.geometry.surface import joined
 from FaceReconstructionLib.geometry.vectors import dot, length, one_per_share
-from FaceReconstructionLib.registration.correspondence import correspond
-from FaceReconstructionLib.registration.nonrigid import Registrar
+from FaceReconstructionLib.morphometrics.correspondence import correspond
+from FaceReconstructionLib.registration.nonrigid.icp import Registrar
 
 NONE = np.zeros((0, 3))
 WEIGHTS = [(0, 0), (5, -3), (-5, 2), (2, 5), (-3, -4)]
@@ -49,14 +49,16 @@ def test_mending_turns_every_triangle_outward_and_joins_a_soup(seed):
         sphere.triangles,
     )
     soup = Surface(sphere.vertices[flipped].reshape(-1, 3), np.arange(flipped.size).reshape(-1, 3))
-    whole, twins = mended(soup)
+    whole, twins = repair_mesh(soup)
     assert len(whole.vertices) == 200 and np.array_equal(whole.vertices[twins], soup.vertices)
     assert (dot(whole.area_vectors, whole.corners[:, 0]) > 0).all()
 
 
 def test_a_separate_part_faces_outward_and_a_cavity_inward():
     jaw, cavity = ball(15, 200), ball(20, 300)
-    whole = mended(joined(ball(30), jaw.moved_to(jaw.vertices + 60).inside_out(), cavity.inside_out()))[0]
+    whole = repair_mesh(joined(ball(30), jaw.moved_to(jaw.vertices + 60).inside_out(), cavity.inside_out()))[
+        0
+    ]
     assert whole.enclosed_volume == pytest.approx(
         ball(30).enclosed_volume + jaw.enclosed_volume - cavity.enclosed_volume
     )

@@ -8,13 +8,18 @@ from shapes import ball, oblique_grid
 
 from FaceReconstructionLib import Attributes, InputError, Landmarks
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.attribute_table import read_attribute_table
-from FaceReconstructionLib.io.landmarks import write_landmarks
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.io.model_file import STARTER_MODEL, read_model, write_model
+from FaceReconstructionLib.io.landmarks.files import write_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.io.models.files import STARTER_MODEL, read_model, write_model
 from FaceReconstructionLib.io.output import result_folder
-from FaceReconstructionLib.io.volumes import read_segment_names, read_volume, write_segmentation, write_volume
+from FaceReconstructionLib.io.tables.attributes import read_attribute_table
+from FaceReconstructionLib.io.volumes.files import (
+    read_segment_names,
+    read_volume,
+    write_segmentation,
+    write_volume,
+)
 
 VOLUME_NAMES = ["a.nrrd", "a.nii", "a.nii.gz", "a.mha"]
 MESH_WRITERS = {

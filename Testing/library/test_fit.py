@@ -6,10 +6,10 @@ from shapes import dice, mean_distance, posed, random_pose
 
 from FaceReconstructionLib import Cancelled, FaceReconstructionError, Volume, fit
 from FaceReconstructionLib.fitting.layers import with_skin_outside, with_skull_inside, with_thick_bone
-from FaceReconstructionLib.fitting.scan import Scan
-from FaceReconstructionLib.fitting.segmentation import Label, segment
-from FaceReconstructionLib.geometry.raster import voxelise
+from FaceReconstructionLib.geometry.meshing.raster import voxelise
 from FaceReconstructionLib.geometry.vectors import dot, length, unit
+from FaceReconstructionLib.imaging.scan import Scan
+from FaceReconstructionLib.segmentation.labels import Label, segment
 from FaceReconstructionLib.training.simulation import simulate_t1
 
 

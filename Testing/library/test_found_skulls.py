@@ -10,10 +10,10 @@ from shapes import ball, lumpy, mean_distance, random_pose, shuffled, without
 from FaceReconstructionLib import InputError, Landmarks, reconstruct
 from FaceReconstructionLib.geometry.surface import joined
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.mesh_writers import write_ply
+from FaceReconstructionLib.io.meshes.writing import write_ply
 from FaceReconstructionLib.io.regions import read_region
-from FaceReconstructionLib.models.anatomy import Part
-from FaceReconstructionLib.models.growth import JAW_HINGE, with_open_jaw
+from FaceReconstructionLib.models.head.anatomy import Part
+from FaceReconstructionLib.models.head.growth import JAW_HINGE, with_open_jaw
 
 
 def moved(surface, seed):
@@ -107,7 +107,7 @@ def test_what_is_no_skull_is_refused(model, anatomy, head, kind):
 
 
 def test_a_mouse_is_refused_at_its_own_size_and_at_ours(model, data):
-    from FaceReconstructionLib.io.meshes import read_surface
+    from FaceReconstructionLib.io.meshes.reading import read_surface
 
     mouse = read_surface(min((data / "surfaces" / "mouse-skulls").glob("*.ply")))
     for scale, cause in ((1, "another animal"), (9, "No human skull")):

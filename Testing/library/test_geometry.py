@@ -6,10 +6,10 @@ from shapes import ball, oblique_grid, random_pose
 
 from FaceReconstructionLib import InputError, Landmarks, Surface, Volume
 from FaceReconstructionLib.geometry.closest import closest_points
-from FaceReconstructionLib.geometry.polydata import isosurface
-from FaceReconstructionLib.geometry.procrustes import align_all, procrustes
-from FaceReconstructionLib.geometry.raster import visible_from, voxelise
-from FaceReconstructionLib.geometry.remesh import remesh
+from FaceReconstructionLib.geometry.meshing.polydata import isosurface
+from FaceReconstructionLib.geometry.meshing.raster import visible_from, voxelise
+from FaceReconstructionLib.geometry.meshing.remesh import remesh
+from FaceReconstructionLib.geometry.procrustes import generalised_procrustes, procrustes
 from FaceReconstructionLib.geometry.spline import ThinPlateSpline
 from FaceReconstructionLib.geometry.surface import joined
 from FaceReconstructionLib.geometry.vectors import length, unit
@@ -40,7 +40,9 @@ def test_procrustes_never_mirrors(seed):
 def test_generalized_procrustes_keeps_size():
     points = some_points(0)
     points -= points.mean(axis=0)
-    aligned = align_all(np.stack([random_pose(size)(points * size) for size in (1, 2, 3)]), points)
+    aligned = generalised_procrustes(
+        np.stack([random_pose(size)(points * size) for size in (1, 2, 3)]), points
+    )
     assert aligned == pytest.approx(np.stack([points, 2 * points, 3 * points]), abs=1e-8)
 
 

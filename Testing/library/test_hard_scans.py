@@ -9,14 +9,14 @@ from shapes import mean_distance
 
 from FaceReconstructionLib import FaceReconstructionError, InputError, Surface, Verdict, fit, reconstruct
 from FaceReconstructionLib.cli.main import main
-from FaceReconstructionLib.fitting.scan import Modality
-from FaceReconstructionLib.fitting.segmentation import Label
+from FaceReconstructionLib.evaluation.metrics import skin_error, true_face_points
 from FaceReconstructionLib.geometry.vectors import dot, length
 from FaceReconstructionLib.geometry.volume import bounding_box
-from FaceReconstructionLib.io.landmarks import read_landmarks
-from FaceReconstructionLib.io.volumes import read_volume
+from FaceReconstructionLib.imaging.scan import Modality
+from FaceReconstructionLib.io.landmarks.files import read_landmarks
+from FaceReconstructionLib.io.volumes.files import read_volume
+from FaceReconstructionLib.segmentation.labels import Label
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
-from FaceReconstructionLib.training.measures import skin_error, true_face_points
 
 WEIGHTINGS = {"t2": "T2", "proton_density": "PD", "flair": "FLAIR"}
 

@@ -15,12 +15,12 @@ from FaceReconstructionLib import InputError, Landmarks, Specimen, build, landma
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.landmarks import read_landmarks, write_landmarks
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.meshes import read_surface, read_texture
+from FaceReconstructionLib.io.landmarks.files import read_landmarks, write_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface, read_texture
+from FaceReconstructionLib.io.meshes.writing import write_ply
 from FaceReconstructionLib.io.subject_folder import SubjectFolder
-from FaceReconstructionLib.models.protocols import PROTOCOLS
-from FaceReconstructionLib.registration.landmark_checks import mislabelled
+from FaceReconstructionLib.landmarking.checks import mislabelled
+from FaceReconstructionLib.landmarking.protocols import PROTOCOLS
 
 MARKED, NAMES = [3, 400, 900, 1300, 1900, 2400], tuple("abcdef")
 NINE = tuple(point.name for point in PROTOCOLS["face"])

@@ -18,8 +18,8 @@ from FaceReconstructionLib import (
     info,
     read_surface_model,
 )
-from FaceReconstructionLib.io.mesh_writers import write_surface
-from FaceReconstructionLib.io.meshes import read_surface
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.meshes.writing import write_surface
 
 MESH = ball(50, 60)
 AXES = np.linalg.qr(np.random.default_rng(0).standard_normal((180, 3)))[0]

@@ -12,13 +12,13 @@ from FaceReconstructionLib import Attributes, InputError, skull
 from FaceReconstructionLib.cli.lists import METHOD_NAMES
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.geometry.closest import closest_points
-from FaceReconstructionLib.geometry.raster import voxelise
+from FaceReconstructionLib.geometry.meshing.raster import voxelise
 from FaceReconstructionLib.geometry.vectors import dot, length
 from FaceReconstructionLib.geometry.volume import Volume
-from FaceReconstructionLib.io.depth_table import read_depths
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.meshes import read_surface, read_vertex_maps
-from FaceReconstructionLib.models.tissue_depths import PUBLISHED_DEPTHS, Pegs
+from FaceReconstructionLib.io.meshes.reading import read_surface, read_vertex_maps
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.io.tables.depths import read_depths
+from FaceReconstructionLib.models.head.tissue_depths import PUBLISHED_DEPTHS, Pegs
 from FaceReconstructionLib.reconstruction.methods import METHODS
 from FaceReconstructionLib.reconstruction.paysan import FaceEnergy
 from FaceReconstructionLib.reconstruction.predictor import FacePredictor

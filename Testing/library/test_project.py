@@ -1,6 +1,7 @@
 """The layout and the starter model keep what the docs promise."""
 
 import ast
+from importlib.util import resolve_name
 from pathlib import Path
 
 import numpy as np
@@ -8,24 +9,52 @@ import pytest
 
 import FaceReconstructionLib
 from FaceReconstructionLib import Surface, info
-from FaceReconstructionLib.io.model_file import STARTER_MODEL
-from FaceReconstructionLib.models.anatomy import Part
+from FaceReconstructionLib.io.models.files import STARTER_MODEL
+from FaceReconstructionLib.models.head.anatomy import Part
 
-LAYERS = ("geometry models io registration fitting reconstruction training reports workflows cli").split()  # noqa: SIM905
+LAYERS = (
+    *("geometry", "models", "io", "registration", "imaging", "fitting", "segmentation", "landmarking"),
+    *(
+        "morphometrics",
+        "reconstruction",
+        "training",
+        "evaluation",
+        "reports",
+        "workflows",
+        "background",
+        "cli",
+    ),
+)
+MOST_FILES = 14  # in one folder; `workflows` has one for each command
 LIBRARY = Path(FaceReconstructionLib.__file__).parent
+
+
+def imports_of(file):
+    """The library's folders, and the outside packages, that a file imports."""
+    package = file.relative_to(LIBRARY.parent).parent.parts
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            home = resolve_name("." * node.level + (node.module or ""), ".".join(package))
+            names = [f"{home}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        yield from (name.removeprefix(f"{LIBRARY.name}.").split(".")[0] for name in names)
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_each_folder_uses_only_those_before_it(layer):
-    used = set()
-    for file in (LIBRARY / layer).glob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module and node.level != 1:
-                used.add(node.module.split(".")[0])
-            elif isinstance(node, ast.Import):
-                used |= {alias.name for alias in node.names}
-    assert "errors" in used or "geometry" in used
-    assert not used & {*LAYERS[LAYERS.index(layer) + 1 :], "slicer", "qt", "ctk", "pickle"}
+    forbidden = {*LAYERS[LAYERS.index(layer) + 1 :], "slicer", "qt", "ctk", "pickle"}
+    used = {(file.name, name) for file in (LIBRARY / layer).rglob("*.py") for name in imports_of(file)}
+    assert {name for _, name in used} & {"errors", "geometry"}
+    assert not {(file, name) for file, name in used if name in forbidden}
+
+
+def test_every_folder_is_a_layer_and_none_is_crowded():
+    packages = [file.parent for file in LIBRARY.rglob("__init__.py")]
+    assert {folder.name for folder in packages if folder.parent == LIBRARY} == set(LAYERS)
+    assert not [folder for folder in packages if len(list(folder.glob("[!_]*.py"))) > MOST_FILES]
 
 
 def test_the_starter_model_is_small_and_carries_its_card(model):

@@ -5,13 +5,13 @@ import pytest
 from shapes import mean_distance
 
 from FaceReconstructionLib import evaluate, fit, reconstruct
+from FaceReconstructionLib.evaluation.metrics import skin_error, true_face_points
 from FaceReconstructionLib.fitting.bite import BiteSource
-from FaceReconstructionLib.fitting.head_fit import fit_head
-from FaceReconstructionLib.fitting.scan import Modality, Scan
-from FaceReconstructionLib.io.volumes import read_volume
-from FaceReconstructionLib.models.anatomy import Part
+from FaceReconstructionLib.fitting.scan.fit import fit_head
+from FaceReconstructionLib.imaging.scan import Modality, Scan
+from FaceReconstructionLib.io.volumes.files import read_volume
+from FaceReconstructionLib.models.head.anatomy import Part
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
-from FaceReconstructionLib.training.measures import skin_error, true_face_points
 
 
 def test_accuracy_on_the_held_out_fifth_and_the_real_pair(data, model, tmp_path):

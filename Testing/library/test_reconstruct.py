@@ -5,11 +5,11 @@ import pytest
 from shapes import ball, mean_distance, random_pose
 
 from FaceReconstructionLib import Attributes, InputError, Surface, reconstruct
-from FaceReconstructionLib.fitting.bone_points import threshold_surface
-from FaceReconstructionLib.fitting.segmentation import segment
 from FaceReconstructionLib.geometry.surface import joined
 from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.imaging.bone_points import threshold_surface
 from FaceReconstructionLib.reconstruction.stated import estimate_attributes
+from FaceReconstructionLib.segmentation.labels import segment
 
 
 def test_the_face_beats_the_mean_face(predicted, model, anatomy, head):

@@ -4,14 +4,14 @@ from scipy.spatial.transform import Rotation
 from shapes import ball, mean_distance, random_pose
 
 from FaceReconstructionLib import ShapeModel
-from FaceReconstructionLib.fitting.skull_fit import skull_search
+from FaceReconstructionLib.fitting.skull.fit import skull_search
 from FaceReconstructionLib.geometry.cloud import Cloud
 from FaceReconstructionLib.geometry.procrustes import Pose
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.registration.freeform import FreeForm, Level
 from FaceReconstructionLib.registration.loop import Fit, Stage, deform, fit_model
 from FaceReconstructionLib.registration.matching import CloudSource, RaySource
-from FaceReconstructionLib.registration.pose_search import any_rotation
+from FaceReconstructionLib.registration.pose.braincase_search import any_rotation
 
 EGG = ball(1, 3000).moved_to(ball(1, 3000).vertices * [40, 55, 70])
 STAGES = (Stage(15, 2, 5), Stage(6, 0.5, 5), Stage(2, 0.2, 5))

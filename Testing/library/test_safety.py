@@ -13,17 +13,17 @@ from shapes import ball, lumpy
 
 from FaceReconstructionLib import InputError, Landmarks, Specimen, build, read_surface_model
 from FaceReconstructionLib.cli.main import main
-from FaceReconstructionLib.io.attribute_table import read_attribute_table, read_subject_table
-from FaceReconstructionLib.io.depth_table import read_depths
 from FaceReconstructionLib.io.digests import digest
-from FaceReconstructionLib.io.landmarks import read_landmarks, write_landmarks
-from FaceReconstructionLib.io.mesh_writers import write_surface
-from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.io.model_file import STARTER_MODEL, write_surface_model
+from FaceReconstructionLib.io.landmarks.files import read_landmarks, write_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.meshes.writing import write_surface
+from FaceReconstructionLib.io.models.files import STARTER_MODEL, write_surface_model
 from FaceReconstructionLib.io.output import result_folder
 from FaceReconstructionLib.io.regions import read_region
-from FaceReconstructionLib.io.volumes import write_volume
-from FaceReconstructionLib.workflows import building
+from FaceReconstructionLib.io.tables.attributes import read_attribute_table, read_subject_table
+from FaceReconstructionLib.io.tables.depths import read_depths
+from FaceReconstructionLib.io.volumes.files import write_volume
+from FaceReconstructionLib.workflows import build as build_workflow
 
 # The real command, which sends itself a signal at the nth time that it opens or moves a file of the results.
 SIGNALLED = """
@@ -176,7 +176,7 @@ def test_input_past_a_limit_is_refused_within_a_cap_on_memory_and_time(tmp_path)
 
 
 def test_too_many_subjects_are_refused_before_any_is_read(meshes, monkeypatch, capsys):
-    monkeypatch.setattr(building, "MAX_SUBJECTS", 4)
+    monkeypatch.setattr(build_workflow, "MAX_SUBJECTS", 4)
     assert main(["build", str(meshes), "--out", str(meshes / "out")]) == 2
     assert "5 subjects, over the limit" in capsys.readouterr().err
 

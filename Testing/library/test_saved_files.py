@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from FaceReconstructionLib import load_model, read_study, read_surface_model, reconstruct
-from FaceReconstructionLib.io.model_file import FORMAT_VERSION
+from FaceReconstructionLib.io.models.files import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

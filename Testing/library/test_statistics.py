@@ -17,12 +17,12 @@ from FaceReconstructionLib import (
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.procrustes import procrustes
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.tables import write_table
+from FaceReconstructionLib.io.tables.spreadsheets import write_table
 from FaceReconstructionLib.models.classifier import support_vector_rule
-from FaceReconstructionLib.models.curves import quality_curves
 from FaceReconstructionLib.models.folds import folds
 from FaceReconstructionLib.models.groups import cross_validated
 from FaceReconstructionLib.models.regression import permutation_test
+from FaceReconstructionLib.morphometrics.statistics.curves import quality_curves
 
 COUNT, VERTICES = 40, 1200
 ILL = np.arange(COUNT) % 2

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from FaceReconstructionLib import InputError, Landmarks
-from FaceReconstructionLib.io.attribute_table import read_subject_table
-from FaceReconstructionLib.io.landmarks import read_landmarks, write_landmarks
-from FaceReconstructionLib.io.meshes import read_surface
+from FaceReconstructionLib.io.landmarks.files import read_landmarks, write_landmarks
+from FaceReconstructionLib.io.meshes.reading import read_surface
 from FaceReconstructionLib.io.subject_folder import read_specimen
+from FaceReconstructionLib.io.tables.attributes import read_subject_table
 
 
 @pytest.mark.parametrize(

@@ -18,26 +18,26 @@ from FaceReconstructionLib import (
     reconstruct,
     train,
 )
-from FaceReconstructionLib.fitting.scan import Modality
+from FaceReconstructionLib.evaluation.metrics import SkullTruth, face_error, skin_error
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.model_file import write_surface_model
-from FaceReconstructionLib.models import appearance
-from FaceReconstructionLib.models.link import Subspace
+from FaceReconstructionLib.imaging.scan import Modality
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.io.models.files import write_surface_model
+from FaceReconstructionLib.models.head import detectors
+from FaceReconstructionLib.models.head.link import Subspace
 from FaceReconstructionLib.models.surface_model import SurfaceModel
 from FaceReconstructionLib.progress import silent
 from FaceReconstructionLib.reconstruction.paysan import FaceEnergy
 from FaceReconstructionLib.training import pipeline
-from FaceReconstructionLib.training.attribute_learning import learn_attribute
 from FaceReconstructionLib.training.cache import Cache
-from FaceReconstructionLib.training.cohort import Subject, find_subjects
-from FaceReconstructionLib.training.linear_maps import Examples, leave_one_out_ridge, ridge
-from FaceReconstructionLib.training.link_learning import learn_link
-from FaceReconstructionLib.training.measures import SkullTruth, face_error, skin_error
+from FaceReconstructionLib.training.cohort import CohortScan, find_subjects
+from FaceReconstructionLib.training.detectors.vault import learn_vault_detector, simulate_profiles
 from FaceReconstructionLib.training.people import Kind
+from FaceReconstructionLib.training.predictors.attributes import learn_attribute
+from FaceReconstructionLib.training.predictors.linear_maps import Examples, leave_one_out_ridge, ridge
+from FaceReconstructionLib.training.predictors.link import learn_link
 from FaceReconstructionLib.training.rounds import Fitted, faults
 from FaceReconstructionLib.training.surfaces import find_surfaces, fit_surfaces
-from FaceReconstructionLib.training.vault_learning import learn_vault_detector, simulate_profiles
 from FaceReconstructionLib.workers import Workers
 
 
@@ -79,15 +79,15 @@ def test_the_vault_detector_learns_to_find_the_tables():
     detector = learn_vault_detector(12_000)
     shifts = np.linspace(-3, 3, 1000)
     profiles, blurs, outer, inner = simulate_profiles(shifts, np.random.default_rng(9))
-    features = appearance.vault_features(profiles * 37, blurs, shifts)
-    assert np.abs(detector.outer(features) @ appearance.OUTER_TABLE_OFFSETS - outer).mean() < 1.5
-    assert np.abs(detector.inner(features) @ appearance.INNER_TABLE_OFFSETS - inner).mean() < 1.7
+    features = detectors.vault_features(profiles * 37, blurs, shifts)
+    assert np.abs(detector.outer(features) @ detectors.OUTER_TABLE_OFFSETS - outer).mean() < 1.5
+    assert np.abs(detector.inner(features) @ detectors.INNER_TABLE_OFFSETS - inner).mean() < 1.7
 
 
 def test_a_fit_far_worse_than_its_cohorts_is_dropped(fitted):
     def subject(name, modality, support):
         return Fitted(
-            Subject(name, Path(name), modality), None, replace(fitted.evidence, face_support=support), None
+            CohortScan(name, Path(name), modality), None, replace(fitted.evidence, face_support=support), None
         )
 
     cohort = [subject(f"mr{n}", Modality.MR, 0.95 - n / 200) for n in range(9)] + [
@@ -104,7 +104,7 @@ def test_subjects_are_named_by_file_and_a_fifth_is_held_out(tmp_path):
     (tmp_path / "b.mha").touch()
     with pytest.raises(InputError, match="both subject b"):
         find_subjects(tmp_path, Modality.MR)
-    held_out = [Subject(f"s{number}", tmp_path, Modality.MR).fold == 0 for number in range(2000)]
+    held_out = [CohortScan(f"s{number}", tmp_path, Modality.MR).fold == 0 for number in range(2000)]
     assert np.mean(held_out) == pytest.approx(0.2, abs=0.03)
 
 

@@ -14,7 +14,7 @@ from shapes import oblique_grid
 
 from FaceReconstructionLib import InputError, Volume
 from FaceReconstructionLib.cli.main import main
-from FaceReconstructionLib.io.volumes import read_volume, write_volume
+from FaceReconstructionLib.io.volumes.files import read_volume, write_volume
 
 
 def small(seed=0, mirrored=False, slices=10):

@@ -8,8 +8,8 @@ from textured import write_textured
 
 from FaceReconstructionLib import Landmarks
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.landmarks import read_landmarks
-from FaceReconstructionLib.io.mesh_writers import write_ply
+from FaceReconstructionLib.io.landmarks.files import read_landmarks
+from FaceReconstructionLib.io.meshes.writing import write_ply
 
 DONE, SKIPPED, WAITING = "defined", "missing", "undefined"
 

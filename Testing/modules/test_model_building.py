@@ -8,9 +8,9 @@ from shapes import lumpy, mean_distance, random_pose, without
 
 from FaceReconstructionLib import Landmarks, build, load_model, read_surface_model
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.mesh_writers import write_ply
-from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.io.model_file import STARTER_MODEL, write_model
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.io.models.files import STARTER_MODEL, write_model
 
 
 def test_the_sample_cohort_from_build_to_sliders_export_save_and_fit(host, tmp_path):

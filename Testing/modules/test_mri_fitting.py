@@ -15,8 +15,8 @@ from slicer_host.views import SliceView
 
 from FaceReconstructionLib import InputError, Volume, fit
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.meshes import read_surface
-from FaceReconstructionLib.io.volumes import write_volume
+from FaceReconstructionLib.io.meshes.reading import read_surface
+from FaceReconstructionLib.io.volumes.files import write_volume
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def outputs(ui):
 
 
 def children():
-    found = subprocess.run(["pgrep", "-f", "workflows.child_process"], capture_output=True, text=True)
+    found = subprocess.run(["pgrep", "-f", "background.child_process"], capture_output=True, text=True)
     ours = []
     for pid in found.stdout.split():
         with suppress(OSError):  # other test processes have their own, and their own launcher on the path

@@ -9,10 +9,10 @@ from scene_tools import bend, file_in_study, node_ids, parent_item, put_under, v
 from shapes import mean_distance, random_pose
 
 from FaceReconstructionLib import Attributes
-from FaceReconstructionLib.fitting.segmentation import segment
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.model_file import FORMAT_VERSION, STARTER_MODEL
-from FaceReconstructionLib.models.anatomy import Part
+from FaceReconstructionLib.io.models.files import FORMAT_VERSION, STARTER_MODEL
+from FaceReconstructionLib.models.head.anatomy import Part
+from FaceReconstructionLib.segmentation.labels import segment
 
 
 @pytest.fixture

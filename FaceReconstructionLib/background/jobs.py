@@ -1,0 +1,271 @@
+"""Long work as plain data, so that it can cross to a child process and its answer can come back."""
+
+import json
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+import FaceReconstructionLib as library
+
+from ..fitting.scan.corrections import Corrections
+from ..fitting.skull.completion import complete_skull
+from ..geometry.landmarks import Landmarks
+from ..geometry.specimen import Specimen
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array
+from ..geometry.volume import Volume
+from ..io.landmarks.files import read_landmarks
+from ..io.meshes.reading import read_surface, read_vertex_maps
+from ..io.models.files import STARTER_MODEL
+from ..io.output import RESULT_FILE
+from ..io.volumes.files import read_volume
+from ..landmarking.automatic import LandmarkResult, landmarks_from_head, landmarks_from_template
+from ..landmarking.protocols import PROTOCOLS
+from ..models.head.attributes import Attributes
+from ..models.head.model import HeadModel
+from ..models.surface_model import SurfaceModel
+from ..morphometrics.study import Study
+from ..morphometrics.surface_fit import SurfaceFit, fit_surface
+from ..progress import Progress
+from ..segmentation.measurements import Measurement
+from ..threads import together
+from ..training.simulation import simulate_t1
+from ..verdict import Verdict
+from ..workflows.build import build
+from ..workflows.demo import generate_head
+from ..workflows.fit import fit
+from ..workflows.measure import MEASUREMENTS_FILE, SEGMENTATION_FILE, SKIN_FILE, SKULL_FILE, read_measurements
+from ..workflows.results.fit import LANDMARKS_FILE, FitResult
+from ..workflows.results.study import save_study
+from ..workflows.results.summary import load_model
+from ..workflows.skull import PredictedSkull, skull
+
+_last_fit: list[FitResult] = []  # a refit of it need not prepare its scan again
+
+
+def _loaded(path: str | None) -> HeadModel:
+    file = Path(path or STARTER_MODEL)
+    return _as_saved(file, file.stat().st_mtime_ns if file.exists() else 0)
+
+
+@lru_cache(maxsize=1)
+def _as_saved(path: Path, when: int) -> HeadModel:
+    return load_model(path)
+
+
+@dataclass(frozen=True, eq=False)
+class FitJob:
+    volume: Volume
+    model: str | None
+    corrections: Corrections = field(default_factory=Corrections)
+    previous: Array | None = None
+
+    @dataclass(frozen=True, eq=False)
+    class Answer:
+        skin: Surface
+        skull: Surface
+        skin_maps: dict[str, Array]
+        skull_maps: dict[str, Array]
+        segmentation: Volume
+        landmarks: Landmarks
+        attributes: Attributes
+        measurements: tuple[Measurement, ...]
+        verdict: Verdict
+
+    @classmethod
+    def saved_in(cls, folder: Path) -> Answer:
+        """The answer behind what `fit` wrote."""
+        result = json.loads((folder / RESULT_FILE).read_bytes())
+        skin, skull = folder / SKIN_FILE, folder / SKULL_FILE
+        return cls.Answer(
+            read_surface(skin),
+            read_surface(skull),
+            read_vertex_maps(skin),
+            read_vertex_maps(skull),
+            replace(read_volume(folder / SEGMENTATION_FILE), defaced=result["defaced"]),
+            read_landmarks(folder / LANDMARKS_FILE),
+            Attributes.of(result["attributes"]),
+            read_measurements(folder / MEASUREMENTS_FILE),
+            Verdict(result["quality"], tuple(result["warnings"])),
+        )
+
+    def run(self, progress: Progress) -> Answer:
+        start, skin, bone, mask = (
+            getattr(self.corrections, name) for name in ("start", "skin", "bone", "mask")
+        )
+        model, last = _loaded(self.model), _last_fit.pop() if _last_fit else None
+        is_same = last is not None and self._continues(last, model)
+        done = fit(
+            last.volume if last and is_same else self.volume,
+            model=model,
+            start=start,
+            skin_points=skin,
+            bone_points=bone,
+            mask=mask,
+            previous=last if is_same else self.previous,
+            progress=progress,
+        )
+        _last_fit.append(done)
+        together(lambda: done.measurements, lambda: (done.skull_maps, done.attributes))
+        meshes = done.skin, done.skull, done.skin_maps, done.skull_maps
+        return self.Answer(
+            *meshes,
+            done.segmentation,
+            done.landmarks,
+            done.attributes,
+            tuple(done.measurements),
+            done.verdict,
+        )
+
+    def _continues(self, last: FitResult, model: HeadModel) -> bool:
+        if self.previous is None or last.model is not model or last.vertices.shape != self.previous.shape:
+            return False
+        return bool(
+            np.abs(last.vertices - self.previous).max() < 0.01
+            and np.array_equal(last.volume.affine, self.volume.affine)
+            and np.array_equal(last.volume.voxels, self.volume.voxels)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SkullJob:
+    """Fits the skull of a reconstruction. Faces for it are quick enough to be predicted in the parent."""
+
+    mesh: Surface | None
+    volume: Volume | None
+    model: str | None
+    mandible: Surface | None = None
+    exclude: Volume | None = None
+    landmarks: Landmarks | None = None
+
+    @dataclass(frozen=True, eq=False)
+    class Answer:
+        skull: Surface
+        inferred: Array
+        verdict: Verdict
+
+    def run(self, progress: Progress) -> Answer:
+        given, prior = self.mesh or self.volume, _loaded(self.model).prior
+        assert given is not None
+        done = complete_skull(prior, given, self.mandible, self.exclude, self.landmarks, progress)
+        return self.Answer(prior.anatomy.skull_surface(done.fit.vertices), done.inferred, done.verdict)
+
+
+@dataclass(frozen=True, eq=False)
+class SkullFromFaceJob:
+    face: Surface
+    model: str | None
+    Answer: ClassVar = PredictedSkull
+
+    def run(self, progress: Progress) -> PredictedSkull:
+        return skull(self.face, model=_loaded(self.model), progress=progress)
+
+
+@dataclass(frozen=True, eq=False)
+class FilesJob:
+    """One of the library's functions that go from files to files: train, evaluate or batch."""
+
+    function: str
+    options: dict[str, Any]
+    Answer: ClassVar = Verdict
+
+    def run(self, progress: Progress) -> Verdict:
+        result = getattr(library, self.function)(**self.options, progress=progress)
+        return result if isinstance(result, Verdict) else getattr(result, "verdict", Verdict())
+
+
+@dataclass(frozen=True, eq=False)
+class BuildJob:
+    """With neither specimens nor a folder, only the statistics of `earlier` are redone."""
+
+    specimens: tuple[Specimen, ...]
+    folder: str | None
+    earlier: Study | None
+    options: dict[str, Any]
+    Answer: ClassVar = Study
+
+    def run(self, progress: Progress) -> Study:
+        subjects = self.folder or self.specimens or self.earlier or ()
+        return build(subjects, earlier=self.earlier, progress=progress, **self.options)
+
+
+@dataclass(frozen=True, eq=False)
+class SaveStudyJob:
+    study: Study
+    folder: str
+    Answer: ClassVar = str
+
+    def run(self, progress: Progress) -> str:
+        progress(0.2, "Writing the results")
+        save_study(self.study, self.folder)
+        return self.folder
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceFitJob:
+    model: SurfaceModel
+    target: Surface | None
+    landmarks: Landmarks | None
+    covariates: dict[str, Any]
+    Answer: ClassVar = SurfaceFit
+
+    def run(self, progress: Progress) -> SurfaceFit:
+        return fit_surface(self.model, self.target, self.landmarks, progress, covariates=self.covariates)
+
+
+@dataclass(frozen=True, eq=False)
+class LandmarkJob:
+    target: Specimen
+    template: Specimen | None
+    kind: str | None
+    model: str | None
+    Answer: ClassVar = LandmarkResult
+
+    def run(self, progress: Progress) -> LandmarkResult:
+        if self.template is not None:
+            return landmarks_from_template(self.target, self.template, None, progress)
+        return landmarks_from_head(self.target, _loaded(self.model).prior, self.kind, progress)
+
+
+@dataclass(frozen=True)
+class SampleScanJob:
+    seed: int
+    Answer: ClassVar = Volume
+
+    def run(self, progress: Progress) -> Volume:
+        progress(0.1, "Generating a head and its MR")
+        prior, random = _loaded(None).prior, np.random.default_rng(self.seed)
+        return simulate_t1(prior.anatomy, generate_head(prior, random), random)
+
+
+@dataclass(frozen=True)
+class SampleCohortJob:
+    """Generated faces with the nine face points."""
+
+    count: int
+    seed: int
+
+    @dataclass(frozen=True, eq=False)
+    class Answer:
+        specimens: tuple[Specimen, ...]
+
+    def run(self, progress: Progress) -> Answer:
+        prior, random = _loaded(None).prior, np.random.default_rng(self.seed)
+        anatomy, names = prior.anatomy, tuple(point.name for point in PROTOCOLS["face"])
+        marks = anatomy.landmarks(prior.shape.mean)
+        front = prior.on_skin | anatomy.creases
+        front &= prior.shape.mean[:, 1] > marks["skin_tragion_left"][1] + 12
+        triangles = anatomy.triangles[front[anatomy.triangles].all(axis=1)]
+        specimens = []
+        for index in range(self.count):
+            progress(index / self.count, "Generating faces")
+            head = generate_head(prior, random)
+            marks = anatomy.landmarks(head)
+            landmarks = Landmarks(names, np.array([marks[name] for name in names]))
+            specimens.append(
+                Specimen(f"Generated face {index + 1:02}", Surface(head, triangles).compacted(), landmarks)
+            )
+        return self.Answer(tuple(specimens))

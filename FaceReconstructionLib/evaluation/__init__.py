@@ -1,0 +1,1 @@
+"""Measures of accuracy, and the experiments that use them."""

@@ -1,0 +1,47 @@
+"""The skull from an MR against a CT of the same head, beside naive baselines."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..fitting.face import fit_skin
+from ..fitting.placement import placed_cloud
+from ..fitting.scan.findings import examine
+from ..fitting.scan.fit import fit_head
+from ..geometry.meshing.raster import voxelise
+from ..geometry.vectors import Array
+from ..geometry.volume import Volume
+from ..imaging.scan import Scan
+from ..models.head.model import HeadModel
+from ..models.head.prior import HeadPrior
+from ..registration.loop import Fit
+from ..segmentation.labelling import labels_of
+from ..segmentation.labels import Label
+from .metrics import SkullTruth
+
+
+def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[str, float]:
+    prior, truth, scan = model.prior, SkullTruth(ct, mr), Scan.of(mr)
+    anatomy, found = prior.anatomy, examine(prior, scan, fit_head(prior, scan))
+    vertices, labels = found.vertices, labels_of(prior, scan, found, truth.grid).voxels
+    depths = ndimage.distance_transform_edt(voxelise(anatomy.skin_surface(vertices), truth.grid))
+    brow = anatomy.landmarks(found.fit.shape)["skull_supraorbitale_left"][2]
+    above = found.fit.pose.inverse()(truth.grid.positions())[..., 2] > brow
+    bones = {
+        "segmentation": np.isin(labels, [Label.CRANIUM, Label.MANDIBLE]),
+        "the skull's mesh": voxelise(anatomy.skull_surface(vertices), truth.grid),
+        "predicted from the skin": voxelise(
+            anatomy.skull_surface(from_skin_alone(prior, found.fit)), truth.grid
+        ),
+        "a shell 6 to 13 mm under the skin": (depths > 6) & (depths <= 13),
+    }
+    regions: dict[str, Array | bool] = {"": True, " above the orbits": above}
+    return {
+        f"Skull Dice{where}: {name}": truth.dice(bone, region)
+        for where, region in regions.items()
+        for name, bone in bones.items()
+    }
+
+
+def from_skin_alone(prior: HeadPrior, fit: Fit) -> Array:
+    """The head that the model expects under a fit's skin: what a method that read no bone would give."""
+    return fit_skin(prior, placed_cloud(prior, fit)[prior.on_skin], fit.pose).vertices

@@ -1,0 +1,203 @@
+"""The paper's experiments on one person, each beside its naive baseline."""
+
+import zlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..errors import naming
+from ..fitting.face import fit_face, fit_skin
+from ..fitting.placement import placed_cloud
+from ..fitting.scan.fit import fit_head
+from ..fitting.skull.fit import fit_skull, inferred_bone
+from ..geometry.closest import closest_points
+from ..geometry.cloud import Cloud, search_tree
+from ..geometry.procrustes import Pose, procrustes
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array, dot
+from ..imaging.bone_points import surface_points, threshold_surface
+from ..imaging.scan import Scan, working_volume
+from ..io.volumes.files import read_volume
+from ..models.head.anatomy import Part
+from ..models.head.attributes import UNITS, Attributes
+from ..models.head.link import to_model_frame
+from ..models.head.model import HeadModel
+from ..reconstruction.methods import DEFAULT_METHOD, METHODS
+from ..reconstruction.predictor import BAND_SDS, FacePredictor
+from ..reconstruction.skull_from_face import SKULL_METHODS, skull_under
+from ..reconstruction.stated import estimate_attributes
+from ..registration.loop import Fit
+from ..training.cohort import CohortScan
+from ..training.people import Kind, Person
+from .metrics import face_error, skin_error, true_face, true_face_points
+
+FACE_FROM_CT, FACE_FROM_MR = "Face from CT bone (mm)", "Face from the skull of an MR (mm)"
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    name: str
+    values: dict[str, float]  # by "experiment: predictor"
+    attributes: dict[str, tuple[float, float]] = field(default_factory=dict)  # true and estimated
+    faces: tuple[Array, Array] | None = None  # the true and the predicted skin, in the model's frame
+
+
+def scan_trial(model: HeadModel, subject: CohortScan, truth: Attributes, wrong: Attributes) -> Trial:
+    """For a scan that has not been fitted yet."""
+    with naming(subject.path):
+        fit = fit_head(model.prior, Scan.of(subject.read()))
+    return trial(
+        model, Person(subject.name, subject.modality, subject.fold, fit, truth, str(subject.path)), wrong
+    )
+
+
+def trial(model: HeadModel, person: Person, wrong: Attributes) -> Trial:
+    """`wrong` are someone else's attributes."""
+    with naming(person.path):
+        if person.kind == Kind.CT:
+            done = _ct_trial(model, person)
+        else:
+            done = _mr_trial(model, person, wrong) if person.kind == Kind.MR else Trial(person.name, {})
+    estimated, stated = estimate_attributes(model, person.fit.vertices).stated(), person.attributes.stated()
+    for regressor in (one for one in model.regressors if one.name in stated):
+        name = regressor.name
+        true, guess = (float(regressor.numbers(values[name])[0]) for values in (stated, estimated))
+        done.attributes[name] = true, guess
+        title = f"{name.capitalize()} " + (
+            "right (share)" if regressor.labels else f"error ({UNITS.get(name, 'own unit')})"
+        )
+        for who, value in (("from the face", guess), ("always the median", regressor.median)):
+            done.values[f"{title}: {who}"] = (
+                float((value > 0) == (true > 0)) if regressor.labels else abs(value - true)
+            )
+    return done
+
+
+def _mr_trial(model: HeadModel, person: Person, wrong: Attributes) -> Trial:
+    prior, fit = model.prior, person.fit
+    anatomy, mean = prior.anatomy, prior.shape.mean
+    points = true_face_points(read_volume(Path(person.path)), anatomy, fit)
+    placed_mean = procrustes(mean[anatomy.face], fit.vertices[anatomy.face])(mean)
+    values = {
+        "Skin in MR (mm): fitted": skin_error(points, anatomy.skin_surface(fit.vertices)),
+        "Skin in MR (mm): the mean face": skin_error(points, anatomy.skin_surface(placed_mean)),
+    }
+    skull, points = fit.vertices[anatomy.skull], points[::3]
+    values |= _by_method(model, skull, points, FACE_FROM_MR, ("blend", "paysan"))
+    if person.attributes.stated() and wrong.stated():
+        predictor, known = FacePredictor(model, skull), {regressor.name for regressor in model.regressors}
+        for which, given in (("none", Attributes()), ("true", person.attributes), ("another's", wrong)):
+            head = predictor(
+                Attributes.of({name: value for name, value in given.stated().items() if name in known})
+            )
+            values[f"Face from the skull of an MR, by attributes (mm): {which}"] = face_error(
+                points, anatomy.skin_surface(head)
+            )
+    face = fit_skin(prior, placed_cloud(prior, fit)[anatomy.face & prior.on_skin], fit.pose)
+    return Trial(
+        person.name, values | _skull_errors(model, face, fit.vertices, "Skull from the face of an MR (mm)")
+    )
+
+
+def _ct_trial(model: HeadModel, person: Person) -> Trial:
+    """From the raw bone at a random threshold and in a random pose, both fixed by the person's name."""
+    volume, prior, anatomy = working_volume(read_volume(Path(person.path))), model.prior, model.prior.anatomy
+    random = np.random.default_rng(zlib.crc32(person.name.encode()))
+    pose = Pose(Rotation.from_quat(random.standard_normal(4)).as_matrix(), random.uniform(-300, 300, 3))
+    raw = threshold_surface(volume, random.uniform(150, 400))
+    bone, truth = surface_points(raw.moved_to(pose(raw.vertices))), pose(person.fit.vertices)
+    points = pose(true_face_points(volume, anatomy, person.fit))
+    fit = fit_skull(prior, bone)
+    values = _by_method(model, fit.vertices[anatomy.skull], points[::2], FACE_FROM_CT, tuple(METHODS))
+    placed = anatomy.skin_surface(FacePredictor(model, truth[anatomy.skull])(Attributes()))
+    values[f"{FACE_FROM_CT}: {DEFAULT_METHOD}, on the skull fitted with the skin's help"] = face_error(
+        points[::2], placed
+    )
+
+    gaps, nearest = search_tree(truth[anatomy.skull]).query(bone.points, distance_upper_bound=10)
+    jawless = bone[
+        np.isinf(gaps) | (anatomy.parts[anatomy.skull].take(nearest, mode="clip") != Part.MANDIBLE)
+    ]
+    whole, head = _with_band(model, fit, bone, points, "whole")
+    values |= whole | _with_band(model, fit_skull(prior, jawless), jawless, points, "without the mandible")[0]
+
+    scan = true_face(volume, anatomy, person.fit)
+    face = fit_face(prior, scan.moved_to(pose(scan.vertices)))[0]
+    values |= _skull_errors(model, face, truth, "Skull from the face of a CT (mm)")
+    to_model = to_model_frame(prior, head)
+    faces = tuple(to_model(one)[anatomy.skin].astype(np.float32) for one in (truth, head))
+    return Trial(person.name, values, faces=(faces[0], faces[1]))
+
+
+def _by_method(
+    model: HeadModel, skull: Array, points: Array, title: str, methods: tuple[str, ...]
+) -> dict[str, float]:
+    predictors = {method: FacePredictor(model, skull, method) for method in methods}
+    heads = {method: predictor(Attributes()) for method, predictor in predictors.items()}
+    heads["the mean face"] = predictors[methods[0]].pose(model.prior.shape.mean)
+    return {
+        f"{title}: {name}": face_error(points, model.prior.anatomy.skin_surface(head))
+        for name, head in heads.items()
+    }
+
+
+def _with_band(
+    model: HeadModel, fit: Fit, bone: Cloud, points: Array, case: str
+) -> tuple[dict[str, float], Array]:
+    anatomy = model.prior.anatomy
+    predictor = FacePredictor(
+        model, fit.vertices[anatomy.skull], inferred=inferred_bone(model.prior, bone, fit)
+    )
+    head = predictor(Attributes())
+    nearest = closest_points(anatomy.skin_surface(head), points)
+    band = BAND_SDS * nearest.interpolate(predictor.uncertainty(Attributes()))
+    return {
+        f"Face by what bone is given (mm): {case}": float(nearest.distances.mean()),
+        f"True face inside the 90% band (share): {case}": float(np.mean(nearest.distances < band)),
+        f"Half width of the 90% band (mm): {case}": float(band.mean()),
+    }, head
+
+
+def _skull_errors(model: HeadModel, face: Fit, truth: Array, title: str) -> dict[str, float]:
+    """Along the true skull's normal, between corresponding vertices."""
+    prior, anatomy = model.prior, model.prior.anatomy
+    heads = {method: skull_under(model, face, method) for method in SKULL_METHODS}
+    heads["the mean skull"] = procrustes(prior.shape.mean, face.vertices, anatomy.face)(prior.shape.mean)
+    even = prior.spread(prior.on_skull, 4.0)
+    normals = Surface(truth, anatomy.triangles).normals[even]
+    return {
+        f"{title}: {name}": float(np.abs(dot((head - truth)[even], normals)).mean())
+        for name, head in heads.items()
+    }
+
+
+def with_likeness(model: HeadModel, trials: list[Trial], rivals: int = 19) -> list[Trial]:
+    """Adds whether each prediction is nearer its own true face than the rivals', all placed rigidly on it."""
+    anatomy = model.prior.anatomy
+    even = model.prior.spread(anatomy.face & model.prior.on_skin, 4.0)
+    truths = {one.name: one.faces[0][even] for one in trials if one.faces}
+    random, judged = np.random.default_rng(0), []
+    for one in trials:
+        if one.faces and len(truths) > 1:
+            predicted = anatomy.skin_surface(one.faces[1]).cloud[even]
+            others = random.permutation([name for name in truths if name != one.name])[:rivals]
+            own, *theirs = (_gap(truths[name], predicted) for name in (one.name, *others))
+            title = f"Nearer its own face than {len(others)} others (share)"
+            one = replace(
+                one,
+                values=one.values
+                | {
+                    f"{title}: {DEFAULT_METHOD}": float(own < min(theirs)),
+                    f"{title}: chance": 1 / (len(others) + 1),
+                },
+            )
+        judged.append(one)
+    return judged
+
+
+def _gap(face: Array, predicted: Cloud) -> float:
+    return float(
+        np.abs(dot(procrustes(face, predicted.points)(face) - predicted.points, predicted.normals)).mean()
+    )

@@ -1,0 +1,1 @@
+"""What the data bears out of a fit, and the verdict on that."""

@@ -1,0 +1,1 @@
+"""The head model on a CT or an MR."""

@@ -1,0 +1,99 @@
+"""What a user can tell a fit: where to start, where skin or bone truly is, and what to ignore."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ...errors import InputError
+from ...geometry.cloud import search_tree
+from ...geometry.procrustes import Pose, procrustes
+from ...geometry.vectors import Array, at_most, length
+from ...geometry.volume import Volume
+from ...models.head.prior import HeadPrior
+from ...models.shape_model import Matches
+from ...registration.loop import Fit
+from ...registration.matching import PointSource
+from ..placement import placed_cloud
+
+START_POINTS = ("skin_nasion", "skin_tragion_right", "skin_tragion_left")
+_FURTHEST_MM = 25.0
+_REACH_MM = 14.0  # the SD of the bump that one point raises
+
+
+def _none() -> Array:
+    return np.zeros((0, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    start: Array = field(default_factory=_none)  # (3, 3): the START_POINTS
+    skin: Array = field(default_factory=_none)  # (n, 3) points on the true skin
+    bone: Array = field(default_factory=_none)  # (n, 3) points on the true surface of bone, inner or outer
+    mask: Volume | None = None  # not zero where the image is to be ignored
+
+    def start_pose(self, prior: HeadPrior) -> Pose | None:
+        if not len(self.start):
+            return None
+        marks = prior.anatomy.landmarks(prior.shape.mean)
+        own = np.array([marks[name] for name in START_POINTS], float)
+        pose = procrustes(own, self.start) if self.start.shape == own.shape else None
+        if pose is None or length(pose(own) - self.start).max() > 22:
+            raise InputError(
+                "The start needs three points: the bridge of the nose, then the right ear, then the left."
+            )
+        return pose
+
+    def pins(self, prior: HeadPrior, fit: Fit) -> PointSource:
+        """Each point holds the nearest vertex of its kind, which moves only along its normal."""
+        head, vertices, targets = placed_cloud(prior, fit), [np.zeros(0, int)], [_none()]
+        for kind, points, region in (("skin", self.skin, prior.on_skin), ("bone", self.bone, prior.on_skull)):
+            if not len(points):
+                continue
+            gaps, nearest = search_tree(head.points[region]).query(points)
+            if gaps.max() > _FURTHEST_MM:
+                raise InputError(
+                    f"{kind.capitalize()} point {gaps.argmax() + 1} is {gaps.max():.0f} mm from the "
+                    f"fitted {kind}. "
+                    "If the whole fit is misplaced, give it a start instead."
+                )
+            vertices.append(np.flatnonzero(region)[nearest])
+            own = head[vertices[-1]]
+            targets.append(
+                own.points + own.normals * ((points - own.points) * own.normals).sum(axis=1, keepdims=True)
+            )
+        return PointSource(np.concatenate(vertices), np.vstack(targets), 0.002)
+
+
+def drawn_to(prior: HeadPrior, fit: Fit, pins: PointSource) -> tuple[Fit, Array]:
+    """The fit with a smooth bump at each pin, on that pin's own surface; and the vertices that it moved."""
+    mean = prior.mean_cloud
+    sides = mean.normals * prior.on_skull[:, None]  # skin has none, or a lip would be left behind
+    places = np.column_stack([fit.shape, 1.5 * _REACH_MM * sides, 1000.0 * prior.anatomy.parts]).astype(
+        np.float32
+    )
+    kernel = np.stack(
+        [np.exp(-0.5 * np.square(length(places - pin) / _REACH_MM)) for pin in places[pins.vertices]], axis=1
+    )
+    wanted = fit.pose.inverse()(pins.targets) - fit.shape[pins.vertices]
+    weights = np.linalg.solve(kernel[pins.vertices] + 0.01 * np.eye(len(wanted)), wanted)
+    return replace(fit, shape=fit.shape + kernel @ weights), kernel.max(axis=1) > 0.03
+
+
+def in_mask(prior: HeadPrior, fit: Fit, mask: Volume) -> Array:
+    head = placed_cloud(prior, fit)
+    return np.nan_to_num(mask.profiles(head.points, head.normals, np.array([-3.0, 0, 3]))).max(axis=1) > 0
+
+
+def forgetting(prior: HeadPrior, fit: Fit, unknown: Array) -> Fit:
+    """The fit with the model's guess at the `unknown` vertices, blended into the rest of their surfaces."""
+    places = np.column_stack([fit.shape, 1000.0 * prior.on_skull])
+    gaps = search_tree(places[unknown]).query(places, distance_upper_bound=12)[0]
+    known = np.flatnonzero(gaps > 6)
+    known = known[at_most(1200, len(known))]
+    coefficients = prior.shape.infer(Matches.of_points(known, fit.shape[known], 8.0))[0]
+    share = np.clip(1 - gaps / 12, 0, 1)[:, None]
+    return replace(
+        fit,
+        coefficients=coefficients,
+        shape=fit.shape + share * (prior.shape.instance(coefficients) - fit.shape),
+    )

@@ -1,0 +1,112 @@
+"""Scans whose face was removed to protect a person: recognising them, and not putting the face back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ...geometry.meshing.raster import voxelise
+from ...geometry.procrustes import Similarity, similarity
+from ...geometry.vectors import Array, unit
+from ...geometry.volume import Volume, large_components
+from ...imaging.scan import Modality, Scan
+from ...models.head.prior import HeadPrior
+from ...registration.loop import Fit
+from ..placement import placed_cloud
+
+_DEFACED = 0.45  # of the face, blank
+_UNDER_SKIN_MM = 9.0  # deeper than one face differs from another
+
+
+@dataclass(frozen=True, eq=False)
+class Blanks:
+    """Where a scan has nothing at all: neither tissue nor the noise that dark tissue has."""
+
+    volume: Volume  # as given, with any empty slices
+    level: float
+
+    @classmethod
+    def of(cls, volume: Volume, modality: Modality) -> "Blanks":
+        if modality is Modality.CT:
+            return cls(volume, -900.0)
+        low, high = np.nanpercentile(volume.voxels[::4, ::4, ::4], [0.5, 99])
+        return cls(volume, float(low + 0.012 * (high - low)))
+
+    def __call__(self, points: Array) -> Array:
+        """False beyond the volume."""
+        return self.volume.covers(points) & ~(self.volume.sample(points) > self.level)
+
+
+def blank_share_of_face(prior: HeadPrior, blanks: Blanks, vertices: Array) -> float:
+    """Of where a face should be, going by the vault alone, since a fit crams its face into what is left.
+
+    A scan that merely ends, and was padded, is as blank at the back of the head at that height.
+    """
+    anatomy, mean = prior.anatomy, prior.shape.mean
+    marks = anatomy.landmarks(mean)
+    below_brow = mean[:, 2] < marks["skin_nasion"][2]
+    face = mean[prior.spread(anatomy.face & below_brow & (mean[:, 2] > marks["skin_pogonion"][2]), 6.0)]
+    face = face - _UNDER_SKIN_MM * unit(face - [0, 30, 0])
+    behind = face * [0.3, 0, 1] + [0, -5, 0]
+    place = _on_vault(prior, vertices)
+    in_scan = blanks.volume.covers(place(face)) & blanks.volume.covers(place(behind)) & ~blanks(place(behind))
+    return float(blanks(place(face))[in_scan].sum() / max(in_scan.sum(), 0.3 * len(face)))
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Where a face was taken off."""
+
+    blanks: Blanks
+    held: Volume  # of booleans: the head that is left
+    mask: Volume  # of booleans: the blank in front of it, and its very edge, which is no skin
+
+    @classmethod
+    def find(cls, prior: HeadPrior, volume: Volume, scan: Scan, fit: Fit) -> "Cut | None":
+        blanks = Blanks.of(volume, scan.modality)
+        if blank_share_of_face(prior, blanks, fit.vertices) < _DEFACED:
+            return None
+        grid = scan.image.binned(2.0)
+        places = grid.positions()
+        blank = blanks(places)
+        held = (grid.voxels > (-500 if scan.modality is Modality.CT else 0.08)) & ~blank
+        # Sinuses and airways are as empty as the cut, but narrow.
+        held = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(held, 3), iterations=3))[
+            3:-3, 3:-3, 3:-3
+        ]
+        held = ndimage.binary_dilation(
+            ndimage.binary_erosion(held, iterations=2, border_value=1), iterations=2
+        )
+        # Air may be blank everywhere. The cut is what lies well inside where a head with this vault would be.
+        anatomy, mean = prior.anatomy, prior.mean_cloud
+        inner = (mean.points - _UNDER_SKIN_MM * unit(mean.points - [0, 30, 0]))[anatomy.skin]
+        expected = voxelise(anatomy.skin_surface(_on_vault(prior, fit.vertices)(inner)), grid)
+        gone = large_components(expected & blank & ~held, 0.1)
+        return cls(
+            blanks,
+            grid.holding(held),
+            grid.holding(ndimage.binary_dilation(gone, iterations=round(6 / grid.spacing.min()))),
+        )
+
+    def flattened(self, prior: HeadPrior, fit: Fit) -> tuple[Array, Array]:
+        """The vertices, with those of the missing face laid on the cut; and which those are."""
+        marks, head = prior.anatomy.landmarks(fit.shape), placed_cloud(prior, fit)
+        _, forward, up = fit.shape.T
+        in_front = (forward > marks["skin_tragion_left"][1] + np.where(up < -40, -25, 10)) & (
+            up < marks["skull_metopion"][2]
+        )
+        removed = in_front & (
+            self.held.sample(head.points - 2.0 * head.normals * ~prior.on_skull[:, None], 0) < 0.5
+        )
+        # Skin that the model guessed may also lie just inside the cut, where there never was any.
+        removed |= in_front & ~prior.on_skull & (self.mask.sample(head.points, 0) > 0.5)
+        # Towards one point in the brain: nearest points would leave triangles across a hollow corner.
+        vertices, centre = head.points.copy(), fit.pose(np.array([0.0, 10, 50]))
+        inward, steps = unit(centre - vertices[removed]), np.arange(0.0, 150, 1.5)
+        reached = np.nan_to_num(self.held.profiles(vertices[removed], inward, steps)) > 0.5
+        vertices[removed] += inward * steps[reached.argmax(axis=1), None]
+        return vertices, removed
+
+
+def _on_vault(prior: HeadPrior, vertices: Array) -> Similarity:
+    return similarity(prior.shape.mean[prior.anatomy.vault], vertices[prior.anatomy.vault])

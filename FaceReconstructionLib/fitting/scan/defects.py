@@ -1,0 +1,84 @@
+"""Large openings in the vault, as a craniotomy leaves."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ...geometry.cloud import Cloud, search_tree
+from ...geometry.vectors import Array, length
+from ...imaging.scan import Modality, Scan
+from ...models.head.anatomy import Part
+from ...models.head.prior import HeadPrior
+from .mr_bone import thick_profiles
+
+_PROBE_MM = 4.5
+# Burr holes and venous lakes are smaller. In MR, so are the thin patches of a sound vault; and where the
+# background is loud, thin bone is as bright as noise.
+_LEAST_MM2 = {"CT": 450.0, "MR": 800.0, "loud": 1800.0}
+_BONE_HU = 130.0
+_OFFSETS = np.arange(-10.0, 3.1, 0.75)
+_BEYOND = np.arange(5.0, 36.0, 2.0)
+_THICKEST_MM = 3.0  # of a voxel across the bone; thicker ones blur even sound bone away
+
+
+def find_defects(prior: HeadPrior, scan: Scan, head: Cloud) -> Array:
+    """Which vertices of either table stand where the scan shows that there is no bone."""
+    is_ct, found = scan.modality is Modality.CT, np.zeros(len(head), bool)
+    probes = prior.spread(braincase_outside(prior) if is_ct else prior.anatomy.vault, _PROBE_MM)
+    profiles = thick_profiles(scan.image, head[probes], _OFFSETS)
+    judged = np.isfinite(profiles).all(axis=1)
+    judged &= is_ct | (length(head.normals[probes] @ scan.image.affine[:3, :3]) < _THICKEST_MM)
+    if not is_ct:  # where the face wraps around onto the head, it hides the bone and the air beyond it
+        judged &= (scan.image.profiles(head.points[probes], head.normals[probes], _BEYOND) < 0.2).any(axis=1)
+    if judged.sum() < 50:
+        return found
+    probes, profiles = probes[judged], profiles[judged]
+    rays = head[probes]
+    tree = search_tree(rays.points)
+    gaps, near = tree.query(rays.points, 9)
+    if is_ct:
+        sure = likely = (profiles.max(axis=1) < _BONE_HU)[near].mean(axis=1) > 0.5
+    else:
+        sure, likely = _boneless_in_mr(profiles, near, prior.shape.mean[probes])
+    linked = likely[:, None] & likely[near] & (gaps < 2 * _PROBE_MM)
+    links = sparse.coo_array((linked[linked], (np.nonzero(linked)[0], near[linked])), (len(probes),) * 2)
+    piece = connected_components(links, directed=False)[1]
+    area = np.pi * np.median(gaps[:, -1]) ** 2 / 8.5  # that each probe stands for
+    is_open = np.bincount(piece, sure)[piece] * area > _LEAST_MM2["loud" if scan.is_loud else scan.modality]
+    if is_open.any():
+        cranium = np.flatnonzero(prior.anatomy.parts == Part.CRANIUM)
+        gaps, nearest = tree.query(head.points[cranium])
+        aside = length(np.cross(head.points[cranium] - rays.points[nearest], rays.normals[nearest]))
+        found[cranium] = is_open[nearest] & (gaps < 16) & (aside < 1.5 * _PROBE_MM)
+    return found
+
+
+def _boneless_in_mr(profiles: Array, near: Array, places: Array) -> tuple[Array, Array]:
+    """Surely, and likely. Either nothing is dark, or far less than on the other side of the head."""
+    troughs = np.median(profiles.min(axis=1)[near], axis=1)
+    usual = float(np.median(troughs))
+    darkness = np.median(np.maximum(usual + 0.4 - profiles, 0).mean(axis=1)[near], axis=1)
+    gaps, opposite = search_tree(places).query(places * [-1, 1, 1])
+    relative = np.where(
+        (gaps < 6) & (darkness[opposite] > 0.5 * np.median(darkness)),
+        darkness / (darkness[opposite] + 1e-6),
+        1,
+    )
+    return (troughs > usual + 0.5) | (relative < 0.3), (troughs > usual + 0.4) | (relative < 0.45)
+
+
+def braincase_outside(prior: HeadPrior) -> Array:
+    """The outer table above the base: the vault, with the brow and temples."""
+    anatomy, mean = prior.anatomy, prior.mean_cloud
+    inner = np.isin(np.arange(len(mean)), anatomy.cavity_triangles)
+    near_vault = search_tree(mean.points[anatomy.vault]).query(mean.points, distance_upper_bound=18)[0] < 18
+    return near_vault & (anatomy.parts == Part.CRANIUM) & ~inner & (mean.normals[:, 2] > -0.5)
+
+
+def defect_area(prior: HeadPrior, vertices: Array, defect: Array) -> float:
+    """Of the outer table, in cm²."""
+    if not defect.any():
+        return 0.0
+    skull = prior.anatomy.skull_surface(vertices)
+    outside = (defect & braincase_outside(prior))[prior.anatomy.skull]
+    return float(length(skull.area_vectors) @ outside[skull.triangles].mean(axis=1) / 100)

@@ -1,0 +1,72 @@
+"""A fitted head with all that the scan says of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...geometry.vectors import Array
+from ...imaging.scan import Scan
+from ...imaging.weighting import weighting_of
+from ...models.head.prior import HeadPrior
+from ...threads import together
+from ..placement import HeadFit, placed_cloud
+from ..quality.certainty import Certainty, certainty_of
+from ..quality.evidence import ScanEvidence, scan_evidence
+from .defacing import Cut
+from .defects import defect_area, find_defects
+from .refit import completed
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    fit: HeadFit
+    vertices: Array  # in the scan's frame; a face that was removed lies flat on the cut
+    weighting: str
+    evidence: ScanEvidence
+    certainty: Certainty
+    shown: Array  # (n,) bool: inside what the scan holds
+    defect: Array  # (n,) bool: bone that the scan shows to be missing
+    defect_cm2: float
+    removed: Array  # (n,) bool: taken out by defacing
+    cut: Cut | None
+
+    @property
+    def defaced(self) -> bool:
+        return self.cut is not None
+
+
+def examine(
+    prior: HeadPrior,
+    scan: Scan,
+    fit: HeadFit,
+    cut: Cut | None = None,
+    pinned: Array | Sequence[int] = (),
+    earlier: Findings | None = None,
+) -> Findings:
+    """`pinned` are the vertices that the user's points hold, and `earlier` is of the same scan."""
+    defect = find_defects(prior, scan, placed_cloud(prior, fit))
+    fit = completed(prior, fit, defect) if defect.any() else fit
+    head = placed_cloud(prior, fit)
+    vertices, removed = cut.flattened(prior, fit) if cut else (head.points, np.zeros(len(head), bool))
+    confirmed = head[np.array(pinned, int)].tree.query(head.features, distance_upper_bound=5)[0] < 5
+    defect &= ~removed
+    before = (earlier.fit.vertices, earlier.certainty) if earlier else None
+    certainty, (weighting, evidence) = together(
+        lambda: certainty_of(
+            prior, scan, head, fit.pose.rotation, confirmed & ~removed, defect | removed, before
+        ),
+        lambda: (weighting_of(prior, scan, head, fit.pose), scan_evidence(prior, scan, fit)),
+    )
+    return Findings(
+        fit,
+        vertices,
+        weighting,
+        evidence,
+        certainty,
+        scan.shows(head.points) & ~removed,
+        defect,
+        defect_area(prior, vertices, defect),
+        removed,
+        cut,
+    )

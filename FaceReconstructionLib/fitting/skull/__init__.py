@@ -1,0 +1,1 @@
+"""The head model on bone alone."""

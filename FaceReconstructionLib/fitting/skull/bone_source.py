@@ -1,0 +1,107 @@
+"""The bone in whatever a user gives as a skull: a mesh, a CT or a label map."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from ...errors import InputError
+from ...geometry.cloud import search_tree
+from ...geometry.surface import Surface
+from ...geometry.volume import Volume, bounding_box
+from ...imaging.bone_points import surface_points, threshold_surface
+from ...imaging.scan import Modality, modality_of, working_volume
+from ...models.head.anatomy import Part
+from ...models.head.prior import HeadPrior
+from ...registration.pose.braincase_search import any_rotation
+from ..placement import Trials
+from .fit import skull_search
+
+_SKULL_NAMES = re.compile(
+    r"\b(skull|cranium|calvari\w+|mandible|maxilla\w*|jaw\w*|teeth|bones?)\b", re.IGNORECASE
+)
+HEAD_SPAN_MM = (60.0, 2500.0)
+_MAX_LABELS = 1000
+_MAX_CANDIDATES = 6
+
+
+def names_bone(segment_name: str) -> bool:
+    return _SKULL_NAMES.search(segment_name.replace("_", " ")) is not None
+
+
+def checked_mesh(mesh: Surface, what: str = "skull") -> Surface:
+    span = np.ptp(mesh.vertices, axis=0).max()
+    if not HEAD_SPAN_MM[0] < span < HEAD_SPAN_MM[1]:
+        units = "Is it in metres?" if span < 1 else "Is it of another animal, or in other units?"
+        raise InputError(
+            f"It is {span:.3g} units across, but a human {what} is 100 to 250 millimetres. {units}"
+        )
+    return mesh
+
+
+def bone_in_volume(
+    prior: HeadPrior, volume: Volume, labels: Sequence[float] = (), names: Mapping[Any, str] | None = None
+) -> tuple[Surface, list[str]]:
+    """The bone's surface, and a warning if which labels are the skull had to be guessed."""
+    if not labels and modality_of(volume) is Modality.CT:
+        bone = threshold_surface(working_volume(volume))
+        if not len(bone.triangles):
+            raise InputError("The CT has no bone: nothing in it reaches 250 HU.")
+        return bone, list(volume.notes)
+    present = _labels_in(volume)
+    for label in set(labels) - set(present):
+        raise InputError(f"The label map has no label {label}.")
+    named = [label for label in present if names_bone((names or {}).get(label, ""))]
+    if labels or named or len(present) == 1:
+        return _label_surface(volume, labels or named or present), []
+    guessed = _skull_labels(prior, volume, present)
+    listed = ", ".join(map(str, guessed))
+    return _label_surface(volume, guessed), [
+        f"Of {len(present)} labels, these were taken as the skull: {listed}."
+    ]
+
+
+def _labels_in(volume: Volume) -> list[float]:
+    values = volume.voxels[np.nan_to_num(volume.voxels) != 0]
+    if not len(values):
+        raise InputError("The label map is empty.")
+    present = np.unique(values)
+    # Labels come in runs; a measured image changes from each voxel to the next.
+    if len(present) > _MAX_LABELS or np.mean(values[1:] == values[:-1]) < 0.6:
+        raise InputError(
+            "This is not a CT or a label map. For an MR, run fit first and give the skull that it writes."
+        )
+    return [int(value) if value == int(value) else value for value in present.tolist()]
+
+
+def _label_surface(volume: Volume, labels: Sequence[float]) -> Surface:
+    mask = np.isin(volume.voxels, labels)
+    # A light blur takes the steps out of the normals, and the level keeps bone one voxel thin.
+    smooth = volume.holding(mask).cropped(bounding_box(mask, 3)).binned(1.25)
+    return threshold_surface(smooth.holding(ndimage.gaussian_filter(smooth.voxels, 0.6)), 0.45)
+
+
+def _skull_labels(prior: HeadPrior, volume: Volume, present: Sequence[float]) -> list[float]:
+    """The label that the model's skull fits best, and any that lies where its mandible does."""
+    coarse = Volume(volume.voxels[::2, ::2, ::2], volume.affine @ np.diag([2, 2, 2, 1]))
+    places = {label: coarse.to_world(np.argwhere(coarse.voxels == label)) for label in present}
+    places = {label: points for label, points in places.items() if len(points) > 20}
+    wide = [label for label, points in places.items() if np.ptp(points, axis=0).min() > HEAD_SPAN_MM[0]]
+    search, trials = skull_search(prior), {}
+    for label in sorted(wide, key=lambda label: -len(places[label]))[:_MAX_CANDIDATES]:
+        cloud = surface_points(_label_surface(volume, [label]))
+        if len(cloud):
+            trials[label] = Trials(prior, prior.on_skull, cloud).best(search(cloud, any_rotation(), 2))
+    if not trials:
+        raise InputError("No label is as large as a skull. Say which labels together are the bone.")
+    main = max(trials, key=lambda label: trials[label][1])
+    jaw = trials[main][0].vertices[prior.anatomy.parts == Part.MANDIBLE]
+
+    def is_jaw(label: float) -> bool:
+        near_jaw = search_tree(jaw).query(places[label], distance_upper_bound=12)[0] < 12
+        jaw_covered = search_tree(places[label]).query(jaw, distance_upper_bound=12)[0] < 12
+        return bool(near_jaw.mean() > 0.8 and jaw_covered.mean() > 0.5)
+
+    return [label for label in places if label == main or is_jaw(label)]

@@ -1,0 +1,36 @@
+"""Landmarks as a surface, so that a model of landmarks alone can be drawn like any other."""
+
+import numpy as np
+
+from ..surface import Surface, joined
+from ..vectors import Array, radius_of, unit
+
+_CORNERS = np.vstack([np.eye(3), -np.eye(3)])
+_FACES = np.array([[0, 1, 2], [1, 3, 2], [3, 4, 2], [4, 0, 2], [1, 0, 5], [3, 1, 5], [4, 3, 5], [0, 4, 5]])
+
+
+def drawable(surface: Surface) -> Surface:
+    """A mesh as it is; vertices with no triangles as an octahedron each."""
+    if len(surface.triangles):
+        return surface
+    points = surface.vertices
+    corners = points[:, None] + 0.04 * radius_of(points) * _CORNERS
+    return Surface(
+        corners.reshape(-1, 3), (_FACES + 6 * np.arange(len(points))[:, None, None]).reshape(-1, 3)
+    )
+
+
+def drawn_values(surface: Surface, per_vertex: Array) -> Array:
+    return per_vertex if len(surface.triangles) else per_vertex.repeat(len(_CORNERS), axis=0)
+
+
+def rods(starts: Array, ends: Array, radius: float, sides: int = 8) -> Surface:
+    """A closed cylinder from each start to its end."""
+    along = unit(ends - starts)
+    across = unit(np.cross(along, np.eye(3)[np.abs(along).argmin(axis=1)]))
+    angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)[:, None, None]
+    rings = radius * (np.cos(angles) * across + np.sin(angles) * np.cross(along, across))
+    this, following = np.arange(sides), np.roll(np.arange(sides), -1)
+    walls = np.hstack([[this, following, following + sides], [this, following + sides, this + sides]]).T
+    tube = np.concatenate([starts + rings, ends + rings]).swapaxes(0, 1)
+    return joined(*(Surface(vertices, walls) for vertices in tube)).capped()

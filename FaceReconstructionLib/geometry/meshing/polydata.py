@@ -1,0 +1,52 @@
+"""The bridge to VTK, which is imported only by the features that need it."""
+
+from typing import Any
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkTriangleFilter
+
+from ..surface import Surface
+from ..volume import Volume
+
+
+def surface_from_polydata(polydata: Any) -> Surface:
+    """Polygons and strips become triangles; lines and lone points are dropped."""
+    if polydata.GetNumberOfStrips() or polydata.GetPolys().IsHomogeneous() != 3:
+        splitter = vtkTriangleFilter()
+        splitter.SetInputData(polydata)
+        splitter.Update()
+        polydata = splitter.GetOutput()
+    if not polydata.GetNumberOfPolys():
+        return Surface(np.zeros((0, 3)), np.zeros((0, 3), int))
+    triangles = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).reshape(-1, 3)
+    vertices = vtk_to_numpy(polydata.GetPoints().GetData()).astype(float)
+    return Surface(vertices, triangles.astype(np.int64)).without_broken_vertices()
+
+
+def polydata_from_surface(surface: Surface) -> Any:
+    points, cells, mesh = vtkPoints(), vtkCellArray(), vtkPolyData()
+    points.SetData(numpy_to_vtk(np.ascontiguousarray(surface.vertices, np.float32), deep=True))
+    cells.SetData(3, numpy_to_vtkIdTypeArray(surface.triangles.astype(np.int64).ravel(), deep=True))
+    mesh.SetPoints(points)
+    mesh.SetPolys(cells)
+    return mesh
+
+
+def isosurface(volume: Volume, level: float) -> Surface:
+    """The boundary of what lies above `level`, left open where it meets the edge of the volume."""
+    image = vtkImageData()
+    image.SetDimensions(volume.voxels.shape[::-1])
+    values = np.ascontiguousarray(volume.voxels, np.float32).ravel()
+    image.GetPointData().SetScalars(numpy_to_vtk(values))
+    contour = vtkFlyingEdges3D()
+    contour.SetInputData(image)
+    contour.SetValue(0, level)
+    contour.ComputeNormalsOff()
+    contour.ComputeScalarsOff()
+    contour.Update()
+    mesh = surface_from_polydata(contour.GetOutput())
+    mirrored = np.linalg.det(volume.affine) > 0  # VTK's axes are ours reversed, itself a mirroring
+    return Surface(volume.to_world(mesh.vertices[:, ::-1]), mesh.triangles[:, :: -1 if mirrored else 1])

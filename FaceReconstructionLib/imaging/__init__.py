@@ -1,0 +1,1 @@
+"""A CT or an MR made ready for fitting."""

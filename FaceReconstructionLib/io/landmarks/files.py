@@ -1,0 +1,178 @@
+"""Reading and writing landmarks."""
+
+import csv
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError
+from ...geometry.landmarks import Landmarks, Origin
+from ...geometry.vectors import Array
+from ..frames import LPS_FLIP
+from ..limits import MAX_TEXT_BYTES, check_file_size
+from ..tables.spreadsheets import write_table
+from .formats import PARSERS, PointList, table_points, tps_specimens
+from .point_marks import marked, origin_of
+
+_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
+    "markups-schema-v1.0.3.json#"
+)
+
+
+def read_landmarks(path: Path, beside_ras: bool = False) -> Landmarks:
+    """Points that were not placed are missing. A format with no frame is in that of the mesh beside it."""
+    with _parsing(path):
+        return _landmarks(_parsed(path), beside_ras)
+
+
+def read_settled_names(path: Path) -> set[str]:
+    """The points in a file that were placed or skipped, as against those not yet reached."""
+    with _parsing(path):
+        return {point.name for point in _parsed(path).points if point.position or point.skipped}
+
+
+def read_tps_cohort(path: Path) -> list[tuple[str, Landmarks]]:
+    with _parsing(path):
+        return [(name, _landmarks(points, False)) for name, points in tps_specimens(path)]
+
+
+def read_image_points(path: Path) -> dict[str, Array]:
+    """A table of names with x and y, in pixels from the top left corner. Empty ones are left out."""
+    with _parsing(path):
+        points = table_points(path, ["xy"]).points
+    if len({point.name for point in points}) < len(points):
+        raise InputError(f"{path} names a point twice.")
+    return {
+        point.name: np.array(point.position)
+        for point in points
+        if point.position and np.isfinite(point.position).all()
+    }
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    check_file_size(path, MAX_TEXT_BYTES)
+    try:
+        yield
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        csv.Error,
+    ) as error:
+        raise InputError(f"{path} could not be read as one list of landmarks.") from error
+
+
+def _parsed(path: Path) -> PointList:
+    if path.suffix.lower() not in PARSERS:
+        raise InputError(f"{path} is not a landmark file of a known kind ({', '.join(PARSERS)}).")
+    return PARSERS[path.suffix.lower()](path)
+
+
+def _landmarks(parsed: PointList, beside_ras: bool) -> Landmarks:
+    points = np.array([point.position or [np.nan] * 3 for point in parsed.points], float).reshape(
+        len(parsed.points), 3
+    )
+    points[~np.isfinite(points).all(axis=1)] = np.nan
+    points *= 1 if (beside_ras if parsed.is_ras is None else parsed.is_ras) else LPS_FLIP
+    origins = (origin_of(point.description, at) for point, at in zip(parsed.points, points, strict=True))
+    return Landmarks(tuple(point.name for point in parsed.points), points, tuple(origins))
+
+
+def check_landmark_name(path: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"{path} must end in .mrk.json, .fcsv, .csv or .tps.")
+
+
+def write_landmarks(path: Path, landmarks: Landmarks) -> None:
+    """In LPS, in the format that the name's ending says."""
+    check_landmark_name(path)
+    _WRITERS[path.suffix.lower()](path, landmarks)
+
+
+def _rows(landmarks: Landmarks) -> Iterator[tuple[str, list[float] | None, str]]:
+    for name, point, origin, placed in zip(
+        landmarks.names, landmarks.points, landmarks.origins, landmarks.placed, strict=True
+    ):
+        yield name, (point * LPS_FLIP).round(5).tolist() if placed else None, marked("", origin, point)
+
+
+def _write_json(path: Path, landmarks: Landmarks) -> None:
+    points = [
+        {
+            "id": str(index + 1),
+            "label": name,
+            "description": description,
+            "position": position or "",
+            "positionStatus": "defined" if position else "missing",
+            "selected": landmarks.origins[index]
+            != Origin.ESTIMATED,  # Slicer shows the rest in another colour
+        }
+        for index, (name, position, description) in enumerate(_rows(landmarks))
+    ]
+    markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": points}
+    path.write_text(json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=2), encoding="utf-8")
+
+
+def _write_fcsv(path: Path, landmarks: Landmarks) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        file.write(
+            "# Markups fiducial file version = 5.0\n# CoordinateSystem = LPS\n"
+            "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n"
+        )
+        csv.writer(file, lineterminator="\n").writerows(
+            [
+                number,
+                *(position or [0, 0, 0]),
+                0,
+                0,
+                0,
+                1,
+                1,
+                1,
+                0,
+                name,
+                description,
+                "",
+                2 if position else 3,
+                0,
+            ]
+            for number, (name, position, description) in enumerate(_rows(landmarks), 1)
+        )
+
+
+def _write_csv(path: Path, landmarks: Landmarks) -> None:
+    rows: list[list[str | float]] = [["label", "l", "p", "s", "defined", "description"]]
+    for name, position, description in _rows(landmarks):
+        rows.append([name, *(position or [np.nan] * 3), int(bool(position)), description])
+    write_table(path, rows)
+
+
+def write_tps(path: Path, specimens: Mapping[str, Landmarks]) -> None:
+    """TPS cannot mark a point as estimated, so those are written as missing."""
+    lines = []
+    for name, landmarks in specimens.items():
+        rows = (
+            " ".join(map(str, position)) if position else "NA NA NA"
+            for _, position, _ in _rows(landmarks.without(Origin.ESTIMATED))
+        )
+        lines += [f"LM3={len(landmarks.names)}", *rows, f"ID={' '.join(name.split())}"]
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+_WRITERS = {
+    ".json": _write_json,
+    ".fcsv": _write_fcsv,
+    ".csv": _write_csv,
+    ".tps": lambda path, landmarks: write_tps(path, {path.stem: landmarks}),
+}

@@ -1,0 +1,93 @@
+"""Writing surfaces, in LPS and with the frame tag that Slicer uses."""
+
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array, unit
+from ..frames import DEFACED, LPS_FLIP
+
+LOSES_ORDER = (
+    "STL does not keep the order of vertices, so meshes saved in it no longer correspond. PLY keeps it."
+)
+
+
+def write_surface(path: Path, surface: Surface) -> None:
+    """In the format that the name's ending says."""
+    check_mesh_name(path)
+    _WRITERS[path.suffix.lower()](path, surface)
+
+
+def check_mesh_name(path: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"{path} must end in one of {', '.join(_WRITERS)}.")
+
+
+def write_ply(path: Path, surface: Surface, **per_vertex: Array) -> None:
+    """Binary PLY in LPS. Written directly, so that a fit of an MR never waits for VTK to load."""
+    properties = "".join(f"property float {name}\n" for name in (*"xyz", *per_vertex))
+    header = (
+        f"ply\nformat binary_little_endian 1.0\ncomment {_tags(surface)}\nelement vertex "
+        f"{len(surface.vertices)}\n{properties}"
+        f"element face {len(surface.triangles)}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    faces = np.empty(len(surface.triangles), [("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, surface.triangles
+    rows = np.column_stack([surface.vertices * LPS_FLIP, *per_vertex.values()]).astype("<f4")
+    path.write_bytes(header.encode() + rows.tobytes() + faces.tobytes())
+
+
+def write_stl(path: Path, surface: Surface) -> None:
+    """Binary, in LPS."""
+    facets = np.zeros(
+        len(surface.triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")]
+    )
+    facets["normal"], facets["corners"] = unit(surface.area_vectors) * LPS_FLIP, surface.corners * LPS_FLIP
+    path.write_bytes(_tags(surface).encode().ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes())
+
+
+def _tags(surface: Surface) -> str:
+    return "SPACE=LPS" + f" {DEFACED}" * surface.defaced
+
+
+def _write_obj(path: Path, surface: Surface) -> None:
+    with path.open("w", encoding="ascii") as file:
+        file.write(f"# {_tags(surface)}\n")
+        np.savetxt(file, surface.vertices * LPS_FLIP, "v %.9g %.9g %.9g")
+        np.savetxt(file, surface.triangles + 1, "f %d %d %d")
+
+
+def _write_with_vtk(path: Path, surface: Surface) -> None:
+    from vtkmodules.vtkCommonCore import vtkStringArray
+
+    from ...geometry.meshing.polydata import polydata_from_surface
+
+    mesh = polydata_from_surface(surface.moved_to(surface.vertices * LPS_FLIP))
+    if path.suffix.lower() == ".vtk":
+        writer = import_module("vtkmodules.vtkIOLegacy").vtkPolyDataWriter()
+        writer.SetHeader(_tags(surface))
+        writer.SetFileVersion(42)  # as Slicer writes it, since many programs cannot read 5.1
+        writer.SetFileTypeToBinary()
+    else:
+        writer = import_module("vtkmodules.vtkIOXML").vtkXMLPolyDataWriter()
+        for name, value in {"SPACE": "LPS", **({DEFACED: "1"} if surface.defaced else {})}.items():
+            tag = vtkStringArray()
+            tag.SetName(name)
+            tag.InsertNextValue(value)
+            mesh.GetFieldData().AddArray(tag)
+    writer.SetInputData(mesh)
+    writer.SetFileName(str(path))
+    if not writer.Write() or writer.GetErrorCode():
+        raise OSError(f"{path.name} could not be written. Is the disk full?")
+
+
+_WRITERS = {
+    ".ply": write_ply,
+    ".stl": write_stl,
+    ".obj": _write_obj,
+    ".vtk": _write_with_vtk,
+    ".vtp": _write_with_vtk,
+}

@@ -1,0 +1,1 @@
+"""Shape models as files: ours, and other programs'."""

@@ -1,0 +1,1 @@
+"""Tables of attributes, cases and depths."""

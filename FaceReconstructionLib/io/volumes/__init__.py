@@ -1,0 +1,1 @@
+"""Scans and segmentations as files."""

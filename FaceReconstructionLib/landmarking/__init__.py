@@ -1,0 +1,1 @@
+"""Placing, transferring and checking landmarks."""

@@ -1,0 +1,1 @@
+"""The parts of a head model: anatomy, shape, detectors, link and attributes."""

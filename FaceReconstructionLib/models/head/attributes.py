@@ -1,0 +1,96 @@
+"""Sex, age, weight, height and users' own attributes, and the regressors that read them from a face."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ...geometry.vectors import Array
+
+SEXES = ("female", "male")
+UNITS = {"age": "years", "weight": "kg", "height": "cm"}
+HUMAN_RANGES = {"age": (0.0, 125.0), "weight": (2.0, 400.0), "height": (40.0, 260.0)}
+USUAL = ("sex", *UNITS)
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """What is known of a person; None where it is not. An age may be a range, as (30, 45)."""
+
+    sex: str | None = None
+    age: float | tuple[float, float] | None = None
+    weight: float | None = None
+    height: float | None = None
+    others: dict[str, float | str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.sex is not None and self.sex not in SEXES:
+            raise InputError(f"The sex must be female or male, but is {self.sex!r}.")
+        if isinstance(self.age, list | tuple):
+            if len(self.age) != 2:
+                raise InputError(f"A range of ages needs two numbers, but got {len(self.age)}.")
+            object.__setattr__(self, "age", tuple(sorted(self.age)))
+        for name, (low, high) in HUMAN_RANGES.items():
+            for value in np.ravel(self.stated().get(name, [])):
+                if not low <= value <= high:
+                    raise InputError(
+                        f"The {name} must be from {low:g} to {high:g} {UNITS[name]}, but is {value:g}."
+                    )
+        for name in {name.casefold() for name in self.others} & set(USUAL):
+            raise InputError(f"Give the {name} by its own option, and not among the other attributes.")
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> "Attributes":
+        """The reverse of `stated`."""
+        others = {name: value for name, value in values.items() if name not in USUAL}
+        return cls(**{name: values.get(name) for name in USUAL}, others=others)
+
+    def stated(self) -> dict[str, Any]:
+        usual = {name: getattr(self, name) for name in USUAL}
+        return self.others | {name: value for name, value in usual.items() if value is not None}
+
+
+def described(name: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{' to '.join(f'{end:g}' for end in np.ravel(value))} {UNITS.get(name, '')}".strip()
+
+
+@dataclass(frozen=True, eq=False)
+class AttributeRegressor:
+    """A sum of Gaussian kernels on face coefficients. Its centres are generated faces, not people."""
+
+    name: str
+    scales: Array  # (k,) multiply the coefficients before the kernel
+    centres: Array  # (c, k), scaled
+    weights: Array  # (c,)
+    intercept: float
+    error: float  # cross-validated root mean square
+    low: float  # the range of the training values
+    high: float
+    median: float
+    labels: tuple[str, ...] = ()  # what -1 and +1 stand for, if it has two values
+
+    def __call__(self, coefficients: Array) -> float:
+        return self.value_and_gradient(coefficients)[0]
+
+    def value_and_gradient(self, coefficients: Array) -> tuple[float, Array]:
+        differences = coefficients * self.scales - self.centres
+        terms = self.weights * np.exp(-np.square(differences).sum(axis=1))
+        return float(self.intercept + terms.sum()), -2 * self.scales * (terms @ differences)
+
+    def read(self, coefficients: Array) -> float | str:
+        """As a user would state it, within the range of the training values."""
+        value = float(np.clip(self(coefficients), self.low, self.high))
+        return self.labels[value > 0] if self.labels else float(f"{value:.4g}")
+
+    def numbers(self, stated: Any) -> Array:
+        """A stated value, or both ends of a range, on this regressor's scale."""
+        try:
+            if self.labels:
+                return np.array([2.0 * self.labels.index(str(stated).strip().casefold()) - 1])
+            return np.asarray_chkfinite(stated, float).ravel()
+        except ValueError:
+            wanted = " or ".join(self.labels) or "a number"
+            raise InputError(f"The attribute {self.name} must be {wanted}, but is {stated!r}.") from None

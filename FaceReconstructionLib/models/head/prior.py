@@ -1,0 +1,40 @@
+"""Everything that fitting needs to know about heads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...geometry.cloud import Cloud
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array
+from ..shape_model import ShapeModel
+from .anatomy import Anatomy, Part
+from .detectors import BoneProfiles, EdgeDetector, VaultDetector
+
+
+@dataclass(frozen=True, eq=False)
+class HeadPrior:
+    anatomy: Anatomy
+    shape: ShapeModel  # skin and skull together, so that each tells where the other is
+    vault_detector: VaultDetector
+    profiles: BoneProfiles | None  # None only while training, before any scan has been fitted
+    edge_detector: EdgeDetector | None = None  # likewise
+
+    @cached_property
+    def mean_cloud(self) -> Cloud:
+        return Surface(self.shape.mean, self.anatomy.triangles).cloud
+
+    def spread(self, region: Array, spacing: float) -> Array:
+        """Vertices of a region, given as a mask, about `spacing` mm apart."""
+        members = np.flatnonzero(region)
+        return members[self.mean_cloud[members].spread(spacing)]
+
+    @cached_property
+    def on_skin(self) -> Array:
+        """The skin that a scan can show."""
+        return (self.anatomy.parts == Part.SKIN) & ~self.anatomy.neck_cut & ~self.anatomy.creases
+
+    @cached_property
+    def on_skull(self) -> Array:
+        return self.anatomy.parts != Part.SKIN

@@ -1,0 +1,1 @@
+"""Correspondence, dense surface models and studies of any anatomy."""

@@ -1,0 +1,1 @@
+"""What a study says of groups and attributes."""

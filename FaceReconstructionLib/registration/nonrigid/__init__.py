@@ -1,0 +1,1 @@
+"""Non-rigid registration of a template of any anatomy."""

@@ -1,0 +1,57 @@
+"""The report of `fit`."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..fitting.scan.findings import Findings
+from ..geometry.procrustes import Pose
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array
+from ..geometry.volume import Volume
+from ..models.head.anatomy import Anatomy
+from ..segmentation.measurements import Measurement
+from .page import Page
+from .pictures.head_views import head_slices
+from .pictures.shaded import BONE, FRONT, SIDE, Shading
+from .pictures.shape_views import COOL, WARM, heat_colours
+
+MAP_LIMITS = {"uncertainty": 3.0, "thickness": 12.0, "tissue_depth": 20.0}  # mm, at full red
+
+
+def add_fit(
+    page: Page,
+    volume: Volume,
+    anatomy: Anatomy,
+    found: Findings,
+    pose: Pose,
+    maps: Mapping[str, Array],
+    measurements: Sequence[Measurement],
+) -> None:
+    """Reports get passed around, so the face is never rendered and no attribute is given."""
+    page.section(
+        "Outlines on the scan",
+        "Skin is blue and the skull yellow. Both are red where the image does not bear them out.",
+    )
+    page.pictures(
+        head_slices(
+            volume, anatomy, found.vertices, pose, doubted=~found.certainty.supported, hidden=found.removed
+        ),
+        photographs=True,
+    )
+    if measurements:
+        page.section("Measurements", "Published depths are means and SDs of adults (Hona and Stephan 2024).")
+        page.table([("Measure", "This head", "Published"), *(one.row() for one in measurements)])
+    skull, kept = anatomy.skull_surface(found.vertices), ~maps["removed"]
+    skull = Surface(skull.vertices, skull.triangles[kept[skull.triangles].all(axis=1)])
+    views = {name: Shading(skull, pose.turn(view), 320) for name, view in (("front", FRONT), ("side", SIDE))}
+    support = np.where(maps["supported"][:, None], BONE, np.where(maps["inferred"][:, None], COOL, WARM))
+    page.section(
+        "Fitted skull",
+        "Red where the image does not bear it out, and blue where the scan has no bone or ends.",
+    )
+    page.pictures({f"Support, {name}": view(support) for name, view in views.items()})
+    for key, limit in MAP_LIMITS.items():
+        title = f"{key.replace('_', ' ').capitalize()}, white 0 to red {limit:g} mm"
+        colours = heat_colours(maps[key], limit)
+        page.pictures({f"{title}, {name}": view(colours) for name, view in views.items()})

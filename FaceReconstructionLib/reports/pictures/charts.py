@@ -1,0 +1,74 @@
+"""A study's plots as plain data, which the report draws as SVG and Slicer as its own charts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...geometry.vectors import Array
+from ...morphometrics.study import Study
+
+COLOURS = ((31, 110, 180), (215, 95, 20), (120, 120, 120))
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str
+    x: Array
+    y: Array
+    subjects: tuple[str, ...] = ()  # one for each point; without them the points are joined by a line
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    title: str
+    x_label: str
+    y_label: str
+    series: tuple[Series, ...]
+
+
+def model_charts(study: Study) -> dict[str, Chart]:
+    def curve(title: str, label: str, values: Array) -> Chart:
+        return Chart(title, "Modes", label, (Series(title, np.arange(len(values)) + 1.0, values),))
+
+    curves = study.curves
+    return {
+        "variance": curve("Variance", "% in each mode", 100 * np.diff(curves.compactness, prepend=0)),
+        "compactness": curve("Compactness", "% of the variance held", 100 * curves.compactness),
+        "generalisation": curve("Generalisation", "mm left of a held-out subject", curves.generalisation),
+        "specificity": curve("Specificity", "mm from a random shape to a subject", curves.specificity),
+    }
+
+
+def score_chart(study: Study, across: int = 0, up: int = 1) -> Chart:
+    """Two modes, counted from zero. A model with too few has its last in their place."""
+    across, up = (min(mode, study.scores.shape[1] - 1) for mode in (across, up))
+    labels = (f"Mode {mode + 1} (SD)" for mode in (across, up))
+    return Chart(
+        "Scores", next(labels), next(labels), _by_group(study, study.scores[:, across], study.scores[:, up])
+    )
+
+
+def group_chart(study: Study) -> Chart:
+    first, second = study.model.groups().labels
+    places, margins = np.array([(review.place, review.margin) for review in study.reviews]).T
+    label = f"Place on the line: {first} -1, {second} +1"
+    return Chart(
+        "Groups, each subject held out", label, "Classifier's margin", _by_group(study, places, margins)
+    )
+
+
+def _by_group(study: Study, x: Array, y: Array) -> tuple[Series, ...]:
+    names, contrast = np.array(study.table.ids), study.model.contrast
+    members = {"Subjects": np.ones(len(names), bool)}
+    if contrast is not None:
+        column = study.table[contrast.name]
+        texts = np.array([column.text(value) if np.isfinite(value) else "" for value in column.values])
+        members = {label: texts == label for label in contrast.labels} | {
+            "Not stated": ~np.isin(texts, contrast.labels)
+        }
+    shown = {name: chosen & np.isfinite(x + y) for name, chosen in members.items()}
+    return tuple(
+        Series(name, x[rows], y[rows], tuple(names[rows].tolist()))
+        for name, rows in shown.items()
+        if rows.any()
+    )

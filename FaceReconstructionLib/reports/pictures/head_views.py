@@ -1,0 +1,61 @@
+"""The standard pictures of a head, squared to its own axes whatever its pose."""
+
+import numpy as np
+from PIL import Image
+
+from ...geometry.procrustes import Pose
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array
+from ...geometry.volume import Volume
+from ...models.head.anatomy import Anatomy
+from .shaded import FRONT, SIDE, Colour, shaded_view
+from .slices import AXIAL, CORONAL, SAGITTAL, slice_view
+
+SKIN_OUTLINE: Colour = (80, 200, 255)
+SKULL_OUTLINE: Colour = (255, 200, 0)
+DOUBTED_OUTLINE: Colour = (255, 70, 70)
+
+
+def head_slices(
+    volume: Volume | None,
+    anatomy: Anatomy,
+    vertices: Array,
+    pose: Pose,
+    size: int = 420,
+    doubted: Array | None = None,
+    hidden: Array | None = None,
+    few: bool = False,
+) -> dict[str, Image.Image]:
+    """Slices by caption. The sagittal one passes through an eye: the midline would show the profile."""
+    triangles = (
+        anatomy.triangles if hidden is None else anatomy.triangles[~hidden[anatomy.triangles].any(axis=1)]
+    )
+    kinds = (triangles[:, 0] >= anatomy.skull.start).astype(int)
+    if doubted is not None:
+        kinds[doubted[triangles].all(axis=1)] = 2
+    colours = SKIN_OUTLINE, SKULL_OUTLINE, DOUBTED_OUTLINE
+    outlines = [(Surface(vertices, triangles[kinds == kind]), colour) for kind, colour in enumerate(colours)]
+    head = pose.inverse()(vertices)
+    middle = (head.min(axis=0) + head.max(axis=0)) / 2
+    marks = anatomy.landmarks(head)
+    planes = {
+        "Sagittal, through the left orbit": (SAGITTAL, marks["skull_supraorbitale_left"]),
+        "Coronal, through the orbits": (CORONAL, marks["skull_ectoconchion_left"] - [0, 4, 0]),
+        "Coronal, through the ears": (CORONAL, marks["skull_porion_left"]),
+        "Axial, through the cheekbones": (AXIAL, marks["skull_zygion_left"]),
+        "Axial, through the forehead": (AXIAL, marks["skull_glabella"] + np.array([0, 0, 15])),
+    }
+    return {
+        caption: slice_view(
+            volume, outlines, pose.turn(view), pose(middle + view[2] * (view[2] @ (point - middle))), size
+        )
+        for index, (caption, (view, point)) in enumerate(planes.items())
+        if not few or index in (0, 1, 4)
+    }
+
+
+def front_and_side(surface: Surface, pose: Pose, colour: Colour, size: int = 420) -> dict[str, Image.Image]:
+    return {
+        name: shaded_view(surface, pose.turn(view), colour, size)
+        for name, view in (("Front", FRONT), ("Side", SIDE))
+    }

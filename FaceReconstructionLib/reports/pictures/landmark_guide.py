@@ -1,0 +1,44 @@
+"""Where a landmark belongs, shown on a model's mean head."""
+
+from functools import cache
+
+from PIL import Image, ImageDraw
+
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array
+from ...models.head.prior import HeadPrior
+from .contact_sheet import tiled
+from .shaded import BONE, FRONT, SIDE, SKIN, projected, shaded_view
+
+_SIZE = 190
+_VIEWS = {"front": FRONT, "left": SIDE, "right": SIDE * [[1], [-1], [-1]]}
+
+
+class LandmarkGuide:
+    def __init__(self, prior: HeadPrior) -> None:
+        anatomy, mean = prior.anatomy, prior.shape.mean
+        self._marks = anatomy.landmarks(mean)
+        self._surfaces = {"skin": anatomy.skin_surface(mean), "skull": anatomy.skull_surface(mean)}
+        self._plain = cache(self._render)
+
+    def __call__(self, name: str) -> Image.Image | None:
+        """Front and side views with the point ringed; None for a name that the model lacks."""
+        if name not in self._marks.names:
+            return None
+        part, point = name.split("_")[0], self._marks[name]
+        views = ["front", "right" if name.endswith("_right") else "left"]
+        if point[1] < self._surfaces[part].vertices[:, 1].mean() - 40:  # hidden from the front
+            views = ["right", "left"]
+        return tiled(
+            [_ringed(self._plain(part, view), self._surfaces[part], _VIEWS[view], point) for view in views], 2
+        )
+
+    def _render(self, part: str, view: str) -> Image.Image:
+        return shaded_view(self._surfaces[part], _VIEWS[view], SKIN if part == "skin" else BONE, _SIZE)
+
+
+def _ringed(plain: Image.Image, surface: Surface, view: Array, point: Array) -> Image.Image:
+    picture = plain.copy()
+    row, column, _ = projected(point, surface.vertices, view, _SIZE)
+    ImageDraw.Draw(picture).ellipse([column - 4, row - 4, column + 4, row + 4], fill="red", outline="white")
+    return picture

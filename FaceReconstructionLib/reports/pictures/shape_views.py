@@ -1,0 +1,53 @@
+"""Pictures of any anatomy, seen along its own axes and all at one scale."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image
+
+from ...geometry.meshing.beads import drawable, drawn_values
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array, unit
+from .shaded import BONE, shaded_view
+
+COOL, NEUTRAL, WARM = (50, 100, 230), (235, 235, 235), (225, 50, 40)
+
+
+def heat_colours(values: Array, limit: float) -> Array:
+    """Blue at -`limit`, white at zero, and red at +`limit`."""
+    return np.column_stack(
+        [np.interp(values, [-limit, 0, limit], band) for band in zip(COOL, NEUTRAL, WARM, strict=True)]
+    )
+
+
+def heat_limit(values: Array) -> float:
+    return float(f"{np.quantile(np.abs(values), 0.99) or 1:.2g}")
+
+
+def shape_views(
+    shapes: Mapping[str, Surface], values: Array | None = None, size: int = 300
+) -> dict[str, Image.Image]:
+    """Two views of each, by caption. With `values`, one for each vertex, they are heat maps."""
+    first = next(iter(shapes.values()))
+    colour = BONE if values is None else drawn_values(first, heat_colours(values, heat_limit(values)))
+    drawn = {caption: drawable(shape) for caption, shape in shapes.items()}
+    everything = np.vstack([shape.vertices for shape in drawn.values()])
+    return {
+        f"{caption}{suffix}": shaded_view(shape, view, colour, size, everything)
+        for view, suffix in zip(_views(drawable(first)), ("", ", from the side"), strict=True)
+        for caption, shape in drawn.items()
+    }
+
+
+def _views(surface: Surface) -> tuple[Array, Array]:
+    """Longest axis upright, and from the side that an open surface, such as a face, is turned to."""
+    thin, _, up = np.linalg.eigh(np.cov(surface.sample(2000).points.T))[1].T
+    facing = surface.area_vectors.sum(axis=0)
+    is_open = np.linalg.norm(facing) > 0.1 * np.linalg.norm(surface.area_vectors, axis=1).sum()
+    towards = unit(facing if is_open else thin * np.sign(thin @ [0.1, 0.5, 1]))
+    towards, up = (
+        np.rint(axis) if np.abs(axis).max() > 0.9 else axis for axis in (towards, up)
+    )  # as it was scanned
+    up = unit(up - towards * (up @ towards)) * np.sign(up @ [0.1, -0.5, 1])  # scanners save Y up, Slicer Z
+    right = np.cross(up, towards)
+    return np.stack([-up, right, -towards]), np.stack([-up, -towards, -right])

@@ -1,0 +1,55 @@
+"""Slices of a scan with the outlines of surfaces drawn on them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array
+from ...geometry.volume import Volume
+from .shaded import FRONT, SIDE, Colour
+
+AXIAL = np.array([[0.0, -1, 0], [-1, 0, 0], [0, 0, 1]])  # radiological: the subject's right on the left
+CORONAL = FRONT
+SAGITTAL = SIDE
+_WIDTH_MM = 270.0
+
+
+def slice_view(
+    volume: Volume | None,
+    outlines: Sequence[tuple[Surface, Colour]],
+    view: Array,
+    centre: Array,
+    size: int = 420,
+) -> Image.Image:
+    """The plane through `centre` across `view`; without a volume, the outlines alone."""
+    scale = size / _WIDTH_MM
+    grey = np.zeros((size, size))
+    if volume is not None:
+        offsets = (np.moveaxis(np.indices((size, size)), 0, -1) - size / 2) / scale
+        values = volume.sample(centre + offsets @ view[:2])
+        if np.isfinite(values).any():
+            low, high = np.nanpercentile(values, [2, 99.5])
+            grey = np.nan_to_num(np.clip((values - low) / max(high - low, 1e-9), 0, 1)) ** 0.8
+    picture = Image.fromarray((grey * 255).astype(np.uint8)).convert("RGB")
+    pen = ImageDraw.Draw(picture)
+    for surface, colour in outlines:
+        segments = _cut(surface, view, centre)
+        for segment in (segments[..., ::-1] * scale + size / 2).reshape(-1, 4).tolist():
+            pen.line(segment, fill=colour)
+    return picture
+
+
+def _cut(surface: Surface, view: Array, centre: Array) -> Array:
+    """Line segments (n, 2 ends, 2) where triangles cross the plane through `centre` across `view`."""
+    is_behind = surface.vertices @ view[2] > centre @ view[2]
+    first, second, third = (is_behind.take(corner) for corner in surface.triangles.T)
+    triangles = surface.triangles[(first != second) | (first != third)]
+    following = np.roll(triangles, -1, axis=1)
+    crossing = is_behind[triangles] != is_behind[following]
+    start, end = (
+        (surface.vertices[corners[crossing]] - centre) @ view.T for corners in (triangles, following)
+    )
+    share = start[:, 2:] / np.where(start[:, 2:] == end[:, 2:], 1, start[:, 2:] - end[:, 2:])
+    return (start + share * (end - start))[:, :2].reshape(-1, 2, 2)

@@ -1,0 +1,1 @@
+"""Labels from a fit and its image, and measurements from the labels."""

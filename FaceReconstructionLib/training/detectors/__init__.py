@@ -1,0 +1,1 @@
+"""Learning how bone looks in MR."""

@@ -1,0 +1,1 @@
+"""Learning face from skull, and attributes from face."""

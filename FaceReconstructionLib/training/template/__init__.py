@@ -1,0 +1,1 @@
+"""The head model's mesh, made from two guides."""

@@ -1,0 +1,93 @@
+"""`facerecon apply`: a built model fitted to one new subject, which it completes and scores."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import naming
+from ..geometry.landmarks import Landmarks
+from ..geometry.surface import Surface
+from ..io.landmarks.files import write_landmarks
+from ..io.meshes.reading import MESH_SUFFIXES
+from ..io.meshes.writing import write_ply
+from ..io.models.files import read_surface_model
+from ..io.output import check_destination, result_folder
+from ..models.surface_model import SurfaceModel
+from ..morphometrics.surface_fit import SurfaceFit, fit_surface
+from ..progress import Progress, silent
+from ..reports.page import Page
+from ..reports.pictures.shape_views import heat_limit, shape_views
+from ..reports.study_page import contrast_summary
+from .landmark import as_specimen
+from .results.summary import PathLike, Provenance, write_summary
+
+_FILES = ("fit.ply", "completed.ply", "landmarks.mrk.json")
+
+
+def apply(
+    subject: Surface | Landmarks | PathLike,
+    out: PathLike | None = None,
+    *,
+    model: SurfaceModel | PathLike,
+    landmarks: Landmarks | PathLike | None = None,
+    covariates: Mapping[str, str | float] | None = None,
+    progress: Progress = silent,
+) -> SurfaceFit:
+    """`subject` is a mesh or, for a model of landmarks alone, its landmarks."""
+    paths = [Path(part) for part in (subject, landmarks) if isinstance(part, str | Path)]
+    if out is not None:
+        check_destination(Path(out), _FILES, [*paths, model])
+    provenance = Provenance(
+        {"input": subject, "model": model, "landmarks": landmarks}, {"covariates": dict(covariates or {})}
+    )
+    model = model if isinstance(model, SurfaceModel) else read_surface_model(model)
+    if isinstance(subject, Surface):
+        target = as_specimen("", subject, landmarks)
+    elif isinstance(subject, Landmarks) or not (
+        len(model.triangles) or str(subject).lower().endswith(MESH_SUFFIXES)
+    ):
+        target = as_specimen("", None, subject)
+    else:
+        target = as_specimen("", subject, landmarks)
+    with naming(paths[0] if paths else None):
+        fit = fit_surface(model, target.surface, target.landmarks, progress, covariates=covariates)
+    if out is not None:
+        _save(fit, model, Path(out), provenance)
+    progress(1.0, "Done")
+    return fit
+
+
+def _save(fit: SurfaceFit, model: SurfaceModel, out: Path, provenance: Provenance) -> None:
+    page = Page("A shape model applied", fit.verdict)
+    if fit.group is not None:
+        first, second = model.groups().labels
+        page.section(
+            f"Classed as {fit.group.group}",
+            f"At {fit.group.place:+.2f} on the line from {first} (-1) to {second} (+1). "
+            f"The model's groups: {contrast_summary(model.groups())}",
+        )
+    page.section(
+        "The completed shape",
+        f"The model's own shape lies {fit.mean_distance:.2f} mm from the subject on average.",
+    )
+    caption = (
+        f"Red where estimated, up to ±{heat_limit(fit.uncertainty):.2g} mm"
+        if fit.uncertainty.any()
+        else "All seen"
+    )
+    page.pictures(shape_views({caption: fit.completed}, fit.uncertainty, 420))
+    page.table([("Mode", "SD"), *((str(mode), f"{sd:+.2f}") for mode, sd in enumerate(fit.scores[:10], 1))])
+    with result_folder(out) as folder:
+        if len(model.triangles):
+            write_ply(folder / _FILES[0], fit.surface)
+            write_ply(folder / _FILES[1], fit.completed, uncertainty=fit.uncertainty)
+        write_landmarks(folder / _FILES[2], fit.landmarks)
+        distance = fit.mean_distance if np.isfinite(fit.mean_distance) else None
+        details = {
+            "scores": fit.scores.tolist(),
+            "mean_distance": distance,
+            "group": fit.group and asdict(fit.group),
+        }
+        write_summary(folder, fit.verdict, page, **details, **provenance.record())

@@ -1,0 +1,71 @@
+"""`facerecon demo`: the whole job on a generated head."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..fitting.layers import with_skin_outside, with_thick_bone
+from ..geometry.closest import closest_points
+from ..geometry.vectors import Array
+from ..io.output import check_destination, result_folder
+from ..io.volumes.files import write_volume
+from ..models.head.prior import HeadPrior
+from ..progress import Progress, portion, silent
+from ..reports.page import Page
+from ..reports.pictures.head_views import front_and_side
+from ..reports.pictures.shaded import SKIN
+from ..training.simulation import simulate_t1
+from ..verdict import Verdict
+from .fit import fit
+from .reconstruct import reconstruct
+from .results.summary import ModelLike, PathLike, Provenance, load_model, write_summary
+
+
+def generate_head(prior: HeadPrior, random: np.random.Generator) -> Array:
+    """The vertices of a head that belongs to no one, a little nearer the mean than people are."""
+    head = prior.shape.instance(0.7 * random.standard_normal(prior.shape.mode_count))
+    return with_skin_outside(prior.anatomy, with_thick_bone(prior.anatomy, head, prior.shape.mean))
+
+
+def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Progress = silent) -> Verdict:
+    """Generate a head, simulate its T1, fit that, and predict a face from the fitted skull."""
+    if seed < 0:
+        raise InputError(f"The seed must not be negative, but is {seed}.")
+    check_destination(Path(out), [])
+    head_model, random = load_model(model), np.random.default_rng(seed)
+    anatomy = head_model.prior.anatomy
+    progress(0.0, "Generating a head and its MR")
+    truth = generate_head(head_model.prior, random)
+    scan = simulate_t1(anatomy, truth, random)
+    fitted = fit(scan, model=head_model, progress=portion(progress, 0.25, 0.5))
+    predicted = reconstruct(fitted.skull, model=head_model, progress=portion(progress, 0.5, 0.7))
+
+    progress(0.7, "Writing the results")
+    face = truth[anatomy.face]
+    errors = {
+        "fitted skin": float(closest_points(fitted.skin, face).distances.mean()),
+        "predicted face": float(closest_points(predicted.face, face).distances.mean()),
+    }
+    verdict = Verdict.of(
+        (True, v.quality, text) for v in (fitted.verdict, predicted.verdict) for text in v.warnings
+    )
+    page = Page("Demo: from a generated MR to a predicted face", verdict)
+    page.section("The generated head", "It was drawn from the model, so these errors flatter the method.")
+    page.pictures(front_and_side(anatomy.skin_surface(truth), fitted.pose, SKIN))
+    page.table([(f"Mean error of the {name}", f"{error:.2f} mm") for name, error in errors.items()])
+    fitted.add_to(page)
+    predicted.add_to(page)
+    with result_folder(Path(out)) as folder:
+        write_volume(folder / "t1.nrrd", scan)
+        fitted.save(folder / "fit")
+        predicted.save(folder / "reconstruction")
+        write_summary(
+            folder,
+            verdict,
+            page,
+            simulated_errors_mm=errors,
+            **Provenance({"model": head_model}, {"seed": seed}).record(),
+        )
+    progress(1.0, "Done")
+    return verdict

@@ -1,0 +1,102 @@
+"""`facerecon landmark`: named points on a face, a skull or, from a template, any anatomy."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.landmarks import Landmarks, Origin
+from ..geometry.specimen import Specimen
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array
+from ..io.landmarks.files import check_landmark_name, read_image_points, write_landmarks
+from ..io.meshes.reading import read_texture
+from ..io.models.files import is_surface_model, read_surface_model
+from ..io.output import check_destination, replacing
+from ..io.subject_folder import read_specimen
+from ..landmarking.automatic import LandmarkResult, landmarks_from_head, landmarks_from_template
+from ..models.surface_model import SurfaceModel
+from ..progress import Progress, silent
+from ..verdict import Quality
+from .results.summary import ModelLike, PathLike, load_model
+
+
+def landmark(
+    surface: Surface | PathLike,
+    out: PathLike | None = None,
+    *,
+    template: Surface | PathLike | None = None,
+    template_landmarks: Landmarks | PathLike | None = None,
+    points: Landmarks | PathLike | None = None,
+    texture_points: Mapping[str, Array] | PathLike | None = None,
+    kind: str | None = None,
+    model: ModelLike | SurfaceModel = None,
+    progress: Progress = silent,
+) -> LandmarkResult:
+    """`points`, and `texture_points` on an OBJ's image, stay where they are and guide the rest.
+
+    If the result has failed, nothing is written.
+    """
+    if (template is None) != (template_landmarks is None):
+        raise InputError("A template needs both its mesh and its landmarks.")
+    if template is not None and model is not None:
+        raise InputError("Give a template or a model, but not both.")
+    if out is not None:
+        check_landmark_name(Path(out))
+        inputs = (surface, template, template_landmarks, points, texture_points)
+        check_destination(
+            Path(out).parent, [Path(out).name], [Path(p) for p in inputs if isinstance(p, str | Path)]
+        )
+    progress(0.0, "Reading")
+    target = as_specimen("the surface", surface, points)
+    if texture_points is not None:
+        target = Specimen(
+            target.name, target.surface, _joined(target.landmarks, _on_texture(surface, texture_points))
+        )
+    if isinstance(model, str | Path) and is_surface_model(Path(model)):
+        model = read_surface_model(model)
+    if template is not None:
+        result = landmarks_from_template(
+            target, as_specimen("the template", template, template_landmarks), None, progress
+        )
+    elif isinstance(model, SurfaceModel):
+        mean = Specimen("in this model", model.surface() if len(model.triangles) else None, model.landmarks)
+        result = landmarks_from_template(target, mean, model.shape.basis, progress)
+    else:
+        result = landmarks_from_head(target, load_model(model).prior, kind, progress)
+    if out is not None and result.verdict.quality != Quality.FAILED:
+        with replacing(Path(out)) as draft:
+            write_landmarks(draft, result.landmarks)
+    progress(1.0, "Done")
+    return result
+
+
+def as_specimen(
+    name: str, surface: Surface | PathLike | None, landmarks: Landmarks | PathLike | None
+) -> Specimen:
+    """Each part is read if it is a path. A file gives its own name."""
+    mesh, marks = (Path(part) if isinstance(part, str | Path) else None for part in (surface, landmarks))
+    read = read_specimen(mesh.name if mesh else name, mesh, marks)
+    return Specimen(
+        read.name,
+        surface if isinstance(surface, Surface) else read.surface,
+        landmarks if isinstance(landmarks, Landmarks) else read.landmarks,
+    )
+
+
+def _on_texture(surface: Surface | PathLike, pixels: Mapping[str, Array] | PathLike) -> Landmarks:
+    if isinstance(surface, Surface):
+        raise InputError("Points on a texture need the surface as the path of its OBJ file.")
+    return read_texture(Path(surface)).carried(
+        read_image_points(Path(pixels)) if isinstance(pixels, str | Path) else pixels
+    )
+
+
+def _joined(first: Landmarks | None, second: Landmarks) -> Landmarks:
+    if first is None:
+        return second
+    first = first.without(Origin.AUTOMATIC, Origin.ESTIMATED).only_placed()
+    for name in set(first.names) & set(second.names):
+        raise InputError(f"Point {name} is given both in 3D and on the texture.")
+    return Landmarks(first.names + second.names, np.vstack([first.points, second.points]))

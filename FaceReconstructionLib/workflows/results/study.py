@@ -1,0 +1,182 @@
+"""What `build` leaves in its folder."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ... import __version__
+from ...geometry.landmarks import Landmarks
+from ...geometry.procrustes import Similarity
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array
+from ...io.archive import write_archive
+from ...io.digests import digest
+from ...io.frames import LPS_FLIP
+from ...io.landmarks.files import write_landmarks, write_tps
+from ...io.meshes.writing import LOSES_ORDER, write_ply, write_surface
+from ...io.models.files import (
+    FORMAT_VERSION,
+    MODEL_FILE,
+    STUDY_FILE,
+    STUDY_FORMAT,
+    read_versioned,
+    write_surface_model,
+)
+from ...io.output import result_folder
+from ...io.tables.spreadsheets import write_table
+from ...models.surface_model import SurfaceModel
+from ...morphometrics.completion import onto
+from ...morphometrics.study import Study
+from ...reports.study_page import study_page
+from .summary import PathLike, write_summary
+
+TABLES = ("scores.csv", "subjects.csv", "procrustes.csv", "landmarks.tps")
+_SUBJECT_FOLDERS = ("corresponded", "aligned", "landmarks")
+_MODES_EXPORTED, _SAMPLES = 5, 5
+
+
+def read_study(source: PathLike | bytes) -> Study:
+    """A study file, or the folder that `build` wrote it in."""
+    if not isinstance(source, bytes):
+        source = Path(source, STUDY_FILE) if Path(source).is_dir() else Path(source)
+    return read_versioned(source, STUDY_FORMAT, Study)
+
+
+def write_study(path: Path, study: Study) -> None:
+    write_archive(
+        path,
+        study,
+        {"format": STUDY_FORMAT, "version": FORMAT_VERSION, "made_by": __version__},
+        compress=False,
+    )
+
+
+def subject_files(name: str, mesh_format: str) -> tuple[str, str, str]:
+    """Its corresponded mesh, its aligned mesh and its landmarks. A node's name may hold a slash."""
+    stem = name.replace("/", "%2F").replace("\\", "%5C")
+    return f"corresponded/{stem}.{mesh_format}", f"aligned/{stem}.ply", f"landmarks/{stem}.mrk.json"
+
+
+def save_study(study: Study, out: PathLike, mesh_format: str = "ply") -> None:
+    """`mesh_format` is that of the corresponded meshes."""
+    study = replace(study, verdict=study.verdict.noting(format_warnings(mesh_format, study)))
+    with result_folder(
+        Path(out), replaces=[*TABLES, *(f"{name}/*" for name in (*_SUBJECT_FOLDERS, "shapes"))]
+    ) as folder:
+        write_surface_model(folder / MODEL_FILE, study.model)
+        write_study(folder / STUDY_FILE, study)
+        _write_subjects(folder, study, mesh_format)
+        _write_shapes(folder / "shapes", study.model)
+        write_summary(folder, study.verdict, study_page(study), **_details(study, folder))
+
+
+def format_warnings(mesh_format: str, study: Study) -> list[str]:
+    loses_order = mesh_format.lower() == "stl" and study.cohort.has_meshes
+    return [LOSES_ORDER] * (loses_order and LOSES_ORDER not in study.verdict.warnings)
+
+
+def alignment_of(study: Study, index: int) -> Similarity:
+    return onto(study.shapes[index, study.kept], study.model.shape.mean, study.model.keeps_size)
+
+
+def _write_subjects(folder: Path, study: Study, mesh_format: str) -> None:
+    ids, columns, names = study.table.ids, study.table.columns, study.cohort.landmarks.names
+    for name in _SUBJECT_FOLDERS:
+        (folder / name).mkdir()
+    coordinates = []
+    for index, (name, review) in enumerate(zip(ids, study.reviews, strict=True)):
+        if np.isnan(review.size):
+            continue
+        corresponded, aligned, landmarks = (folder / file for file in subject_files(name, mesh_format))
+        to_model = alignment_of(study, index)
+        if study.cohort.has_meshes:
+            write_surface(corresponded, study.corresponded[name])
+            write_ply(aligned, Surface(to_model(study.shapes[index, study.kept]), study.model.triangles))
+        if names:
+            write_landmarks(landmarks, study.landmarks[name])
+            coordinates.append([name, *_rounded((to_model(study.landmarks[name].points) * LPS_FLIP).ravel())])
+    heading = [
+        "id",
+        *(column.name for column in columns),
+        *(f"mode_{n + 1}" for n in range(study.scores.shape[1])),
+    ]
+    rows = (
+        [name, *(c.cell(c.values[i]) for c in columns), *_rounded(study.scores[i])]
+        for i, name in enumerate(ids)
+    )
+    write_table(folder / TABLES[0], [heading, *rows])
+    heading = ["id", "centroid_size", "residual_mm", "coverage", "outlier_sd", "group_place", "group_margin"]
+    rows = (
+        [r.name, *_rounded(np.array([r.size, r.residual, r.coverage, r.outlier, r.place, r.margin]))]
+        for r in study.reviews
+    )
+    write_table(folder / TABLES[1], [heading, *rows])
+    if names:
+        write_table(
+            folder / TABLES[2],
+            [["id", *(f"{name}_{axis}" for name in names for axis in "xyz")], *coordinates],
+        )
+        write_tps(folder / TABLES[3], {str(row[0]): study.landmarks[str(row[0])] for row in coordinates})
+
+
+def _rounded(values: Array) -> list[Any]:
+    return values.astype(float).round(5).tolist()
+
+
+def _write_shapes(folder: Path, model: SurfaceModel) -> None:
+    folder.mkdir()
+    for name, shape in _shapes(model):
+        if not len(model.triangles):
+            write_landmarks(folder / f"{name}.mrk.json", Landmarks(model.landmarks.names, shape.vertices))
+        elif name == "groups_middle":
+            write_ply(folder / f"{name}.ply", shape, difference=model.group_difference())
+        else:
+            write_ply(folder / f"{name}.ply", shape)
+
+
+def _shapes(model: SurfaceModel) -> Iterator[tuple[str, Surface]]:
+    yield "mean", model.surface()
+    for mode in range(min(_MODES_EXPORTED, len(model.explained))):
+        for word, sd in (("minus", -3), ("plus", 3)):
+            yield f"mode_{mode + 1}_{word}_3sd", model.surface([0] * mode + [sd])
+    for seed in range(1, _SAMPLES + 1):
+        yield f"sample_{seed}", model.surface(model.random_sds(seed))
+    if model.contrast is not None:
+        yield from (
+            (f"groups_{name}", model.surface(place=at))
+            for name, at in (("first", -1), ("middle", 0), ("second", 1))
+        )
+
+
+def _details(study: Study, folder: Path) -> dict[str, Any]:
+    model, cohort, contrast = study.model, study.cohort, study.model.contrast
+    return {
+        "template": cohort.template,
+        "method": cohort.method,
+        "subjects": study.table.ids,
+        "reused": cohort.reused,
+        "settings": {"method": cohort.method, "grow": cohort.rounds, **study.settings},
+        "sha256": {
+            "model": digest(folder / MODEL_FILE),
+            "subjects": {
+                one.name: hashlib.sha256(one.fingerprint.encode()).hexdigest() for one in cohort.subjects
+            },
+        },
+        "explained": model.explained.tolist(),
+        "curves": {name: _rounded(values) for name, values in asdict(study.curves).items()},
+        "trends": {trend.name: {"explained": trend.explained, "p": trend.p_value} for trend in model.trends},
+        "groups": contrast
+        and {
+            "attribute": contrast.name,
+            "counts": dict(zip(contrast.labels, contrast.counts, strict=True)),
+            "covariates": [covariate.name for covariate in contrast.covariates],
+            "errors": asdict(contrast.errors),
+            "landmark_errors": contrast.landmark_errors and asdict(contrast.landmark_errors),
+            "chance_error": contrast.chance_error,
+            "p": contrast.p_value,
+        },
+    }

@@ -1,0 +1,70 @@
+"""What every command leaves in its folder."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ... import __version__
+from ...io.digests import digest, digest_of_arrays
+from ...io.models.files import STARTER_MODEL, read_model
+from ...io.output import REPORT_FILE, RESULT_FILE
+from ...models.head.model import HeadModel
+from ...models.surface_model import SurfaceModel
+from ...reports.page import Page
+from ...verdict import Verdict
+
+PathLike = str | Path
+ModelLike = HeadModel | PathLike | None
+"""A loaded model, a model file, or None for the starter model."""
+_CONTENTS = ("voxels", "affine", "vertices", "triangles", "points", "mean", "basis")
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """What a result was made from. Inputs are recorded by their hashes, since a path may name a patient."""
+
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def record(self) -> dict[str, Any]:
+        hashes = {name: _digest_of(given) for name, given in self.inputs.items() if given is not None}
+        return {"settings": dict(self.settings), "sha256": hashes}
+
+
+def _digest_of(given: Any) -> str:
+    if isinstance(given, str | Path):
+        return digest(Path(given))
+    if isinstance(given, HeadModel):
+        return given.digest or _digest_of(given.prior.shape)
+    if isinstance(given, np.ndarray | list | tuple):
+        return digest_of_arrays(np.asarray(given, float))
+    if isinstance(given, SurfaceModel):
+        return _digest_of(given.shape)
+    return digest_of_arrays(*(getattr(given, name) for name in _CONTENTS if hasattr(given, name)))
+
+
+def load_model(model: ModelLike = None) -> HeadModel:
+    return model if isinstance(model, HeadModel) else read_model(Path(model or STARTER_MODEL))
+
+
+def as_path(given: object) -> Path | None:
+    """None for an input that is not a file."""
+    return Path(given) if isinstance(given, str | Path) else None
+
+
+def write_summary(folder: Path, verdict: Verdict, page: Page, **details: Any) -> None:
+    (folder / REPORT_FILE).write_text(page.html(), encoding="utf-8")
+    files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    result = {
+        "quality": verdict.quality,
+        "warnings": verdict.warnings,
+        **details,
+        "files": files,
+        "version": __version__,
+    }
+    text = json.dumps(result, indent=2, default=lambda value: value.tolist())
+    (folder / RESULT_FILE).write_text(text + "\n", encoding="utf-8")
