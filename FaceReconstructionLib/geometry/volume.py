@@ -21,6 +21,7 @@ class Volume:
     affine: Array
     defaced: bool = False  # as for a Surface
     notes: tuple[str, ...] = ()  # what had to be decided in reading it
+    modality: str | None = None  # "CT" or "MR", where the file's header says so
 
     def __post_init__(self) -> None:
         if self.voxels.ndim != 3 or self.affine.shape != (4, 4):

@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from ...errors import InputError
 from ...geometry.volume import Volume
 from ..frames import LPS_FLIP
-from .headers import check_size, image_header, volume_of
+from .headers import check_size, image_header, known_modality, volume_of
 
 _UID, _NUMBER, _DESCRIPTION, _MODALITY = "0020|000e", "0020|0011", "0008|103e", "0008|0060"
 _IMAGE_TYPE, _ECHO, _NAME, _ID = "0008|0008", "0018|0086", "0010|0010", "0010|0020"
@@ -61,7 +61,10 @@ def read_dicom(source: Path, wanted: str | None = None) -> Volume:
         )
     label = next(iter(scans)) if wanted is None else str(wanted)
     note = f"Of {len(found)} DICOM series, {label} was used: the others are localisers or too thin."
-    return replace(_stacked(source, found[label]), notes=(note,) * (wanted is None and len(found) > 1))
+    volume = replace(
+        _stacked(source, found[label]), modality=known_modality(_tag(found[label].first, _MODALITY))
+    )
+    return replace(volume, notes=(note,)) if wanted is None and len(found) > 1 else volume
 
 
 def _tag(header: sitk.ImageFileReader, key: str) -> str:

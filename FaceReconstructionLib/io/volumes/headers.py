@@ -35,6 +35,10 @@ def check_size(path: Path, size: Sequence[int], components: int) -> None:
         raise InputError(f"{path} has {text} voxels, over the limit of {MAX_VOXELS:,}. Crop it to the head.")
 
 
+def known_modality(stated: object) -> str | None:
+    return str(stated) if stated in ("CT", "MR") else None
+
+
 def volume_of(image: sitk.Image) -> Volume:
     """Without any axes of length one after the third."""
     count, affine = image.GetDimension(), np.eye(4)

@@ -1,7 +1,9 @@
 """NIfTI, where ITK alone would misread: it pads a truncated file, and drops the shear of an sform."""
 
 import gzip
+import json
 import os
+import re
 import struct
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from ...geometry.vectors import Array, length
 from ...geometry.volume import Volume
-from .headers import check_size, image_header, volume_of
+from .headers import check_size, image_header, known_modality, volume_of
 
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
 _HEADER_BYTES = 348
@@ -33,10 +35,19 @@ def read_nifti(path: Path) -> Volume:
             header = file.read(_HEADER_BYTES)
             if file.seek(0, 2) < needed:
                 raise EOFError
-        return _placed(volume_of(reader.Execute()), header)
+        return replace(_placed(volume_of(reader.Execute()), header), modality=_sidecar_modality(path))
     finally:
         if not was_set:
             del os.environ[_PERMISSIVE]
+
+
+def _sidecar_modality(path: Path) -> str | None:
+    """BIDS keeps the DICOM header's facts in a JSON file of the same name."""
+    sidecar = path.with_name(re.sub(r"(?i)\.\w+(\.gz)?$", ".json", path.name))
+    try:
+        return known_modality(json.loads(sidecar.read_bytes())["Modality"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def _placed(volume: Volume, header: bytes) -> Volume:
