@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import ndimage
@@ -22,6 +23,7 @@ _MIN_EXTENT_MM = 30.0
 _CT_SKIN_HU = -450.0
 _MR_SKIN_LEVEL = 0.3  # of the tissue nearby
 _MR_SKIN_CONTRAST = 0.35
+_CT_AS_MR = ((-900, -100, 80, 600), (0.0, 0.95, 0.95, 0.15))
 
 
 class Modality(StrEnum):
@@ -59,42 +61,31 @@ def working_volume(volume: Volume) -> Volume:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    modality: Modality
-    image: Volume  # CT in HU; MR in units of the tissue nearby, with air at zero
+    """What a CT and an MR have in common. `Scan.of` makes the right one."""
+
+    modality: ClassVar[Modality]
+    image: Volume  # NaN where it is to be ignored
     skin: Cloud
-    is_loud: bool = False  # it has noise, and not black, wherever there is no signal
-    is_masked: bool = False  # `image` is NaN where it is to be ignored
+    is_masked: bool = False
+
+    @staticmethod
+    def of(volume: Volume) -> "Scan":
+        kind = {Modality.CT: CTScan, Modality.MR: MRScan}[modality_of(volume)]
+        return kind.prepared(working_volume(volume))
 
     @classmethod
-    def of(cls, volume: Volume) -> "Scan":
-        modality, image = modality_of(volume), working_volume(volume)
-        is_loud = False
-        if modality is Modality.MR:
-            quiet = denoise_mp2rage(image)
-            image, is_loud = correct_bias_field(quiet), quiet is not image
-        coarse = image.binned(_COARSE_MM * 1.25).refined(_COARSE_MM)
-        if modality is Modality.MR:
-            # Dark bone can part the scalp from the brain, and either may be the larger.
-            level, contrast = _MR_SKIN_LEVEL, _MR_SKIN_CONTRAST
-            body = large_components(coarse.voxels > _MR_SKIN_LEVEL, 0.1)
-        else:
-            level, contrast = _CT_SKIN_HU, 0.0
-            body = _without_thin_sheets(coarse.voxels > _CT_SKIN_HU)
-        whole = coarse.holding(body)
-        image, coarse, uncut = (within_cuts(whole, each) for each in (image, coarse, whole))
-        return cls(modality, image, outer_points(uncut, coarse, image, level, contrast), is_loud)
+    def prepared(cls, image: Volume) -> Self:
+        raise NotImplementedError
 
-    @cached_property
-    def bone(self) -> Cloud:
-        if not self.is_masked:
-            return ct_bone_points(self.image)
-        bone = ct_bone_points(self.image.holding(np.nan_to_num(self.image.voxels, nan=-1000)))
-        return bone[self.shows(bone.points + 2 * bone.normals)]
+    @property
+    def as_mr(self) -> Volume:
+        """The image with soft tissue near 1, and with air and bone dark."""
+        raise NotImplementedError
 
     def shows(self, points: Array) -> Array:
         return np.isfinite(self.image.sample(points))
 
-    def without(self, mask: Volume) -> "Scan":
+    def without(self, mask: Volume) -> Self:
         if not mask.voxels.any():
             return self
         mask, voxels = mask.cropped(bounding_box(mask.voxels != 0, 1)), self.image.voxels.copy()
@@ -111,6 +102,64 @@ class Scan:
     def blur(self) -> float:
         """The typical voxel size, in mm."""
         return float(np.prod(self.image.spacing) ** (1 / 3))
+
+
+@dataclass(frozen=True, eq=False)
+class CTScan(Scan):
+    """Its image is in Hounsfield units."""
+
+    modality = Modality.CT
+
+    @classmethod
+    def prepared(cls, image: Volume) -> Self:
+        coarse = _coarse(image)
+        body = _without_thin_sheets(coarse.voxels > _CT_SKIN_HU)
+        return cls(*_image_and_skin(image, coarse, body, _CT_SKIN_HU, 0.0))
+
+    @property
+    def as_mr(self) -> Volume:
+        return self.image.holding(np.interp(self.image.voxels, *_CT_AS_MR))
+
+    @cached_property
+    def bone(self) -> Cloud:
+        if not self.is_masked:
+            return ct_bone_points(self.image)
+        bone = ct_bone_points(self.image.holding(np.nan_to_num(self.image.voxels, nan=-1000)))
+        return bone[self.shows(bone.points + 2 * bone.normals)]
+
+
+@dataclass(frozen=True, eq=False)
+class MRScan(Scan):
+    """Its image is in units of the tissue nearby, with air at zero."""
+
+    modality = Modality.MR
+    is_loud: bool = False  # it has noise, and not black, wherever there is no signal
+
+    @classmethod
+    def prepared(cls, image: Volume) -> Self:
+        quiet = denoise_mp2rage(image)
+        even = correct_bias_field(quiet)
+        coarse = _coarse(even)
+        # Dark bone can part the scalp from the brain, and either may be the larger.
+        body = large_components(coarse.voxels > _MR_SKIN_LEVEL, 0.1)
+        even, skin = _image_and_skin(even, coarse, body, _MR_SKIN_LEVEL, _MR_SKIN_CONTRAST)
+        return cls(even, skin, is_loud=quiet is not image)
+
+    @property
+    def as_mr(self) -> Volume:
+        return self.image
+
+
+def _coarse(image: Volume) -> Volume:
+    return image.binned(_COARSE_MM * 1.25).refined(_COARSE_MM)
+
+
+def _image_and_skin(
+    image: Volume, coarse: Volume, body: Array, level: float, contrast: float
+) -> tuple[Volume, Cloud]:
+    whole = coarse.holding(body)
+    image, coarse, uncut = (within_cuts(whole, each) for each in (image, coarse, whole))
+    return image, outer_points(uncut, coarse, image, level, contrast)
 
 
 def _without_thin_sheets(mask: Array) -> Array:

@@ -6,15 +6,13 @@ from ..geometry.cloud import Cloud
 from ..geometry.procrustes import Pose
 from ..geometry.vectors import Array
 from ..models.head.prior import HeadPrior
-from .scan import Modality, Scan
+from .scan import MRScan
 
 _DEPTHS = np.arange(1.0, 25.0)
 
 
-def weighting_of(prior: HeadPrior, scan: Scan, head: Cloud, pose: Pose) -> str:
-    """CT, T1, T2, PD or FLAIR; MR if too little of the brain is in view."""
-    if scan.modality is Modality.CT:
-        return "CT"
+def weighting_of(prior: HeadPrior, scan: MRScan, head: Cloud, pose: Pose) -> str:
+    """T1, T2, PD or FLAIR; MR if too little of the brain is in view."""
     inner = head[prior.anatomy.opposite[prior.spread(prior.anatomy.vault, 9.0)]]
     profiles = scan.image.profiles(inner.points, inner.normals, _DEPTHS)
     profiles = profiles[np.isfinite(profiles).all(axis=1)]

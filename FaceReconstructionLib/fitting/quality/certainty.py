@@ -10,10 +10,11 @@ from ...imaging.scan import Modality, Scan
 from ...models.head.prior import HeadPrior
 from ...models.shape_model import Matches
 from ..placement import supported
-from ..scan.mr_bone import mr_bone_sources
+from ..scan.sources import view_of
 
 _CLOSE_MM, _UNMOVED_MM = 1.5, 0.2
-_SEEN_MM = {"skin": 0.4, "ct": 0.5, "vault": 0.8, "other": 1.3}  # the error where the image supports a vertex
+# The error where the image supports a vertex: of the skin, and of the vault and the other bones.
+_SEEN_SKIN_MM, _SEEN_BONE_MM = 0.4, {Modality.CT: (0.5, 0.5), Modality.MR: (0.8, 1.3)}
 _UNSEEN_MM = 1.7  # what the model leaves of a new head, even with the rest of it known
 _INDEPENDENT_POINTS = 60
 
@@ -39,18 +40,12 @@ def certainty_of(
     """
     anatomy, seen = prior.anatomy, np.zeros(len(head), bool)
     seen[prior.on_skin] = supported(head[prior.on_skin], scan.skin, _CLOSE_MM)
-    if scan.modality is Modality.CT:
-        seen[prior.on_skull] = supported(head[prior.on_skull], scan.bone, _CLOSE_MM)
-        floor = np.where(prior.on_skull, _SEEN_MM["ct"], _SEEN_MM["skin"])
-    else:
-        moved = prior.on_skull & (earlier is None or length(head.points - earlier[0]) > _UNMOVED_MM)
-        seen |= _seen_in_mr(prior, scan, head, moved)
-        if earlier is not None:
-            seen |= earlier[1].supported & prior.on_skull & ~moved
-        on_vault = anatomy.vault | anatomy.vault[anatomy.opposite]
-        floor = np.select(
-            [on_vault, prior.on_skull], [_SEEN_MM["vault"], _SEEN_MM["other"]], _SEEN_MM["skin"]
-        )
+    moved = prior.on_skull & (earlier is None or length(head.points - earlier[0]) > _UNMOVED_MM)
+    seen |= view_of(prior, scan).bone_seen(head, moved)
+    if earlier is not None:
+        seen |= earlier[1].supported & prior.on_skull & ~moved
+    on_vault = anatomy.vault | anatomy.vault[anatomy.opposite]
+    floor = np.select([on_vault, prior.on_skull], _SEEN_BONE_MM[scan.modality], _SEEN_SKIN_MM)
     seen = (seen & scan.shows(head.points) & ~refuted) | confirmed
     floor = floor * np.sqrt(max(1.0, scan.blur / 1.5))
 
@@ -66,17 +61,3 @@ def certainty_of(
     gaps[~seen] = search_tree(places[known]).query(places[~seen], eps=0.5, distance_upper_bound=40)[0]
     unseen = (np.square(along).sum(axis=1) + _UNSEEN_MM**2) * (1 - np.exp(-gaps / 12))
     return Certainty(seen, np.sqrt(floor**2 + unseen).astype(np.float32))
-
-
-def _seen_in_mr(prior: HeadPrior, scan: Scan, head: Cloud, wanted: Array) -> Array:
-    """Bone is probed every few millimetres, and each vertex goes by the nearest probe that faces its way."""
-    probes, verdicts = [], []
-    for source in mr_bone_sources(prior, scan.image, head, wanted):
-        found = source(head[source.vertices], 5.0)
-        sure = (np.abs(found.gaps(head.points[source.vertices])) < _CLOSE_MM) & (found.variances < 5)
-        probes.append(source.vertices)
-        verdicts.append(np.isin(np.arange(len(source.vertices)), found.vertices[sure]))
-    gaps, nearest = head[np.concatenate(probes)].tree.query(head.features[wanted], distance_upper_bound=6)
-    seen = np.zeros(len(head), bool)
-    seen[wanted] = np.isfinite(gaps) & np.pad(np.concatenate(verdicts), (0, 1))[nearest]
-    return seen

@@ -6,13 +6,13 @@ import numpy as np
 
 from ...geometry.cloud import Cloud
 from ...geometry.vectors import Array, length, radius_of
-from ...imaging.scan import Modality, Scan
+from ...imaging.scan import Scan
 from ...models.head.anatomy import Part
 from ...models.head.growth import grown
 from ...models.head.prior import HeadPrior
 from ...registration.loop import Fit
 from ..placement import HeadFit, placed_cloud, supported
-from ..scan.mr_bone import likeness, vault_sources
+from ..scan.sources import view_of
 
 _CLOSE_MM = 1.5
 
@@ -45,19 +45,15 @@ def scan_evidence(prior: HeadPrior, scan: Scan, fit: HeadFit) -> ScanEvidence:
     def support(probes: Cloud, target: Cloud) -> float:
         return share(supported(probes[scan.shows(probes.points)], target, _CLOSE_MM))
 
-    if scan.modality is Modality.CT:
-        vault_support = support(vault, scan.bone)
-    else:
-        outer = vault_sources(prior, scan.image, head, 9.0)[0]
-        vault_support = share(outer.likelihoods[:, np.abs(outer.offsets) <= _CLOSE_MM].sum(axis=1) > 0.5)
+    view = view_of(prior, scan)
     return ScanEvidence(
         face_in_view=share(scan.shows(face.points)),
         vault_in_view=share(scan.shows(vault.points)),
         jaw_in_view=share(scan.shows(jaw.points)),
         face_support=support(face, scan.skin),
         skin_support=support(skin, scan.skin),
-        vault_support=vault_support,
-        likeness=likeness(prior, scan.image, head) if scan.modality is Modality.MR else None,
+        vault_support=view.vault_support(head),
+        likeness=view.likeness(head),
         oddity=oddity(fit),
         strain_mm=strain(grown(prior, fit.growth), fit, prior.on_skull | anatomy.face),
         relative_size=relative_size(prior, fit),

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ...geometry.cloud import Cloud, search_tree
 from ...geometry.vectors import Array, length
-from ...imaging.scan import Modality, Scan
+from ...imaging.scan import CTScan, MRScan
 from ...models.head.anatomy import Part
 from ...models.head.prior import HeadPrior
 from .mr_bone import thick_profiles
@@ -14,42 +14,66 @@ from .mr_bone import thick_profiles
 _PROBE_MM = 4.5
 # Burr holes and venous lakes are smaller. In MR, so are the thin patches of a sound vault; and where the
 # background is loud, thin bone is as bright as noise.
-_LEAST_MM2 = {"CT": 450.0, "MR": 800.0, "loud": 1800.0}
+_LEAST_IN_CT_MM2, _LEAST_IN_MR_MM2, _LEAST_IN_LOUD_MR_MM2 = 450.0, 800.0, 1800.0
+_LEAST_PROBES = 50  # fewer cannot say what is usual in this vault
+_NEIGHBOURS = 9
+_AIR_IN_MR = 0.2  # of the tissue nearby
+_THICKEST_BONE_MM = 16.0
 _BONE_HU = 130.0
 _OFFSETS = np.arange(-10.0, 3.1, 0.75)
 _BEYOND = np.arange(5.0, 36.0, 2.0)
 _THICKEST_MM = 3.0  # of a voxel across the bone; thicker ones blur even sound bone away
 
 
-def find_defects(prior: HeadPrior, scan: Scan, head: Cloud) -> Array:
+def defects_in_ct(prior: HeadPrior, scan: CTScan, head: Cloud) -> Array:
     """Which vertices of either table stand where the scan shows that there is no bone."""
-    is_ct, found = scan.modality is Modality.CT, np.zeros(len(head), bool)
-    probes = prior.spread(braincase_outside(prior) if is_ct else prior.anatomy.vault, _PROBE_MM)
-    profiles = thick_profiles(scan.image, head[probes], _OFFSETS)
+    rays = head[prior.spread(braincase_outside(prior), _PROBE_MM)]
+    profiles = thick_profiles(scan.image, rays, _OFFSETS)
     judged = np.isfinite(profiles).all(axis=1)
-    judged &= is_ct | (length(head.normals[probes] @ scan.image.affine[:3, :3]) < _THICKEST_MM)
-    if not is_ct:  # where the face wraps around onto the head, it hides the bone and the air beyond it
-        judged &= (scan.image.profiles(head.points[probes], head.normals[probes], _BEYOND) < 0.2).any(axis=1)
-    if judged.sum() < 50:
-        return found
-    probes, profiles = probes[judged], profiles[judged]
+    if judged.sum() < _LEAST_PROBES:
+        return np.zeros(len(head), bool)
+    rays = rays[judged]
+    near = search_tree(rays.points).query(rays.points, _NEIGHBOURS)[1]
+    boneless = (profiles[judged].max(axis=1) < _BONE_HU)[near].mean(axis=1) > 0.5
+    return _in_openings(prior, head, rays, boneless, boneless, _LEAST_IN_CT_MM2)
+
+
+def defects_in_mr(prior: HeadPrior, scan: MRScan, head: Cloud) -> Array:
+    """As `defects_in_ct`, of the vault alone."""
+    probes = prior.spread(prior.anatomy.vault, _PROBE_MM)
     rays = head[probes]
-    tree = search_tree(rays.points)
-    gaps, near = tree.query(rays.points, 9)
-    if is_ct:
-        sure = likely = (profiles.max(axis=1) < _BONE_HU)[near].mean(axis=1) > 0.5
-    else:
-        sure, likely = _boneless_in_mr(profiles, near, prior.shape.mean[probes])
+    profiles = thick_profiles(scan.image, rays, _OFFSETS)
+    judged = np.isfinite(profiles).all(axis=1) & (
+        length(rays.normals @ scan.image.affine[:3, :3]) < _THICKEST_MM
+    )
+    # Where the face wraps around onto the head, it hides the bone and the air beyond it.
+    judged &= (scan.image.profiles(rays.points, rays.normals, _BEYOND) < _AIR_IN_MR).any(axis=1)
+    if judged.sum() < _LEAST_PROBES:
+        return np.zeros(len(head), bool)
+    rays = rays[judged]
+    near = search_tree(rays.points).query(rays.points, _NEIGHBOURS)[1]
+    sure, likely = _boneless_in_mr(profiles[judged], near, prior.shape.mean[probes[judged]])
+    return _in_openings(
+        prior, head, rays, sure, likely, _LEAST_IN_LOUD_MR_MM2 if scan.is_loud else _LEAST_IN_MR_MM2
+    )
+
+
+def _in_openings(
+    prior: HeadPrior, head: Cloud, rays: Cloud, sure: Array, likely: Array, least: float
+) -> Array:
+    """The vertices under each patch of `likely` boneless rays whose `sure` ones cover `least` mm²."""
+    found, tree = np.zeros(len(head), bool), search_tree(rays.points)
+    gaps, near = tree.query(rays.points, _NEIGHBOURS)
     linked = likely[:, None] & likely[near] & (gaps < 2 * _PROBE_MM)
-    links = sparse.coo_array((linked[linked], (np.nonzero(linked)[0], near[linked])), (len(probes),) * 2)
+    links = sparse.coo_array((linked[linked], (np.nonzero(linked)[0], near[linked])), (len(rays),) * 2)
     piece = connected_components(links, directed=False)[1]
-    area = np.pi * np.median(gaps[:, -1]) ** 2 / 8.5  # that each probe stands for
-    is_open = np.bincount(piece, sure)[piece] * area > _LEAST_MM2["loud" if scan.is_loud else scan.modality]
+    area = np.pi * np.median(gaps[:, -1]) ** 2 / (_NEIGHBOURS - 0.5)  # that each probe stands for
+    is_open = np.bincount(piece, sure)[piece] * area > least
     if is_open.any():
         cranium = np.flatnonzero(prior.anatomy.parts == Part.CRANIUM)
         gaps, nearest = tree.query(head.points[cranium])
         aside = length(np.cross(head.points[cranium] - rays.points[nearest], rays.normals[nearest]))
-        found[cranium] = is_open[nearest] & (gaps < 16) & (aside < 1.5 * _PROBE_MM)
+        found[cranium] = is_open[nearest] & (gaps < _THICKEST_BONE_MM) & (aside < 1.5 * _PROBE_MM)
     return found
 
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from ...geometry.vectors import Array
 from ...imaging.scan import Scan
-from ...imaging.weighting import weighting_of
 from ...models.head.prior import HeadPrior
 from ...threads import together
 from ..placement import HeadFit, placed_cloud
 from ..quality.certainty import Certainty, certainty_of
 from ..quality.evidence import ScanEvidence, scan_evidence
 from .defacing import Cut
-from .defects import defect_area, find_defects
+from .defects import defect_area
 from .refit import completed
+from .sources import view_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,8 @@ def examine(
     earlier: Findings | None = None,
 ) -> Findings:
     """`pinned` are the vertices that the user's points hold, and `earlier` is of the same scan."""
-    defect = find_defects(prior, scan, placed_cloud(prior, fit))
+    view = view_of(prior, scan)
+    defect = view.defects(placed_cloud(prior, fit))
     fit = completed(prior, fit, defect) if defect.any() else fit
     head = placed_cloud(prior, fit)
     vertices, removed = cut.flattened(prior, fit) if cut else (head.points, np.zeros(len(head), bool))
@@ -56,7 +57,7 @@ def examine(
         lambda: certainty_of(
             prior, scan, head, fit.pose.rotation, confirmed & ~removed, defect | removed, before
         ),
-        lambda: (weighting_of(prior, scan, head, fit.pose), scan_evidence(prior, scan, fit)),
+        lambda: (view.weighting(head, fit.pose), scan_evidence(prior, scan, fit)),
     )
     return Findings(
         fit,

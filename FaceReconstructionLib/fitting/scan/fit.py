@@ -6,22 +6,18 @@ import numpy as np
 
 from ...errors import FaceReconstructionError
 from ...geometry.procrustes import Pose
-from ...imaging.scan import Modality, Scan
+from ...imaging.scan import Scan
 from ...models.head.growth import Growth, grown, loosened
 from ...models.head.prior import HeadPrior
 from ...progress import Progress, silent
 from ...registration.loop import Fit, Stage, deform, fit_model
 from ...registration.matching import MatchSource
-from ...registration.pose.braincase_search import PoseSearch, any_rotation, near_upright
 from ...threads import together
 from ..layers import in_layers
-from ..placement import HeadFit, Trials, head_free_form, placed_cloud
-from ..skull.fit import find_skull
-from .mr_bone import likeness
-from .sources import ScanView
+from ..placement import HeadFit, head_free_form
+from .sources import view_of
 
 _MIN_SKIN_POINTS = 500
-_CONVINCING_LIKENESS = 0.52
 _SKIN_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 2))
 _BONE_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 3))
 _FREE_STAGES = (Stage(7, 1.6), Stage(5, 1.0), Stage(3.5, 0.7))
@@ -31,21 +27,14 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent, start: P
     if len(scan.skin) < _MIN_SKIN_POINTS:
         raise FaceReconstructionError("No head was found: the scan shows almost no boundary of air and skin.")
     progress(0.0, "Finding the head")
-    # In CT the bone leads: masks, padding and open mouths hide the skin far more than the skull.
-    is_ct = scan.modality is Modality.CT
-    if start is not None:
-        fit = Trials(prior, *((prior.on_skull, scan.bone) if is_ct else (prior.on_skin, scan.skin)))(start)[0]
-    else:
-        fit = find_skull(prior, scan.bone) if is_ct else _find_head(prior, scan)
-    view, triangles = ScanView(prior, scan, fit), prior.anatomy.triangles
+    fit = view_of(prior, scan).first_fit(start)
+    view, triangles = view_of(prior, scan, fit), prior.anatomy.triangles
 
     progress(0.25, "Fitting the skin")
-    growth, fit = _growth(prior, fit, [view.skin(8.0), *(view.bone(fit, 8.0) if is_ct else [])])
+    growth, fit = _growth(prior, fit, [view.skin(8.0), *view.early_bone(fit, 8.0)])
     prior = grown(prior, growth)
     sparse_skin = view.skin(6.0)
-    fit = fit_model(
-        prior.shape, triangles, fit, [sparse_skin, *(view.bone(fit, 6.0) if is_ct else [])], _SKIN_STAGES
-    )
+    fit = fit_model(prior.shape, triangles, fit, [sparse_skin, *view.early_bone(fit, 6.0)], _SKIN_STAGES)
 
     progress(0.4, "Fitting the skull")
     fit = fit_model(prior.shape, triangles, fit, [sparse_skin, *view.bone(fit, 6.0)], _BONE_STAGES)
@@ -68,21 +57,3 @@ def _growth(prior: HeadPrior, fit: Fit, sources: Sequence[MatchSource]) -> tuple
     if growth == Growth():
         return growth, fit
     return growth, Fit(found.pose, np.zeros(prior.shape.mode_count), found.shape)
-
-
-def _find_head(prior: HeadPrior, scan: Scan) -> Fit:
-    """Ever wider sets of starts are tried, the header's orientation first, until one convinces."""
-    search, trials = PoseSearch(prior.mean_cloud[prior.on_skin]), Trials(prior, prior.on_skin, scan.skin)
-    tried = []
-    for starts in (
-        lambda: search(scan.skin, near_upright(), 1),
-        lambda: search.centred(scan.skin, near_upright((-20, 0, 20), (0,))),
-        lambda: search(scan.skin, any_rotation(), 4),
-    ):
-        for fit, explained in map(trials, starts()):
-            alike = likeness(prior, scan.image, placed_cloud(prior, fit))
-            tried.append((explained / len(trials.judges) + 0.3 * alike, alike, fit))
-        _, alike, best = max(tried, key=lambda trial: trial[0])
-        if alike > _CONVINCING_LIKENESS:
-            break
-    return best

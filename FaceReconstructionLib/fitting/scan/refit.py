@@ -13,7 +13,7 @@ from ...registration.loop import Fit, Stage, deform
 from ..layers import in_layers
 from ..placement import HeadFit, head_free_form
 from .corrections import Corrections, drawn_to, forgetting, in_mask
-from .sources import ScanView
+from .sources import view_of
 
 _LOCAL_STAGES = (Stage(3, 1.0), Stage(2.5, 0.7))
 
@@ -29,7 +29,7 @@ def corrected(
     if len(pins.vertices):
         fit, moved = drawn_to(prior, fit, pins)
         # From its new place, the surface may find the edge that it missed before.
-        view, bumped = ScanView(prior, scan, fit), fit.shape
+        view, bumped = view_of(prior, scan, fit), fit.shape
         sources = [source.within(moved) for source in (view.skin(2.0), *view.bone(fit, 2.5, moved))]
         local = head_free_form(prior, 0.7 / view.variance, moved).starting_from(bumped)
         fit = drawn_to(

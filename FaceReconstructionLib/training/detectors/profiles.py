@@ -6,13 +6,11 @@ from scipy import sparse
 from ...fitting.scan.mr_bone import edge_vertices
 from ...geometry.cloud import Cloud
 from ...geometry.vectors import Array, unit
-from ...imaging.scan import Modality, Scan
+from ...imaging.scan import Scan
 from ...models.head.detectors import PROFILE_SAMPLES, BoneProfiles, profile_features
 from ...models.head.prior import HeadPrior
 
 _MIN_EXAMPLES = 4
-# Before any MR has been fitted, CT with air and bone turned dark shows where the edges lie.
-_CT_AS_MR = ((-900, -100, 80, 600), (0.0, 0.95, 0.95, 0.15))
 
 
 def profile_vertices(prior: HeadPrior) -> Array:
@@ -21,9 +19,7 @@ def profile_vertices(prior: HeadPrior) -> Array:
 
 def sample_profiles(scan: Scan, head: Cloud, vertices: Array, counterparts: sparse.csr_array) -> Array:
     """Features (2, v, samples): each vertex and its mirror twin."""
-    image = scan.image
-    if scan.modality is Modality.CT:
-        image = image.holding(np.interp(image.voxels, *_CT_AS_MR))
+    image = scan.as_mr  # before any MR has been fitted, CT shows where the edges lie
     twins = counterparts[vertices]
     sides = head[vertices], Cloud(twins @ head.points, unit(twins @ head.normals))
     profiles = [image.profiles(side.points, side.normals, PROFILE_SAMPLES) for side in sides]
