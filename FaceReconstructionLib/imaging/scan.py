@@ -70,8 +70,8 @@ class Scan:
 
     @staticmethod
     def of(volume: Volume) -> "Scan":
-        kind = {Modality.CT: CTScan, Modality.MR: MRScan}[modality_of(volume)]
-        return kind.prepared(working_volume(volume))
+        kinds: dict[Modality, type[Scan]] = {Modality.CT: CTScan, Modality.MR: MRScan}
+        return kinds[modality_of(volume)].prepared(working_volume(volume))
 
     @classmethod
     def prepared(cls, image: Volume) -> Self:

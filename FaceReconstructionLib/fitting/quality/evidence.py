@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.cloud import Cloud
-from ...geometry.vectors import Array, length, radius_of
+from ...geometry.vectors import Array, length
 from ...imaging.scan import Scan
 from ...models.head.anatomy import Part
 from ...models.head.growth import grown
 from ...models.head.prior import HeadPrior
-from ...registration.loop import Fit
 from ..placement import HeadFit, placed_cloud, supported
 from ..scan.sources import view_of
+from .departure import oddity, relative_size, share, strain
 
 _CLOSE_MM = 1.5
 
@@ -71,20 +71,3 @@ def _face_size(prior: HeadPrior, shape: Array) -> float:
         ("skin_tragion_right", "skin_subnasale"),
     )
     return float(np.prod([length(marks[a] - marks[b]) for a, b in spans]) ** (1 / len(spans)))
-
-
-def share(mask: Array) -> float:
-    return float(mask.mean()) if len(mask) else 0.0
-
-
-def oddity(fit: Fit) -> float:
-    return float(np.sqrt(np.mean(fit.coefficients**2)))
-
-
-def strain(prior: HeadPrior, fit: Fit, region: Array) -> float:
-    return float(length(fit.shape - prior.shape.instance(fit.coefficients))[region].mean())
-
-
-def relative_size(prior: HeadPrior, fit: Fit) -> float:
-    cranium = prior.anatomy.parts == Part.CRANIUM
-    return radius_of(fit.shape[cranium]) / radius_of(prior.shape.mean[cranium])

@@ -28,7 +28,7 @@ from ..placement import (
     poses_by_pairs,
     supported,
 )
-from ..quality.evidence import oddity, relative_size, share, strain
+from ..quality.departure import oddity, relative_size, share, strain
 from .jaw import with_jaw_found
 
 _MIN_POINTS = 500
