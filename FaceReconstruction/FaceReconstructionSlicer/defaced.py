@@ -14,7 +14,7 @@ def markDefaced(model: Node, defaced: bool) -> None:
 
 def isDefaced(node: Node) -> bool:
     from FaceReconstructionLib.io.meshes.reading import is_marked_defaced
-    from FaceReconstructionLib.io.volumes.files import has_defaced_segments
+    from FaceReconstructionLib.io.volumes.segmentations import has_defaced_segments
 
     if node.IsA("vtkMRMLSegmentationNode"):
         segments = node.GetSegmentation()

@@ -1,6 +1,6 @@
 """Triangle meshes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,27 +9,76 @@ from scipy.sparse.csgraph import connected_components
 
 from ..errors import InputError
 from .cloud import Cloud
+from .record import Record, Status
 from .vectors import Array, dot, length, radius_of, unit
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Vertices (n, 3) and triangles (m, 3), wound anticlockwise as seen from outside."""
+    """A triangle mesh. It never changes: each method gives a new one, with the same marks.
+
+    Attributes:
+        vertices: (n, 3), in RAS millimetres.
+        triangles: (m, 3) indices of vertices, anticlockwise as seen from outside.
+        defaced: Whether it was fitted to a scan whose face was removed. No face is predicted from it.
+        record: Which vertices were seen, inferred or removed. None for a mesh that is all data.
+
+    Raises:
+        InputError: If an array has the wrong shape.
+
+    Example:
+        >>> skull = fit("head.nii.gz").skull
+        >>> skull.vertices[skull.seen]
+    """
 
     vertices: Array
     triangles: Array
-    defaced: bool = False  # fitted to a scan whose face was removed, so no face may be predicted from it
+    defaced: bool = False
+    record: Record | None = None
 
     def __post_init__(self) -> None:
         for name, array in (("vertices", self.vertices), ("triangles", self.triangles)):
             if array.ndim != 2 or array.shape[1] != 3:
                 raise InputError(f"A surface needs {name} of shape (n, 3), but got {array.shape}.")
+        if self.record is not None and len(self.record) != len(self.vertices):
+            raise InputError(f"A record of {len(self.record)} vertices was given for {len(self.vertices)}.")
+
+    def __repr__(self) -> str:
+        facts = [f"{len(self.vertices):,} vertices", f"{len(self.triangles):,} triangles"]
+        if not self.seen.all():
+            facts.append(f"{1 - self.seen.mean():.0%} inferred")
+        if self.defaced:
+            facts.append("defaced")
+        return f"<Surface: {', '.join(facts)}>"
+
+    @property
+    def seen(self) -> Array:
+        """(n,) booleans: which vertices are data, and not a model's guess."""
+        return np.ones(len(self.vertices), bool) if self.record is None else self.record.seen
+
+    # Every other method makes its result through these three, which is what keeps the marks.
 
     def moved_to(self, vertices: Array) -> "Surface":
-        return Surface(vertices, self.triangles, self.defaced)
+        """With the same vertices in other places (n, 3)."""
+        return replace(self, vertices=vertices)
+
+    def with_triangles(self, triangles: Array) -> "Surface":
+        """With other triangles (m, 3) between the same vertices."""
+        return replace(self, triangles=triangles)
+
+    def of_vertices(self, chosen: Array, triangles: Array) -> "Surface":
+        """With only the `chosen` vertices (indices or booleans), and triangles that number them anew."""
+        record = None if self.record is None else self.record[chosen]
+        return replace(self, vertices=self.vertices[chosen], triangles=triangles, record=record)
 
     def inside_out(self) -> "Surface":
-        return Surface(self.vertices, self.triangles[:, ::-1])
+        """With every triangle wound the other way."""
+        return self.with_triangles(self.triangles[:, ::-1])
+
+    def only_seen(self) -> "Surface":
+        """With holes where it is a guess. The vertices keep their numbers."""
+        seen = self.seen
+        return self if seen.all() else self.with_triangles(self.triangles[seen[self.triangles].all(axis=1)])
 
     @cached_property
     def corners(self) -> Array:
@@ -51,6 +100,7 @@ class Surface:
 
     @property
     def cloud(self) -> Cloud:
+        """The vertices with their normals."""
         return Cloud(self.vertices, self.normals)
 
     def _sum_at_vertices(self, per_triangle: Array) -> Array:
@@ -58,7 +108,7 @@ class Surface:
 
     @property
     def enclosed_volume(self) -> float:
-        """Negative if the triangles are wound inside out."""
+        """In mm³. Negative if the triangles are wound inside out."""
         return float(
             dot(
                 self.vertices.take(self.triangles[:, 0], axis=0) - self.vertices.mean(axis=0),
@@ -99,13 +149,13 @@ class Surface:
         hole = self.pieces(border)
         hub = np.unique(hole, return_index=True)[1][hole[border[:, 0]]]
         fans = np.column_stack([border[:, ::-1], hub])[(border != hub[:, None]).all(axis=1)]
-        return Surface(self.vertices, np.vstack([self.triangles, fans]))
+        return self.with_triangles(np.vstack([self.triangles, fans]))
 
     def large_pieces(self, share: float) -> "Surface":
         """The connected pieces with at least this share of the largest one's triangles."""
         piece = self.pieces(self.edges)[self.triangles[:, 0]]
         sizes = np.bincount(piece)
-        return Surface(self.vertices, self.triangles[sizes[piece] >= share * sizes.max()])
+        return self.with_triangles(self.triangles[sizes[piece] >= share * sizes.max()])
 
     def without_broken_vertices(self) -> "Surface":
         """Vertices that decimation left as NaN become holes, and the rest keep their numbers."""
@@ -113,12 +163,13 @@ class Surface:
         if sound.all():
             return self
         triangles = self.triangles[~np.isin(self.triangles, np.flatnonzero(~sound)).any(axis=1)]
-        return Surface(np.where(sound[:, None], self.vertices, self.vertices[sound.argmax()]), triangles)
+        vertices = np.where(sound[:, None], self.vertices, self.vertices[sound.argmax()])
+        return self.moved_to(vertices).with_triangles(triangles)
 
     def compacted(self) -> "Surface":
         """Without the vertices that no triangle uses."""
         used, triangles = np.unique(self.triangles, return_inverse=True)
-        return Surface(self.vertices[used], triangles.reshape(-1, 3))
+        return self.of_vertices(used, triangles.reshape(-1, 3))
 
     def sample(self, count: int) -> Cloud:
         """Points spread evenly by area, the same on every call."""
@@ -138,9 +189,15 @@ class Surface:
 
 def joined(*surfaces: Surface) -> Surface:
     starts = np.cumsum([0, *(len(surface.vertices) for surface in surfaces)])
+    record = None
+    if any(surface.record is not None for surface in surfaces):
+        records = (one.record or Record.uniform(len(one.vertices), Status.SEEN) for one in surfaces)
+        record = Record(np.concatenate([one.status for one in records]))
     return Surface(
         np.vstack([surface.vertices for surface in surfaces]),
         np.vstack([surface.triangles + start for surface, start in zip(surfaces, starts, strict=False)]),
+        any(surface.defaced for surface in surfaces),
+        record,
     )
 
 

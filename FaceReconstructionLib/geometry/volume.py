@@ -1,6 +1,6 @@
 """3D images placed in space."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..threads import thread_count, together
+from .record import Coverage
 from .vectors import Array, length, unit
 
 _WORTH_THREADS = 90_000
@@ -15,13 +16,30 @@ _WORTH_THREADS = 90_000
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """Voxels, and the 4 x 4 matrix that takes an index into that array to RAS millimetres."""
+    """A 3D image placed in space. Each method gives a new one, with the same marks.
+
+    Attributes:
+        voxels: (i, j, k) values. The axes may be in any order, as long as `affine` agrees.
+        affine: (4, 4), from an index into `voxels` to RAS millimetres.
+        defaced: Whether it is labels of a scan whose face was removed. No face is predicted from it.
+        notes: What had to be decided in reading it.
+        modality: "CT" or "MR", where the file's header says so.
+        coverage: For a fit's labels, where the scan held data. None for a volume that is all data.
+
+    Raises:
+        InputError: If an array has the wrong shape.
+
+    Example:
+        >>> image = nibabel.load("head.nii.gz")
+        >>> fit(Volume(image.get_fdata(), image.affine))
+    """
 
     voxels: Array
     affine: Array
-    defaced: bool = False  # as for a Surface
-    notes: tuple[str, ...] = ()  # what had to be decided in reading it
-    modality: str | None = None  # "CT" or "MR", where the file's header says so
+    defaced: bool = False
+    notes: tuple[str, ...] = ()
+    modality: str | None = None
+    coverage: Coverage | None = None
 
     def __post_init__(self) -> None:
         if self.voxels.ndim != 3 or self.affine.shape != (4, 4):
@@ -29,6 +47,11 @@ class Volume:
                 f"A volume needs 3D voxels and a 4 x 4 matrix, but got shapes {self.voxels.shape} "
                 f"and {self.affine.shape}."
             )
+
+    def __repr__(self) -> str:
+        size = " x ".join(map(str, self.voxels.shape))
+        spacing = " x ".join(f"{side:.3g}" for side in self.spacing)
+        return f"<Volume: {size} voxels of {spacing} mm, {self.voxels.dtype}>"
 
     @classmethod
     def around(cls, points: Array, spacing: float, margin: float) -> "Volume":
@@ -39,10 +62,21 @@ class Volume:
         return cls(np.zeros(np.ceil((high - low) / spacing).astype(int) + 1, np.uint8), affine)
 
     def holding(self, voxels: Array) -> "Volume":
-        return Volume(voxels, self.affine)
+        """With other values on the same grid."""
+        return replace(self, voxels=voxels)
+
+    def regridded(self, voxels: Array, affine: Array) -> "Volume":
+        """The same thing in the same place, on another grid."""
+        return replace(self, voxels=voxels, affine=affine)
+
+    def moved_by(self, matrix: Array) -> "Volume":
+        """Taken elsewhere by a (4, 4) matrix in RAS millimetres."""
+        coverage = self.coverage and self.coverage.moved_by(matrix)
+        return replace(self, affine=matrix @ self.affine, coverage=coverage)
 
     @property
     def spacing(self) -> Array:
+        """(3,) millimetres between voxels, along each axis of the array."""
         return length(self.affine[:3, :3].T)
 
     @cached_property
@@ -50,9 +84,11 @@ class Volume:
         return np.linalg.inv(self.affine)
 
     def to_world(self, indices: Array) -> Array:
+        """RAS millimetres (..., 3) of indices (..., 3), which may be fractions."""
         return indices @ self.affine[:3, :3].T + self.affine[:3, 3]
 
     def to_index(self, points: Array) -> Array:
+        """Fractional indices (..., 3) of points (..., 3) in RAS millimetres."""
         return points @ self._inverse[:3, :3].T + self._inverse[:3, 3]
 
     def positions(self) -> Array:
@@ -60,6 +96,7 @@ class Volume:
         return self.to_world(np.moveaxis(np.indices(self.voxels.shape, np.float32), 0, -1))
 
     def covers(self, points: Array) -> Array:
+        """Which points (..., 3) lie between the centres of the outermost voxels."""
         indices = self.to_index(points)
         return ((indices > -1e-3) & (indices < np.array(self.voxels.shape) - 0.999)).all(axis=-1)
 
@@ -91,9 +128,10 @@ class Volume:
         return unit(slopes @ self._inverse[:3, :3])
 
     def cropped(self, box: tuple[slice, ...]) -> "Volume":
+        """A view of the voxels in a box: one slice for each axis, with its start given."""
         affine = self.affine.copy()
         affine[:3, 3] = self.to_world(np.array([side.start for side in box]))
-        return Volume(self.voxels[box], affine)
+        return self.regridded(self.voxels[box], affine)
 
     def binned(self, spacing: float) -> "Volume":
         """As floats, with whole voxels averaged along each axis until they are up to `spacing` apart."""
@@ -109,7 +147,7 @@ class Volume:
                 voxels = np.moveaxis(total / np.float32(factor), 0, axis)
         scaling = np.diag([*factors, 1.0])
         scaling[:3, 3] = (factors - 1) / 2
-        return Volume(np.ascontiguousarray(voxels, np.float32), self.affine @ scaling)
+        return self.regridded(np.ascontiguousarray(voxels, np.float32), self.affine @ scaling)
 
     def refined(self, spacing: float) -> "Volume":
         """Interpolated linearly along each axis whose voxels are more than `spacing` apart."""
@@ -122,9 +160,10 @@ class Volume:
                 share = (at - below).astype(np.float32)[:, None, None]
                 rows = np.moveaxis(voxels, axis, 0)
                 voxels = np.moveaxis(rows[below] * (1 - share) + rows[below + 1] * share, 0, axis)
-        return Volume(np.ascontiguousarray(voxels), self.affine @ np.diag(steps))
+        return self.regridded(np.ascontiguousarray(voxels), self.affine @ np.diag(steps))
 
     def blurred(self, sigma: float) -> "Volume":
+        """By a Gaussian whose SD is `sigma` millimetres."""
         return self.holding(ndimage.gaussian_filter(self.voxels, sigma / self.spacing, output=np.float32))
 
 

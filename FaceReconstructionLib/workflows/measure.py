@@ -13,7 +13,8 @@ from ..geometry.volume import Volume
 from ..io.meshes.reading import read_surface
 from ..io.output import RESULT_FILE, replacing
 from ..io.tables.spreadsheets import number, readings, write_table
-from ..io.volumes.files import read_segment_names, read_volume
+from ..io.volumes.files import read_volume
+from ..io.volumes.segmentations import read_segment_names
 from ..models.head.prior import HeadPrior
 from ..segmentation.labels import SEGMENTS
 from ..segmentation.measurements import Measurement, measure_head

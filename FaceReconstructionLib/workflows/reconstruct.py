@@ -17,7 +17,8 @@ from ..io.meshes.writing import write_ply
 from ..io.output import check_destination, result_folder
 from ..io.regions import read_region
 from ..io.tables.depths import read_depths
-from ..io.volumes.files import has_defaced_segments, read_segment_names, read_volume
+from ..io.volumes.files import read_volume
+from ..io.volumes.segmentations import has_defaced_segments, read_segment_names
 from ..models.head.attributes import Attributes
 from ..models.head.tissue_depths import PUBLISHED_DEPTHS
 from ..progress import Progress, portion, silent

@@ -13,7 +13,8 @@ from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import dot, length
 from FaceReconstructionLib.io.landmarks.files import write_landmarks
 from FaceReconstructionLib.io.meshes.reading import read_surface
-from FaceReconstructionLib.io.volumes.files import write_segmentation, write_volume
+from FaceReconstructionLib.io.volumes.files import write_volume
+from FaceReconstructionLib.io.volumes.segmentations import write_segmentation
 from FaceReconstructionLib.models.head.anatomy import Part
 from FaceReconstructionLib.models.head.growth import Growth, grown
 from FaceReconstructionLib.segmentation.labels import SEGMENTS, Label, segment

@@ -15,11 +15,10 @@ from FaceReconstructionLib.io.models.files import STARTER_MODEL, read_model, wri
 from FaceReconstructionLib.io.output import result_folder
 from FaceReconstructionLib.io.tables.attributes import read_attribute_table
 from FaceReconstructionLib.io.volumes.files import (
-    read_segment_names,
     read_volume,
-    write_segmentation,
     write_volume,
 )
+from FaceReconstructionLib.io.volumes.segmentations import read_segment_names, write_segmentation
 
 VOLUME_NAMES = ["a.nrrd", "a.nii", "a.nii.gz", "a.mha"]
 MESH_WRITERS = {

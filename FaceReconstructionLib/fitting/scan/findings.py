@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...geometry.record import Record
 from ...geometry.vectors import Array
 from ...imaging.scan import Scan
 from ...models.head.prior import HeadPrior
@@ -34,6 +35,11 @@ class Findings:
     @property
     def defaced(self) -> bool:
         return self.cut is not None
+
+    @property
+    def record(self) -> Record:
+        """For each vertex of the head. Whether the image bears a seen one out is in `certainty`."""
+        return Record.of(self.defect | ~self.shown, self.removed)
 
 
 def examine(

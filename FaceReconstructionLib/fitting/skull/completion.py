@@ -9,6 +9,7 @@ from ...errors import InputError
 from ...geometry.cloud import Cloud, search_tree
 from ...geometry.landmarks import Landmarks
 from ...geometry.procrustes import Pose, procrustes
+from ...geometry.record import Record
 from ...geometry.surface import Surface, joined
 from ...geometry.vectors import Array, length
 from ...geometry.volume import Volume
@@ -30,9 +31,13 @@ _FURTHEST_MM = 25.0
 class FittedSkull:
     fit: HeadFit
     bone: Surface  # as given, with a separate mandible in its place
-    inferred: Array  # for each vertex of the skull
+    record: Record  # for each vertex of the skull
     evidence: SkullEvidence
     verdict: Verdict
+
+    @property
+    def inferred(self) -> Array:
+        return self.record.inferred
 
 
 def complete_skull(
@@ -72,7 +77,8 @@ def complete_skull(
     verdict = judge_skull(evidence)
     if verdict.quality == Quality.FAILED:
         raise InputError(verdict.warnings[0])
-    return FittedSkull(fit, bone, inferred_bone(prior, points, fit), evidence, verdict.noting(notes))
+    record = Record.of(inferred_bone(prior, points, fit))
+    return FittedSkull(fit, bone, record, evidence, verdict.noting(notes))
 
 
 def _guidance(prior: HeadPrior, given: Landmarks, bone: Cloud) -> tuple[list[PointSource], Pose | None]:

@@ -49,4 +49,6 @@ def isosurface(volume: Volume, level: float) -> Surface:
     contour.Update()
     mesh = surface_from_polydata(contour.GetOutput())
     mirrored = np.linalg.det(volume.affine) > 0  # VTK's axes are ours reversed, itself a mirroring
-    return Surface(volume.to_world(mesh.vertices[:, ::-1]), mesh.triangles[:, :: -1 if mirrored else 1])
+    vertices = volume.to_world(mesh.vertices[:, ::-1])
+    record = None if volume.coverage is None else volume.coverage.at(vertices)
+    return Surface(vertices, mesh.triangles[:, :: -1 if mirrored else 1], volume.defaced, record)

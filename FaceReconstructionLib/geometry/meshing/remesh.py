@@ -60,11 +60,11 @@ def _collapse_short_edges(surface: Surface, wanted: Array) -> tuple[Surface, Arr
         chord = vertices[kept] - vertices[dropped]
         bulge = dot(normals[kept] - normals[dropped], chord)[:, None] / 8
         moved[kept] += bulge * unit(normals[kept] + normals[dropped]) - chord / 2
-        result = Surface(moved, merged_into[surface.triangles])
+        result = surface.moved_to(moved).with_triangles(merged_into[surface.triangles])
         alive = (result.triangles != np.roll(result.triangles, 1, axis=1)).all(axis=1)
         turned = alive & (dot(unit(result.area_vectors), unit(surface.area_vectors)) < 0.2)
         undone = dropped[np.isin(kept, result.triangles[turned])]
         if not len(undone):
-            result = Surface(moved, result.triangles[alive])
+            result = result.with_triangles(result.triangles[alive])
             return result.compacted(), wanted[np.unique(result.triangles)]
         merged_into[undone] = undone

@@ -20,7 +20,9 @@ def repair_mesh(surface: Surface) -> tuple[Surface, Array]:
     used[triangles] = True
     # A vertex that no triangle uses has no place on the surface, and follows any other.
     renumbered = np.maximum(np.cumsum(used) - 1, 0)
-    return _outward(Surface(vertices[used], renumbered[triangles])), renumbered[first[twin.ravel()]]
+    return _outward(surface.moved_to(vertices).of_vertices(used, renumbered[triangles])), renumbered[
+        first[twin.ravel()]
+    ]
 
 
 def _outward(surface: Surface) -> Surface:
@@ -45,7 +47,7 @@ def _outward(surface: Surface) -> Surface:
         if is_closed and not ((own >= low) & (own <= high)).all():
             flipped[part] = inward[part]
     turned ^= flipped[piece]
-    return Surface(surface.vertices, np.where(turned[:, None], surface.triangles[:, ::-1], surface.triangles))
+    return surface.with_triangles(np.where(turned[:, None], surface.triangles[:, ::-1], surface.triangles))
 
 
 def _consistent_pieces(surface: Surface) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
-"""Reading scans, and writing volumes and segmentations."""
+"""Reading scans, and writing volumes."""
 
-import re
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +9,6 @@ import SimpleITK as sitk
 
 from ...errors import InputError
 from ...geometry.volume import Volume
-from ..frames import DEFACED
 from .dicom import read_dicom
 from .headers import FLIP, check_size, image_header, volume_of
 from .nifti import read_nifti
@@ -49,28 +47,6 @@ def read_volume(path: Path, series: str | None = None) -> Volume:
     return volume
 
 
-def read_segment_names(path: Path) -> dict[int, str]:
-    """The name of each label value in a segmentation that Slicer or `fit` saved; else nothing."""
-    if not path.name.lower().endswith((".nrrd", ".nhdr")):
-        return {}
-    header = _header(path)
-    return {
-        int(header.GetMetaData(key)): header.GetMetaData(name)
-        for key in header.GetMetaDataKeys()
-        if re.fullmatch(r"Segment\d+_LabelValue", key)
-        and header.HasMetaDataKey(name := key.replace("LabelValue", "Name"))
-    }
-
-
-def has_defaced_segments(path: Path) -> bool:
-    if not path.name.lower().endswith((".nrrd", ".nhdr")):
-        return False
-    header = _header(path)
-    return any(
-        DEFACED in header.GetMetaData(key) for key in header.GetMetaDataKeys() if key.endswith("_Tags")
-    )
-
-
 def _header(path: Path) -> sitk.ImageFileReader:
     return image_header(path, _READERS[path.suffix.lower()])
 
@@ -87,26 +63,3 @@ def write_volume(path: Path, volume: Volume, header: Mapping[str, str] | None = 
         sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
     except RuntimeError as error:
         raise OSError(f"{path.name} could not be written. Is the disk full?") from error
-
-
-def write_segmentation(
-    path: Path, labels: Volume, segments: Mapping[int, tuple[str, tuple[int, int, int]]]
-) -> None:
-    """A one-layer .seg.nrrd, from each label's name and colour."""
-    header = {
-        "Segmentation_MasterRepresentation": "Binary labelmap",
-        "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
-        "Segmentation_ReferenceImageExtentOffset": "0 0 0",
-    }
-    for index, (label, (name, colour)) in enumerate(segments.items()):
-        fields = {
-            "ID": f"Segment_{label}",
-            "Name": name,
-            "Color": " ".join(f"{channel / 255:.4f}" for channel in colour),
-            "LabelValue": str(label),
-            "Layer": "0",
-            "Extent": " ".join(f"0 {size - 1}" for size in labels.voxels.shape[::-1]),
-        }
-        fields |= {"Tags": f"{DEFACED}:1|"} if labels.defaced else {}
-        header |= {f"Segment{index}_{field}": value for field, value in fields.items()}
-    write_volume(path, labels, header)

@@ -19,7 +19,7 @@ from ...imaging.scan import Modality, Scan
 from ...io.landmarks.files import write_landmarks
 from ...io.meshes.writing import write_ply, write_stl
 from ...io.output import result_folder
-from ...io.volumes.files import write_segmentation
+from ...io.volumes.segmentations import write_segmentation
 from ...models.head.attributes import USUAL, Attributes
 from ...models.head.model import HeadModel
 from ...reconstruction.stated import estimate_attributes
