@@ -2,11 +2,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from slicer_host.api import API
 
 MODULE_FOLDER = Path(__file__).parents[2] / "FaceReconstruction"
 
-if not (API and find_spec("slicer_core") and find_spec("PyQt5")):  # see docs/development.md
+if not (find_spec("slicer_core") and find_spec("PyQt5")):  # see docs/development.md
     collect_ignore_glob = ["test_*.py"]
 
 

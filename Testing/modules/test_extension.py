@@ -101,11 +101,7 @@ sys.modules["MRIFitting"].MRIFittingTest().runTest()
 assert not {{"sklearn", "matplotlib"}} & set(sys.modules)
 print(sys.modules["FaceReconstructionLib"].__file__)
 """
-    environment = {
-        **os.environ,
-        "PYTHONPATH": str(ROOT / "Testing"),
-        "FACERECON_DATA": str(Path(os.environ["FACERECON_DATA"]).resolve()),
-    }
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "Testing")}
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )

@@ -10,7 +10,8 @@ from slicer_host.api import API, members
 from slicer_host.application import MODULES
 
 FOLDER = Path(__file__).parents[2] / "FaceReconstruction"
-SHARED = sorted((FOLDER / "FaceReconstructionSlicer").glob("*.py"))
+SHARED = sorted(FOLDER.glob("*/**/*.py"))
+needs_the_list = pytest.mark.skipif(API is None, reason="slicer-api.json is absent, so names are not checked")
 
 
 def form_of(name):
@@ -61,6 +62,7 @@ def unknown_names(source, widgets):
             yield ast.unparse(target)
 
 
+@needs_the_list
 @pytest.mark.parametrize(
     "path", [*(FOLDER / f"{name}.py" for name in MODULES), *SHARED], ids=lambda path: path.name
 )
@@ -70,6 +72,7 @@ def test_names_in_the_code(path):
     assert list(unknown_names(path.read_text(encoding="utf-8"), widgets)) == []
 
 
+@needs_the_list
 @pytest.mark.parametrize(
     "source", ["ui.s.setRange(0, 1)", "qt.QNothing()", "slicer.util.loadUI(file=1)", "slicer.app.x"]
 )
@@ -77,13 +80,19 @@ def test_the_check_finds_wrong_names(source):
     assert list(unknown_names(source, {"s": "ctkSliderWidget"}))
 
 
+@needs_the_list
 @pytest.mark.parametrize("name", MODULES)
-def test_properties_and_scene_connections_in_the_form(name):
+def test_properties_in_the_form(name):
+    for widget in form_of(name).iter("widget"):
+        writable = members(widget.get("class"))[0]
+        assert [p.get("name") for p in widget.findall("property") if not writable.get(p.get("name"))] == []
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_each_selector_in_the_form_is_given_the_scene(name):
     form = form_of(name)
     connected = {connection.findtext("receiver") for connection in form.iter("connection")}
     for widget in form.iter("widget"):
-        writable = members(widget.get("class"))[0]
-        assert [p.get("name") for p in widget.findall("property") if not writable.get(p.get("name"))] == []
         assert (widget.get("name") in connected | {name}) == widget.get("class").startswith("qMRML")
 
 

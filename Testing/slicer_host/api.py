@@ -1,4 +1,4 @@
-"""The names that a scripted module may use, from the list made of a real Slicer."""
+"""The names that a scripted module may use, from the list made of a real Slicer, if that is at hand."""
 
 import json
 import os
@@ -18,3 +18,8 @@ def members(class_name):
     own = {name: v["writable"] if isinstance(v, dict) else v for name, v in entry["properties"].items()}
     listed = [name for key in ("slots", "invokables", "methods", "constants") for name in entry.get(key, [])]
     return properties | own, signals | set(entry["signals"]), names | {name.split("(")[0] for name in listed}
+
+
+def is_listed(class_name, name):
+    """Whether the real class has this property, method or signal signature. Without the list, all pass."""
+    return API is None or any(name in kind for kind in members(class_name))

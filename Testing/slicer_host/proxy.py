@@ -4,7 +4,7 @@ import inspect
 
 from PyQt5 import QtCore
 
-from .api import members
+from .api import is_listed
 
 
 def wrap(value):
@@ -17,15 +17,26 @@ def unwrap(value):
     return value._target if isinstance(value, Proxy) else value
 
 
+def _name_and_count(signature):
+    name, types = signature.removesuffix(")").split("(")
+    return name, len(types.split(",")) if types else 0
+
+
 class Proxy:
+    """Like PythonQt, it asks the meta-object what is a property and what is a signal."""
+
     def __init__(self, target):
         vars(self).update(_target=target, _class=target.metaObject().className())
 
+    def _property(self, name):
+        meta = self._target.metaObject()
+        index = meta.indexOfProperty("objectName" if name == "name" else name)
+        return meta.property(index) if index >= 0 and is_listed(self._class, name) else None
+
     def __getattr__(self, name):
-        properties, _, names = members(self._class)
-        if name in properties:
-            return wrap(self._target.property("objectName" if name == "name" else name))
-        if name not in names:
+        if found := self._property(name):
+            return wrap(self._target.property(found.name()))
+        if not (hasattr(type(self._target), name) and is_listed(self._class, name)):
             raise AttributeError(f"{self._class} has no attribute named {name!r}")
 
         def call(*arguments, **keywords):
@@ -36,7 +47,8 @@ class Proxy:
         return call
 
     def __setattr__(self, name, value):
-        if not members(self._class)[0].get(name):
+        found = self._property(name)
+        if not (found and found.isWritable()):
             raise AttributeError(f"{self._class} has no writable property {name!r}")
         if not self._target.setProperty(name, unwrap(value)):
             raise ValueError(f"{self._class}.{name} does not take {value!r}")
@@ -51,10 +63,16 @@ class Proxy:
         ]
 
     def connect(self, signature, slot):
-        if signature not in members(self._class)[1]:
+        meta, (name, count) = self._target.metaObject(), _name_and_count(signature)
+        methods = map(meta.method, range(meta.methodCount()))
+        # The stand-ins pass MRML objects as Python's, so only the list knows their types.
+        signals = {
+            (bytes(method.name()).decode(), method.parameterCount())
+            for method in methods
+            if method.methodType() == QtCore.QMetaMethod.Signal
+        }
+        if (name, count) not in signals or not is_listed(self._class, signature):
             raise ValueError(f"{self._class} has no signal {signature}")
-        name, types = signature[:-1].split("(")
-        count = len(types.split(",")) if types else 0
         if inspect.isroutine(
             slot
         ):  # it may take fewer arguments than the signal, but optional ones get filled
@@ -64,7 +82,6 @@ class Proxy:
         return True
 
     def disconnect(self, signature, slot):
-        getattr(self._target, signature.split("(")[0]).disconnect(
-            self._target._connections.pop((signature, slot))
-        )
+        connection = self._target._connections.pop((signature, slot))
+        getattr(self._target, _name_and_count(signature)[0]).disconnect(connection)
         return True
