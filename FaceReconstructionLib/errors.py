@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +21,17 @@ class InputError(FaceReconstructionError):
 
 class Cancelled(FaceReconstructionError):
     """Raised by a progress callback to stop the work."""
+
+
+def wrong_type(name: str, wanted: str, given: object) -> InputError:
+    return InputError(f"`{name}` must be {wanted}, but is of type {type(given).__name__}.")
+
+
+def checked_path(given: object, name: str) -> Path:
+    """`name` is the parameter's."""
+    if not isinstance(given, str | PathLike):
+        raise wrong_type(name, "a path", given)
+    return Path(given)
 
 
 @contextmanager

@@ -5,16 +5,16 @@ from itertools import compress
 
 import numpy as np
 
-from ..errors import FaceReconstructionError, InputError
+from ..errors import FaceReconstructionError, InputError, naming
 from ..fitting.face import find_face, skin_template
 from ..fitting.quality.skull_verdict import judge_skull
-from ..fitting.skull.bone_source import HEAD_SPAN_MM
 from ..fitting.skull.fit import fit_skull, skull_evidence
 from ..geometry.cloud import search_tree
 from ..geometry.landmarks import Landmarks, Origin
 from ..geometry.meshing.repair import repair_mesh
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
+from ..geometry.units import check_head_size
 from ..geometry.vectors import Array, length
 from ..imaging.bone_points import surface_points
 from ..models.head.prior import HeadPrior
@@ -99,12 +99,8 @@ def landmarks_from_head(
 
     By default the names of the placed points say which, or else the surface does.
     """
-    span = np.ptp(_surface(target).vertices, axis=0).max()
-    if not HEAD_SPAN_MM[0] < span < HEAD_SPAN_MM[1]:
-        raise InputError(
-            f"{target.name} is {span:.3g} units across, but a head in millimetres is about 200. "
-            "Other anatomy needs a template."
-        )
+    with naming(target.name):
+        check_head_size(_surface(target), "head", "Other anatomy needs a template.")
     own = _own(target)
     names = {name.strip().casefold() for name in own.only_placed().names} if own else set()
     named = [one for one, prefix in KINDS.items() if names & set(_head_marks(prior, prefix).names)]

@@ -9,7 +9,9 @@ from scipy import ndimage
 
 from ...errors import InputError
 from ...geometry.cloud import search_tree
+from ...geometry.meshing.repair import consistently_wound
 from ...geometry.surface import Surface
+from ...geometry.units import HEAD_SPAN_MM, check_head_size
 from ...geometry.volume import Volume, bounding_box
 from ...imaging.bone_points import surface_points, threshold_surface
 from ...imaging.scan import Modality, modality_of, working_volume
@@ -22,7 +24,6 @@ from .fit import skull_search
 _SKULL_NAMES = re.compile(
     r"\b(skull|cranium|calvari\w+|mandible|maxilla\w*|jaw\w*|teeth|bones?)\b", re.IGNORECASE
 )
-HEAD_SPAN_MM = (60.0, 2500.0)
 _MAX_LABELS = 1000
 _MAX_CANDIDATES = 6
 
@@ -32,13 +33,8 @@ def names_bone(segment_name: str) -> bool:
 
 
 def checked_mesh(mesh: Surface, what: str = "skull") -> Surface:
-    span = np.ptp(mesh.vertices, axis=0).max()
-    if not HEAD_SPAN_MM[0] < span < HEAD_SPAN_MM[1]:
-        units = "Is it in metres?" if span < 1 else "Is it of another animal, or in other units?"
-        raise InputError(
-            f"It is {span:.3g} units across, but a human {what} is 100 to 250 millimetres. {units}"
-        )
-    return mesh
+    check_head_size(mesh, what)
+    return consistently_wound(mesh)
 
 
 def bone_in_volume(

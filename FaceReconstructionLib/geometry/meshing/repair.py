@@ -1,5 +1,7 @@
 """Raw scans made fit to match: joined at their seams, and with every triangle facing outward."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
@@ -8,6 +10,7 @@ from ..surface import Surface
 from ..vectors import Array, dot, length
 
 _OWN_PART = 0.03  # of the area; smaller pieces, such as marrow spaces, may rightly face inward
+_TWO_SIDED = 0.25  # of the edges are repeats; half are when every triangle is there once for each side
 
 
 def repair_mesh(surface: Surface) -> tuple[Surface, Array]:
@@ -23,6 +26,25 @@ def repair_mesh(surface: Surface) -> tuple[Surface, Array]:
     return _outward(surface.moved_to(vertices).of_vertices(used, renumbered[triangles])), renumbered[
         first[twin.ravel()]
     ]
+
+
+def consistently_wound(surface: Surface) -> Surface:
+    """With the same vertices. If its triangles are wound both ways, all are made to face outward."""
+    # A number for each position joins the seams more quickly than comparing rows would.
+    places, twin = np.unique(surface.vertices @ np.sqrt([1.0, 2.0, 3.0]), return_inverse=True)
+    triangles, welded, count = surface.triangles, twin[surface.triangles], len(places)
+    edges = np.sort((welded * count + np.roll(welded, -1, axis=1)).ravel())
+    repeats = edges[1:][edges[1:] == edges[:-1]]
+    returning = repeats % count * count + repeats // count
+    if len(repeats) > _TWO_SIDED * len(edges):
+        once = np.sort(np.unique(np.sort(welded, axis=1), axis=0, return_index=True)[1])
+        triangles, welded = triangles[once], welded[once]
+    elif (edges.take(np.searchsorted(edges, returning), mode="clip") == returning).all():
+        return surface  # any repeats are where sheets meet
+    vertices = np.empty((count, 3))
+    vertices[twin] = surface.vertices
+    turned = (_outward(Surface(vertices, welded)).triangles != welded).any(axis=1)
+    return replace(surface, triangles=np.where(turned[:, None], triangles[:, ::-1], triangles))
 
 
 def _outward(surface: Surface) -> Surface:

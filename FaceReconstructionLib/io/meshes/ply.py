@@ -37,7 +37,7 @@ class PlyFile:
 
 
 def read_ply(path: Path) -> PlyFile:
-    """Polygons become fans. A damaged file raises `ValueError` or `LookupError`."""
+    """Polygons and strips become triangles. A damaged file raises `ValueError` or `LookupError`."""
     header, body = re.split(rb"end_header *\r?\n", path.read_bytes(), maxsplit=1)
     lines = [line.split() for line in header.decode("latin-1").splitlines()]
     (layout,) = (words[1] for words in lines if words[:1] == ["format"])
@@ -59,11 +59,30 @@ def read_ply(path: Path) -> PlyFile:
     position, found = 0, {}
     for name, count, properties in elements:
         found[name], position = _element(body, position, count, properties)
-    vertex, face = {name: values for name, (values, _) in found["vertex"].items()}, found.get("face", {})
-    corners, sizes = face.get("vertex_indices") or face.get("vertex_index") or (np.zeros(0), np.zeros(0, int))
+    vertex = {name: values for name, (values, _) in found["vertex"].items()}
     with np.errstate(invalid="ignore"):  # the caller checks every index and every vertex
         points = np.column_stack([vertex.pop(axis) for axis in "xyz"]).astype(float)
-        return PlyFile(points, corners.astype(np.int64)[fan_corners(sizes)], vertex)
+        corners, sizes = _corner_lists(found.get("face", {}))
+        strips = _strip_triangles(*_corner_lists(found.get("tristrips", {})))
+        return PlyFile(points, np.vstack([corners[fan_corners(sizes)], strips]), vertex)
+
+
+def _corner_lists(element: dict[str, tuple[Array, Array]]) -> tuple[Array, Array]:
+    empty = np.zeros(0, int)
+    corners, sizes = element.get("vertex_indices") or element.get("vertex_index") or (empty, empty)
+    return corners.astype(np.int64), sizes
+
+
+def _strip_triangles(corners: Array, sizes: Array) -> Array:
+    """A strip ends with its list or at -1. Every second triangle of it is listed the other way round."""
+    corners = np.insert(corners, np.cumsum(sizes), -1)
+    places = np.arange(len(corners))
+    strip_starts = np.maximum.accumulate(np.where(corners == -1, places + 1, 0))
+    triangles = np.column_stack([corners[:-2], corners[1:-1], corners[2:]])
+    is_second = (places - strip_starts)[:-2] % 2 == 1
+    triangles[is_second] = triangles[is_second][:, [1, 0, 2]]
+    # A repeated corner only joins two strips.
+    return triangles[((triangles != -1) & (triangles != np.roll(triangles, 1, axis=1))).all(axis=1)]
 
 
 def _element(

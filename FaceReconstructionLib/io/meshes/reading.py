@@ -9,12 +9,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, checked_path
+from ...geometry.meshing.repair import consistently_wound
 from ...geometry.surface import Surface
 from ...geometry.texture import Texture
+from ...geometry.units import in_millimetres
 from ...geometry.vectors import Array
 from ..frames import DEFACED, LPS_FLIP
 from ..limits import MAX_MESH_BYTES, MAX_TRIANGLES, check_file_size
+from .glb import glb_counts, glb_units, scene_surface
 from .obj import image_of, read_obj
 from .ply import read_ply
 
@@ -24,29 +27,61 @@ _READERS = {
     ".stl": ("vtkIOGeometry", "vtkSTLReader"),
     ".vtk": ("vtkIOLegacy", "vtkPolyDataReader"),
     ".vtp": ("vtkIOXML", "vtkXMLPolyDataReader"),
+    ".glb": ("vtkIOGeometry", "vtkGLTFReader"),
 }
 MESH_SUFFIXES = (".ply", *_READERS, ".obj")
 _HEADER_BYTES = 16384
+_END_MARK = "FaceReconstruction.End"
 _COUNTS = rb"(?:element (?:vertex|face)|^POINTS|^POLYGONS|NumberOf(?:Points|Polys|Strips)=.) *(\d{1,20})"
 
 
-def read_surface(path: Path) -> Surface:
-    """A PLY, STL, OBJ, VTK or VTP mesh. As in Slicer, it is LPS unless tagged as RAS."""
+def read_surface(path: str | Path, units: str | None = None) -> Surface:
+    """Read a triangle mesh.
+
+    As in Slicer, the file is LPS unless it is tagged as RAS. Polygons and strips become triangles, and
+    triangles that are wound both ways are all turned outward. The vertices keep their order, except in STL.
+
+    Args:
+        path: A PLY, STL, OBJ, VTK, VTP or GLB file.
+        units: Those of the file: `mm`, `cm`, `m`, `in` or `um`. By default millimetres, or metres for a
+            GLB that is under 3 units across.
+
+    Returns:
+        The surface, in RAS millimetres.
+
+    Raises:
+        InputError: The file is missing, truncated, damaged, empty or over the limits.
+
+    Example:
+        ```python
+        skull = fr.read_surface("cranium.obj", units="cm")
+        ```
+    """
+    path = checked_path(path, "path")
+    kind = path.suffix.lower()
     if not path.is_file():
         raise InputError(f"{path} does not exist.")
-    if path.suffix.lower() not in MESH_SUFFIXES:
+    if kind not in MESH_SUFFIXES:
         raise InputError(f"{path} is not a mesh of a known kind ({', '.join(MESH_SUFFIXES)}).")
     check_file_size(path, MAX_MESH_BYTES)
-    _check_count(path, max(_counts(path), default=0))
+    _check_count(path, max(_parsed(_counts, path), default=0))
+    surface = _checked(path, _as_stored(path))
+    if kind == ".glb":
+        units = units or glb_units(surface)
+    return in_millimetres(consistently_wound(surface), units)
+
+
+def _as_stored(path: Path) -> Surface:
     if path.suffix.lower() not in _READERS:
         contents = _parsed(read_obj, path) if path.suffix.lower() == ".obj" else _parsed(read_ply, path)
-        return _checked(path, Surface(contents.vertices, contents.triangles))
+        return Surface(contents.vertices, contents.triangles)
     from ...geometry.meshing.polydata import surface_from_polydata
 
-    return _checked(path, surface_from_polydata(_read_polydata(path)))
+    data = _read_with_vtk(path)
+    return scene_surface(data) if path.suffix.lower() == ".glb" else surface_from_polydata(data)
 
 
-def read_texture(path: Path) -> Texture:
+def read_texture(path: Path, units: str | None = None) -> Texture:
     """The image of an OBJ, and where it lies on the mesh."""
     from PIL import Image
 
@@ -65,12 +100,16 @@ def read_texture(path: Path) -> Texture:
     surface = Surface(
         _checked(path, Surface(contents.vertices, contents.triangles)).vertices, contents.triangles[covered]
     )
-    return Texture(surface, np.stack([u * image.shape[1], (1 - v) * image.shape[0]], axis=-1), image)
+    return Texture(
+        in_millimetres(surface, units),
+        np.stack([u * image.shape[1], (1 - v) * image.shape[0]], axis=-1),
+        image,
+    )
 
 
 def is_tagged_ras(path: Path) -> bool:
     if path.suffix.lower() == ".vtp":
-        field = _read_polydata(path).GetFieldData().GetAbstractArray("SPACE")
+        field = _read_with_vtk(path).GetFieldData().GetAbstractArray("SPACE")
         return field is not None and field.GetValue(0) == "RAS"
     return _header_has(path, "SPACE=RAS")
 
@@ -90,6 +129,8 @@ def _header(path: Path) -> bytes:
 
 def _counts(path: Path) -> list[int]:
     """Of vertices and of faces, as far as the header promises them."""
+    if path.suffix.lower() == ".glb":
+        return glb_counts(path)
     header = _header(path)
     if path.suffix.lower() == ".stl":
         count = int.from_bytes(header[80:84], "little")
@@ -111,6 +152,8 @@ def _checked(path: Path, surface: Surface) -> Surface:
     surface = replace(surface.without_broken_vertices(), defaced=is_marked_defaced(path))
     if not len(surface.triangles):
         raise InputError(f"{path} is an empty mesh: it has no triangles.")
+    if _ends_within_a_number(path, surface.triangles):
+        raise _unreadable(path)
     return surface if is_tagged_ras(path) else surface.moved_to(surface.vertices * LPS_FLIP)
 
 
@@ -121,8 +164,19 @@ def _unreadable(path: Path) -> InputError:
 def _parsed(read: Callable[[Path], T], path: Path) -> T:
     try:
         return read(path)
-    except (ValueError, LookupError, OverflowError) as error:
+    except (ValueError, LookupError, OverflowError, TypeError) as error:
         raise _unreadable(path) from error
+
+
+def _ends_within_a_number(path: Path, triangles: Array) -> bool:
+    """A text that was cut in its last number still parses, but that corner then jumps across the mesh."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 20, 0))
+        if not re.search(rb"\d[ \t]+\d+\Z", file.read()):
+            return False
+    *edge, corner = triangles[-1]
+    around_corner = triangles[:-1][(triangles[:-1] == corner).any(axis=1)]
+    return corner in edge or (len(around_corner) > 0 and not np.isin(edge, around_corner).any())
 
 
 def _is_whole_stl(path: Path) -> bool:
@@ -131,14 +185,21 @@ def _is_whole_stl(path: Path) -> bool:
     return b"endsolid" in data[-1024:].lower() or len(data) >= 84 + 50 * int.from_bytes(data[80:84], "little")
 
 
-def _read_polydata(path: Path) -> Any:
+def _read_with_vtk(path: Path) -> Any:
     from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
 
     if path.suffix.lower() == ".stl" and not _is_whole_stl(path):
         raise _unreadable(path)
     module, name = _READERS[path.suffix.lower()]
     reader = getattr(import_module(f"vtkmodules.{module}"), name)()
-    reader.SetFileName(str(path))
+    is_legacy_text = path.suffix.lower() == ".vtk" and re.match(rb"(?i).*\n.*\n\s*ascii", _header(path))
+    if is_legacy_text:
+        # VTK 9.7 makes up the numbers that a text lacks. It reaches this array only after whole ones.
+        text = path.read_bytes() + f"\nFIELD end 1\n{_END_MARK} 1 0 int\n".encode()
+        reader.ReadFromInputStringOn()
+        reader.SetBinaryInputString(text, len(text))
+    else:
+        reader.SetFileName(str(path))
     # VTK's readers return what they got and complain only to the output window.
     complaints, window = vtkStringOutputWindow(), vtkOutputWindow.GetInstance()
     verbosity = vtkLogger.GetCurrentVerbosityCutoff()
@@ -149,9 +210,18 @@ def _read_polydata(path: Path) -> Any:
     finally:
         vtkOutputWindow.SetInstance(window)
         vtkLogger.SetStderrVerbosity(verbosity)
-    if complaints.GetOutput():
+    # A GLB draws warnings for what it holds beside the shape, such as materials.
+    faults = "ERROR" in complaints.GetOutput() if path.suffix.lower() == ".glb" else complaints.GetOutput()
+    if faults or (is_legacy_text and not _has_end_mark(reader.GetOutput())):
         raise _unreadable(path)
     return reader.GetOutput()
+
+
+def _has_end_mark(mesh: Any) -> bool:
+    return any(
+        arrays.HasArray(_END_MARK)
+        for arrays in (mesh.GetFieldData(), mesh.GetPointData(), mesh.GetCellData())
+    )
 
 
 def read_vertex_maps(path: Path) -> dict[str, Array]:
