@@ -1,17 +1,29 @@
-"""Two groups compared: Hutton's line between their means, and a classifier."""
+"""What a model keeps of two groups: Hutton's line between their means, and a classifier."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..errors import InputError
 from ..geometry.vectors import Array
-from .classifier import LinearRule, learn_classifier
-from .folds import folds
-from .regression import slopes
 
-_FOLDS, _SPLITS, _SMALL_COHORT = 10, 5, 300
+NEEDS_REBUILDING = (
+    "This model needs rebuilding before it can classify: version 0.1.0 let the covariates leak into its "
+    "classifier and its errors. Its shapes and regressions are sound."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearRule:
+    """Positive for the second group."""
+
+    weights: Array
+    offset: float
+
+    def __call__(self, rows: Array) -> Array:
+        return rows @ self.weights + self.offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,49 +33,28 @@ class Separation:
     middle: Array  # half way between the groups' means, at the mean covariates
     half_difference: Array
     covariate_means: Array  # (c,)
-    covariate_slopes: Array  # (c, d)
+    covariate_slopes: Array  # (c, d): what is taken off a shape before it is scored
     rule: LinearRule  # of the adjusted offset from the middle
-
-    @classmethod
-    def learn(cls, shapes: Array, signs: Array, covariates: Array, persons: Array) -> "Separation":
-        means = covariates.mean(axis=0)
-        effects = slopes(shapes, np.column_stack([signs, covariates]))
-        middle = shapes.mean(axis=0) - signs.mean() * effects[0]
-        adjusted = shapes - middle - (covariates - means) @ effects[1:]
-        return cls(middle, effects[0], means, effects[1:], learn_classifier(adjusted, signs, persons))
+    margin_slopes: Array | None = None  # (c,) the classifier's own further adjustment; version 0.1.0 has none
 
     def __call__(self, shapes: Array, covariates: Array) -> tuple[Array, Array]:
         """The place on the line, where the means are -1 and +1, and the classifier's margin."""
-        adjusted = shapes - self.middle - (covariates - self.covariate_means) @ self.covariate_slopes
-        line = self.half_difference
-        return adjusted @ line / max(line @ line, 1e-30), self.rule(adjusted)
+        centred, line = covariates - self.covariate_means, self.half_difference
+        adjusted = shapes - self.middle - centred @ self.covariate_slopes
+        margins = self.rule(adjusted)
+        if self.margin_slopes is not None:
+            margins = margins + centred @ self.margin_slopes
+        return adjusted @ line / max(line @ line, 1e-30), margins
 
     def in_space_of(self, axes: Array) -> "Separation":
         """With coordinates along orthonormal `axes` (m, d) turned into the m values themselves."""
-        middle, line, effects = (
-            v @ axes.T for v in (self.middle, self.half_difference, self.covariate_slopes)
+        return replace(
+            self,
+            middle=axes @ self.middle,
+            half_difference=axes @ self.half_difference,
+            covariate_slopes=self.covariate_slopes @ axes.T,
+            rule=LinearRule(axes @ self.rule.weights, self.rule.offset),
         )
-        return Separation(
-            middle,
-            line,
-            self.covariate_means,
-            effects,
-            LinearRule(axes @ self.rule.weights, self.rule.offset),
-        )
-
-
-def cross_validated(shapes: Array, signs: Array, covariates: Array, persons: Array) -> Array:
-    """Each subject's place and margin (splits, s, 2), by a separation that never saw that person.
-
-    A small cohort is split several times, since one split's error is largely luck.
-    """
-    people = len(np.unique(persons))
-    scores = np.zeros((_SPLITS if _FOLDS < people <= _SMALL_COHORT else 1, len(signs), 2))
-    for seed, own in enumerate(scores):
-        for train, test in folds(persons, _FOLDS, signs, seed):
-            separation = Separation.learn(shapes[train], signs[train], covariates[train], persons[train])
-            own[test] = np.column_stack(separation(shapes[test], covariates[test]))
-    return scores
 
 
 @dataclass(frozen=True)
@@ -80,18 +71,18 @@ class Covariate:
     labels: tuple[str, ...]  # what 0 and 1 stand for, if it has two values
 
     def number(self, stated: str | float) -> float:
+        """A label may be given by its first letter, and a number with a decimal comma."""
         text = str(stated).strip().casefold()
-        chosen = [index for index, label in enumerate(self.labels) if label.casefold() == text]
-        chosen = chosen or [index for index, label in enumerate(self.labels) if label.casefold()[:1] == text]
-        try:
-            value = float(chosen[0] if len(chosen) == 1 else "" if self.labels else text.replace(",", "."))
-        except ValueError:
-            value = float("nan")
-        if not np.isfinite(value):
-            raise InputError(
-                f"{self.name} must be {' or '.join(self.labels) or 'a number'}, but is {stated!r}."
-            )
-        return value
+        if self.labels:
+            labels = [label.casefold() for label in self.labels]
+            for spellings in (labels, [label[:1] for label in labels]):
+                if spellings.count(text) == 1:
+                    return float(spellings.index(text))
+        else:
+            with suppress(ValueError):
+                if np.isfinite(value := float(text.replace(",", "."))):
+                    return value
+        raise InputError(f"{self.name} must be {' or '.join(self.labels) or 'a number'}, but is {stated!r}.")
 
 
 @dataclass(frozen=True)
@@ -110,9 +101,20 @@ class Contrast:
     counts: tuple[int, ...]
     covariates: tuple[Covariate, ...]
     separation: Separation  # of flattened offsets from the model's mean
-    errors: Errors
+    errors: Errors | None  # None if it needs rebuilding
     landmark_errors: Errors | None  # with the landmarks alone
     p_value: float
+    covariate_error: float | None = None  # of a classifier that sees the covariates and no shape
+
+    def __post_init__(self) -> None:
+        if self.needs_rebuilding:  # here, so that no way of reading a file shows the leaked figures
+            object.__setattr__(self, "errors", None)
+            object.__setattr__(self, "landmark_errors", None)
+
+    @property
+    def needs_rebuilding(self) -> bool:
+        """Whether version 0.1.0 saved it with covariates, which leaked into its scores."""
+        return bool(self.covariates) and self.separation.margin_slopes is None
 
     @property
     def chance_error(self) -> float:
@@ -124,6 +126,8 @@ class Contrast:
         return (self.separation.middle + place * self.separation.half_difference).reshape(-1, 3)
 
     def score(self, offsets: Array, stated: Mapping[str, str | float]) -> GroupScore:
+        if self.needs_rebuilding:
+            raise InputError(NEEDS_REBUILDING)
         known = {name.casefold(): value for name, value in stated.items()}
         values = []
         for covariate in self.covariates:

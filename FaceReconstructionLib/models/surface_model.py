@@ -10,11 +10,24 @@ from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, length
 from .groups import Contrast, Covariate
-from .regression import Trend
 from .shape_model import ShapeModel
 
 SIZE = "size"
 """The attribute that every subject has: its centroid size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """How shape follows one attribute."""
+
+    name: str
+    labels: tuple[str, ...]  # what 0 and 1 stand for, if it has two values
+    low: float
+    mean: float
+    high: float
+    slope: Array  # (n, 3) mm per unit
+    explained: float  # share of the variance
+    p_value: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,6 @@ from ..geometry.landmarks import Landmarks
 from ..geometry.procrustes import generalised_procrustes
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, at_most, radius_of
-from ..models.folds import folds, modes_for
 from ..models.shape_model import ShapeModel
 from ..models.surface_model import SurfaceModel, centroid_size
 from ..progress import Progress, portion, silent
@@ -19,6 +18,7 @@ from ..registration.nonrigid.mirroring import Mirror
 from .completion import Completer, onto, smooth_modes_for
 from .correspondence import Correspondence, RegisteredSubject
 from .statistics.curves import Curves, quality_curves
+from .statistics.folds import folds, modes_for
 
 _VARIANCE_KEPT = 0.98
 _SMALL_GAPS = 0.03  # of the vertices; the registration has bridged gaps this small well enough

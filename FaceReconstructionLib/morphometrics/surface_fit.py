@@ -13,7 +13,7 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, at_most, length
 from ..landmarking.automatic import Guidance, judge_registration
 from ..landmarking.transfer import LandmarkTransfer
-from ..models.groups import GroupScore
+from ..models.groups import NEEDS_REBUILDING, GroupScore
 from ..models.surface_model import SIZE, SurfaceModel, centroid_size
 from ..progress import Progress, silent
 from ..registration.nonrigid.icp import ModelFit, Registrar
@@ -110,6 +110,8 @@ def _group_of(
     """Without any covariates stated, the fit still stands, and a note says why there is no score."""
     if model.contrast is None:
         return None, []
+    if model.contrast.needs_rebuilding:
+        return None, [NEEDS_REBUILDING]
     offsets = onto(vertices, model.shape.mean, model.keeps_size)(vertices) - model.shape.mean
     try:
         return model.contrast.score(offsets, {SIZE: centroid_size(vertices), **stated}), []

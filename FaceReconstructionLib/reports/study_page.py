@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..models.groups import Contrast
+from ..models.groups import NEEDS_REBUILDING, Contrast
 from ..morphometrics.study import Study
 from .page import Page
 from .pictures.charts import group_chart, model_charts, score_chart
@@ -27,19 +27,22 @@ def contrast_summary(contrast: Contrast) -> str:
     groups = " and ".join(
         f"{count} {label}" for count, label in zip(contrast.counts, contrast.labels, strict=True)
     )
-    adjusted = f", adjusted for {', '.join(one.name for one in contrast.covariates)}" * bool(
-        contrast.covariates
-    )
-    text = (
-        f"{groups}{adjusted}; permutation p = {contrast.p_value:.3f}. Cross-validated, "
-        "the classifier is wrong for "
-        f"{contrast.errors.classifier:.1%} and the line between the means for {contrast.errors.line:.1%}."
+    covariates = ", ".join(one.name for one in contrast.covariates)
+    adjusted = f", adjusted for {covariates}" if covariates else ""
+    text = f"{groups}{adjusted}; permutation p = {contrast.p_value:.3f}."
+    if contrast.errors is None:
+        return f"{text} {NEEDS_REBUILDING}"
+    text += (
+        f" Cross-validated, the classifier is wrong for {contrast.errors.classifier:.1%} "
+        f"and the line between the means for {contrast.errors.line:.1%}."
     )
     if contrast.landmark_errors is not None:
         text += (
             " With the landmarks alone: "
             f"{contrast.landmark_errors.classifier:.1%} and {contrast.landmark_errors.line:.1%}."
         )
+    if contrast.covariate_error is not None:
+        text += f" From {covariates} alone, with no shape: {contrast.covariate_error:.1%}."
     return f"{text} Naming the larger group is wrong for {contrast.chance_error:.1%}."
 
 
@@ -71,7 +74,8 @@ def study_page(study: Study) -> Page:
     if model.contrast is not None:
         (first, second), difference = model.contrast.labels, model.group_difference()
         page.section(f"Two groups by {model.contrast.name}", contrast_summary(model.contrast))
-        page.drawing(chart_svg(group_chart(study)))
+        if not model.contrast.needs_rebuilding:
+            page.drawing(chart_svg(group_chart(study)))
         where = f"{second} lies outside {first}" if len(model.triangles) else "the groups differ"
         caption = f"Red where {where}, up to {heat_limit(difference):g} mm"
         page.pictures(shape_views({caption: model.surface(place=0)}, difference))

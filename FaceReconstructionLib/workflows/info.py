@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..io.models.files import is_surface_model, read_surface_model
+from ..models.groups import NEEDS_REBUILDING
 from ..models.head.attributes import described
 from .results.summary import ModelLike, load_model
 
@@ -20,6 +21,8 @@ def info(model: ModelLike = None) -> str:
                 f"{variance**0.5:.4g}" for variance in built.shape.variances[:5]
             ),
         }
+        if built.contrast is not None and built.contrast.needs_rebuilding:
+            counts["Groups"] = NEEDS_REBUILDING
         return "\n".join(f"{name}: {count}" for name, count in counts.items())
     head_model = load_model(model)
     prior, card = head_model.prior, head_model.card

@@ -18,11 +18,11 @@ from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.procrustes import procrustes
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.tables.spreadsheets import write_table
-from FaceReconstructionLib.models.classifier import support_vector_rule
-from FaceReconstructionLib.models.folds import folds
-from FaceReconstructionLib.models.groups import cross_validated
-from FaceReconstructionLib.models.regression import permutation_test
+from FaceReconstructionLib.morphometrics.statistics.classifier import support_vector_rule
 from FaceReconstructionLib.morphometrics.statistics.curves import quality_curves
+from FaceReconstructionLib.morphometrics.statistics.folds import folds
+from FaceReconstructionLib.morphometrics.statistics.regression import permutation_test
+from FaceReconstructionLib.morphometrics.statistics.separation import Sample, cross_validated
 
 COUNT, VERTICES = 40, 1200
 ILL = np.arange(COUNT) % 2
@@ -124,7 +124,8 @@ def test_noise_is_classed_at_chance_even_when_each_person_is_scanned_twice():
     shapes = random.standard_normal((40, 200))[persons] + 0.1 * random.standard_normal((80, 200))
     signs, none = 2.0 * (persons % 2) - 1, np.zeros((80, 0))
     kept_together, leaking = (
-        (cross_validated(shapes, signs, none, p)[..., 1] * signs < 0).mean() for p in (persons, np.arange(80))
+        (cross_validated(Sample(shapes, signs, none, p))[..., 1] * signs < 0).mean()
+        for p in (persons, np.arange(80))
     )
     assert kept_together > 0.35 and leaking < 0.15
     assert all(not set(persons[train]) & set(persons[test]) for train, test in folds(persons, 10, signs))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ...geometry.vectors import Array
-from ...models.folds import folds, principal_axes
+from .folds import folds, principal_axes
 
 _MOST_MODES = 50
 _SAMPLES = 200

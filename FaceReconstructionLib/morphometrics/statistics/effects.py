@@ -7,14 +7,16 @@ import numpy as np
 from ...errors import InputError
 from ...geometry.procrustes import generalised_procrustes
 from ...geometry.vectors import Array
-from ...models.groups import Contrast, Covariate, Errors, Separation, cross_validated
-from ...models.regression import Trend, permutation_test, slopes
+from ...models.groups import Contrast, Covariate, Errors
 from ...models.subject_table import Column, SubjectTable
-from ...models.surface_model import SIZE
+from ...models.surface_model import SIZE, Trend
 from ..dense_model import DenseModel
+from .regression import permutation_test, slopes
+from .separation import Sample, covariate_error, cross_validated, learn_separation
 
 _PERSON_COLUMNS = ("person", "patient", "individual")
 _LEAST_IN_GROUP = 3
+_SPARE_PEOPLE = 4  # beyond one for each covariate: the mean, the difference, one held out and one for noise
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,11 @@ class Plan:
                 f"with at least {_LEAST_IN_GROUP} people of each, and not be "
                 f"a covariate. It has {found or 'none'}."
             )
+        if groups is not None and sum(sizes(groups)) < len(covariates) + _SPARE_PEOPLE:
+            raise InputError(
+                f"Comparing the groups of {groups.name} with {len(covariates)} covariates needs at least "
+                f"{len(covariates) + _SPARE_PEOPLE} people, but there are {sum(sizes(groups))}."
+            )
         usable = (
             c for c in numeric if c.name == SIZE or (len(c.levels) > 1 and (c.stated & complete).sum() > 2)
         )
@@ -92,18 +99,10 @@ def learn_trends(dense: DenseModel, plan: Plan) -> tuple[Trend, ...]:
         rows, covariates = plan.rows_for(column)
         values, shapes = _coded(column)[rows], dense.coordinates[rows]
         slope = dense.axes @ slopes(shapes, np.column_stack([values, covariates]))[0].astype(np.float32)
-        extent = (float(statistic(values)) for statistic in (np.min, np.mean, np.max))
-        test = permutation_test(shapes, values, covariates, plan.persons[rows])
+        explained, p_value = permutation_test(shapes, values, covariates, plan.persons[rows])
+        low, mean, high = float(values.min()), float(values.mean()), float(values.max())
         trends.append(
-            Trend(
-                column.name,
-                _labels(column),
-                next(extent),
-                next(extent),
-                next(extent),
-                slope.reshape(-1, 3),
-                *test,
-            )
+            Trend(column.name, _labels(column), low, mean, high, slope.reshape(-1, 3), explained, p_value)
         )
     return tuple(trends)
 
@@ -112,28 +111,32 @@ def compare_groups(dense: DenseModel, plan: Plan, groups: Column) -> tuple[Contr
     """Also each subject's held-out place and margin (s, 2); NaN if it is in neither group."""
     rows, covariates = plan.rows_for(groups)
     signs, persons = np.where(groups.values[rows] == groups.levels[0], -1.0, 1.0), plan.persons[rows]
-
-    def tested(shapes: Array) -> tuple[Errors, Array]:
-        scores = cross_validated(shapes, signs, covariates, persons)
-        return Errors(*((scores * signs[:, None] <= 0).mean(axis=(0, 1)).tolist())), scores.mean(axis=0)
-
-    shapes, scores = dense.coordinates[rows], np.full((len(rows), 2), np.nan)
-    errors, scores[rows] = tested(shapes)
+    sample = Sample(dense.coordinates[rows], signs, covariates, persons)
+    scores = np.full((len(rows), 2), np.nan)
+    errors, scores[rows] = _tested(sample)
     landmark_errors = None
     if len(dense.model.triangles) and dense.landmarks.shape[1] > 2:
         marks = generalised_procrustes(dense.landmarks[rows], dense.model.landmarks.points)
-        landmark_errors = tested(marks.reshape(len(marks), -1))[0]
+        landmark_errors = _tested(sample.with_shapes(marks.reshape(len(marks), -1)))[0]
     contrast = Contrast(
         name=groups.name,
         labels=tuple(map(groups.text, groups.levels)),
         counts=(int((signs < 0).sum()), int((signs > 0).sum())),
         covariates=tuple(Covariate(column.name, _labels(column)) for column in plan.covariates),
-        separation=Separation.learn(shapes, signs, covariates, persons).in_space_of(dense.axes),
+        separation=learn_separation(sample).in_space_of(dense.axes),
         errors=errors,
         landmark_errors=landmark_errors,
-        p_value=permutation_test(shapes, signs, covariates, persons)[1],
+        p_value=permutation_test(sample.shapes, signs, covariates, persons)[1],
+        covariate_error=covariate_error(sample) if plan.covariates else None,
     )
     return contrast, scores
+
+
+def _tested(sample: Sample) -> tuple[Errors, Array]:
+    """Also the held-out places and margins, averaged over the splits."""
+    scores = cross_validated(sample)
+    line, classifier = (scores * sample.signs[:, None] <= 0).mean(axis=(0, 1)).tolist()
+    return Errors(line, classifier), scores.mean(axis=0)
 
 
 def _coded(column: Column) -> Array:

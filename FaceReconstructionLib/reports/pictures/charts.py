@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...errors import InputError
 from ...geometry.vectors import Array
+from ...models.groups import NEEDS_REBUILDING
 from ...morphometrics.study import Study
 
 COLOURS = ((31, 110, 180), (215, 95, 20), (120, 120, 120))
@@ -42,13 +44,13 @@ def model_charts(study: Study) -> dict[str, Chart]:
 def score_chart(study: Study, across: int = 0, up: int = 1) -> Chart:
     """Two modes, counted from zero. A model with too few has its last in their place."""
     across, up = (min(mode, study.scores.shape[1] - 1) for mode in (across, up))
-    labels = (f"Mode {mode + 1} (SD)" for mode in (across, up))
-    return Chart(
-        "Scores", next(labels), next(labels), _by_group(study, study.scores[:, across], study.scores[:, up])
-    )
+    series = _by_group(study, study.scores[:, across], study.scores[:, up])
+    return Chart("Scores", f"Mode {across + 1} (SD)", f"Mode {up + 1} (SD)", series)
 
 
 def group_chart(study: Study) -> Chart:
+    if study.model.groups().needs_rebuilding:
+        raise InputError(NEEDS_REBUILDING)
     first, second = study.model.groups().labels
     places, margins = np.array([(review.place, review.margin) for review in study.reviews]).T
     label = f"Place on the line: {first} -1, {second} +1"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.vectors import Array
-from ...models.folds import folds
 from ...models.head.link import LinearMap
+from ...morphometrics.statistics.folds import folds
 
 _RIDGES = np.geomspace(1e-3, 30, 10)
 _INNER_FOLDS = 8

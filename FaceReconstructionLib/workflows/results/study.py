@@ -28,10 +28,12 @@ from ...io.models.files import (
 )
 from ...io.output import result_folder
 from ...io.tables.spreadsheets import write_table
+from ...models.groups import NEEDS_REBUILDING
 from ...models.surface_model import SurfaceModel
 from ...morphometrics.completion import onto
 from ...morphometrics.study import Study
 from ...reports.study_page import study_page
+from ...verdict import Quality, Verdict
 from .summary import PathLike, write_summary
 
 TABLES = ("scores.csv", "subjects.csv", "procrustes.csv", "landmarks.tps")
@@ -43,7 +45,16 @@ def read_study(source: PathLike | bytes) -> Study:
     """A study file, or the folder that `build` wrote it in."""
     if not isinstance(source, bytes):
         source = Path(source, STUDY_FILE) if Path(source).is_dir() else Path(source)
-    return read_versioned(source, STUDY_FORMAT, Study)
+    return _without_leaked_scores(read_versioned(source, STUDY_FORMAT, Study))
+
+
+def _without_leaked_scores(study: Study) -> Study:
+    contrast = study.model.contrast
+    if contrast is None or not contrast.needs_rebuilding or NEEDS_REBUILDING in study.verdict.warnings:
+        return study
+    reviews = tuple(replace(review, place=np.nan, margin=np.nan) for review in study.reviews)
+    verdict = Verdict(Quality.CHECK, (NEEDS_REBUILDING,)).merged(study.verdict)
+    return replace(study, reviews=reviews, verdict=verdict)
 
 
 def write_study(path: Path, study: Study) -> None:
@@ -76,7 +87,7 @@ def save_study(study: Study, out: PathLike, mesh_format: str = "ply") -> None:
 
 def format_warnings(mesh_format: str, study: Study) -> list[str]:
     loses_order = mesh_format.lower() == "stl" and study.cohort.has_meshes
-    return [LOSES_ORDER] * (loses_order and LOSES_ORDER not in study.verdict.warnings)
+    return [LOSES_ORDER] if loses_order and LOSES_ORDER not in study.verdict.warnings else []
 
 
 def alignment_of(study: Study, index: int) -> Similarity:
@@ -174,8 +185,9 @@ def _details(study: Study, folder: Path) -> dict[str, Any]:
             "attribute": contrast.name,
             "counts": dict(zip(contrast.labels, contrast.counts, strict=True)),
             "covariates": [covariate.name for covariate in contrast.covariates],
-            "errors": asdict(contrast.errors),
+            "errors": contrast.errors and asdict(contrast.errors),
             "landmark_errors": contrast.landmark_errors and asdict(contrast.landmark_errors),
+            "covariate_error": contrast.covariate_error,
             "chance_error": contrast.chance_error,
             "p": contrast.p_value,
         },

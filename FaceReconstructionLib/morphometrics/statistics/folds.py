@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..geometry.vectors import Array
+from ...geometry.vectors import Array
 
 
 def folds(
@@ -17,6 +17,23 @@ def folds(
         order = order[np.argsort(strata[first][order], kind="stable")]
     fold = np.argsort(order)[owner] % count
     return ((fold != number, fold == number) for number in range(min(count, len(people))))
+
+
+def balanced_folds(persons: Array, count: int, strata: Array, seed: int) -> list[tuple[Array, Array]]:
+    """As `folds`, with a person left out where needed so that all training parts have the same make-up.
+
+    Otherwise the held-out person's stratum is always the one that training is short of, and a rule that
+    leans to the larger stratum does far worse than chance.
+    """
+    _, first, owner = np.unique(persons, return_index=True, return_inverse=True)
+    trains, tests = zip(*folds(persons, count, strata, seed), strict=True)
+    taught, random = np.array(trains)[:, first], np.random.default_rng(seed)
+    for stratum in np.unique(strata):
+        members = taught & (strata[first] == stratum)
+        fewest = members.sum(axis=1).min()
+        for own, candidates in zip(taught, members, strict=True):
+            own[random.permutation(np.flatnonzero(candidates))[max(fewest, 1) :]] = False
+    return list(zip(taught[:, owner], tests, strict=True))
 
 
 def principal_axes(rows: Array) -> tuple[Array, Array, Array]:

@@ -1,26 +1,11 @@
 """Linear effects of attributes on shape, and whether they exceed chance."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from scipy import sparse
 
-from ..geometry.vectors import Array
+from ...geometry.vectors import Array, dot, unit
 
 PERMUTATIONS = 999
-
-
-@dataclass(frozen=True, eq=False)
-class Trend:
-    """How shape follows one attribute."""
-
-    name: str
-    labels: tuple[str, ...]  # what 0 and 1 stand for, if it has two values
-    low: float
-    mean: float
-    high: float
-    slope: Array  # (n, 3) mm per unit
-    explained: float  # share of the variance
-    p_value: float
 
 
 def slopes(shapes: Array, predictors: Array) -> Array:
@@ -28,14 +13,21 @@ def slopes(shapes: Array, predictors: Array) -> Array:
     return np.linalg.pinv(predictors - predictors.mean(axis=0)) @ shapes
 
 
+def averaging_matrix(owner: Array) -> sparse.csr_array:
+    """Takes rows to the mean of each owner's. Owners are numbered from zero."""
+    return sparse.csr_array((1 / np.bincount(owner)[owner], (owner, np.arange(len(owner)))))
+
+
 def permutation_test(shapes: Array, values: Array, covariates: Array, persons: Array) -> tuple[float, float]:
     """The share of the variance that `values` explain beyond the covariates, and its p-value.
 
-    What the covariates leave is permuted (Freedman and Lane 1983). One person's scans are not independent:
-    they are shuffled among themselves if their values differ, and otherwise count once.
+    What the covariates leave of the values is permuted, and freed of them again (Dekker, Krackhardt and
+    Snijders 2007). Permuting what they leave of the shapes gives too large a p with few subjects and many
+    coordinates. One person's scans are not independent: they are shuffled among themselves if their values
+    differ, and otherwise count once.
     """
     owner = np.unique(persons, return_inverse=True)[1]
-    averaging = (owner == np.arange(owner.max() + 1)[:, None]) / np.bincount(owner)[:, None]
+    averaging = averaging_matrix(owner)
     total = np.square(shapes - shapes.mean(axis=0)).sum()
     if np.allclose((averaging @ values)[owner], values):
         shapes, values, covariates = averaging @ shapes, averaging @ values, averaging @ covariates
@@ -48,14 +40,13 @@ def permutation_test(shapes: Array, values: Array, covariates: Array, persons: A
     rest, own = (array - nuisance @ (nuisance.T @ array) for array in (shapes, values))
     if own @ own < 1e-12 * max(values @ values, 1e-30):
         return 0.0, 1.0
-    design, gram = np.column_stack([own / np.linalg.norm(own), nuisance]), rest @ rest.T
     keys = np.vstack(
         [np.linspace(0, 0.9, len(own)), np.random.default_rng(0).random((PERMUTATIONS, len(own)))]
     )
     orders = np.argsort(owner + keys, axis=1)[:, np.argsort(np.argsort(owner + keys[0]))]
-    sums = np.array([((column[orders] @ gram) * column[orders]).sum(axis=1) for column in design.T])
-    ratios = sums[0] / np.maximum(np.trace(gram) - sums.sum(axis=0), 1e-12 * total)
-    return float(sums[0, 0] / total), float(np.mean(ratios >= ratios[0] * (1 - 1e-9)))
+    permuted = unit(own[orders] - own[orders] @ nuisance @ nuisance.T)  # the first is the true order
+    explained = dot(permuted @ (rest @ rest.T), permuted)
+    return float(explained[0] / total), float(np.mean(explained >= explained[0] * (1 - 1e-9)))
 
 
 def _orthonormal(columns: Array) -> Array:
