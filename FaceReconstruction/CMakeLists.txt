@@ -1,4 +1,5 @@
-file(GLOB shared_scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS FaceReconstructionSlicer/*.py)
+file(GLOB_RECURSE shared_scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+  FaceReconstructionSlicer/*.py FaceReconstructionEffect/*.py)
 slicerMacroBuildScriptedModule(NAME FaceReconstructionSlicer SCRIPTS ${shared_scripts})
 
 foreach(module Landmarking ModelBuilding MRIFitting Reconstruction)

@@ -8,10 +8,11 @@ from typing import Any
 import qt
 import slicer
 from FaceReconstructionSlicer import samples
+from FaceReconstructionSlicer.application import centreViews, clearSceneForTest
 from FaceReconstructionSlicer.inputs import Node, landmarksFromNode
 from FaceReconstructionSlicer.landmark_logic import POINT_LIST, LandmarkingLogic, pointsOf
-from FaceReconstructionSlicer.outputs import SOURCE, recall, remember
-from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule, headModelPath
+from FaceReconstructionSlicer.outputs import SOURCE, recall, remember, removeNode
+from FaceReconstructionSlicer.panel import Panel, headModelPath, setUpModule
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
@@ -19,6 +20,7 @@ from slicer.ScriptedLoadableModule import (
 )
 
 import FaceReconstructionLib as lib
+from FaceReconstructionLib.progress import Progress
 
 _OWN_LIST, _TEMPLATE = 2, 3  # in the list of protocols
 
@@ -26,7 +28,7 @@ _OWN_LIST, _TEMPLATE = 2, 3  # in the list of protocols
 class Landmarking(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         ScriptedLoadableModule.__init__(self, parent)
-        describeModule(
+        setUpModule(
             parent,
             _("Landmarking"),
             _(
@@ -71,6 +73,11 @@ class LandmarkingWidget(Panel):
 
     def released(self) -> None:
         self.logic.stop()
+
+    def useSample(self, progress: Progress) -> None:
+        (surface,), (points,) = samples.generateCohort(1, progress=progress)
+        removeNode(points)  # these are what the user is about to place
+        self.ui.surfaceSelector.setCurrentNode(surface)
 
     def changed(self, name: str) -> None:
         placement = self.logic.placement
@@ -204,7 +211,8 @@ class LandmarkingWidget(Panel):
 
 class LandmarkingTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
-        slicer.mrmlScene.Clear()
+        if not clearSceneForTest():
+            return
         self.delayDisplay("Placing the nine face points on a generated face")
         (surface,), (truth,) = samples.generateCohort(1)
         logic, wanted = LandmarkingLogic(), landmarksFromNode(truth)

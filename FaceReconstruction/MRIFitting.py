@@ -8,14 +8,17 @@ from typing import Any
 import qt
 import slicer
 from FaceReconstructionSlicer import samples
+from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, whenStarted
 from FaceReconstructionSlicer.defaced import isDefaced
 from FaceReconstructionSlicer.fit_logic import MAPS, FitNodes, MRIFittingLogic
 from FaceReconstructionSlicer.outputs import SOURCE, outputNode, recall, verdictOf
-from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule, headModelPath
+from FaceReconstructionSlicer.panel import Panel, headModelPath, setUpModule
 from FaceReconstructionSlicer.placement import placeInto
 from FaceReconstructionSlicer.segmentations import isEdited
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
+
+from FaceReconstructionLib.progress import Progress
 
 # Each correction: its keyword in the Logic, which also names its widgets, and the kind of node that holds it.
 _CORRECTIONS = {"start": "Fiducial", "skinPoints": "Fiducial", "bonePoints": "Fiducial", "mask": "ROI"}
@@ -24,26 +27,27 @@ _CORRECTIONS = {"start": "Fiducial", "skinPoints": "Fiducial", "bonePoints": "Fi
 class MRIFitting(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         ScriptedLoadableModule.__init__(self, parent)
-        describeModule(
+        setUpModule(
             parent,
             _("MRI Fitting"),
             _(
                 "Finds the skin and the skull in a head MR or CT. Pick the volume and press <b>Fit</b>, "
                 "then check the outlines in the slice views: where the scan shows no bone, the skull is the "
-                "model's guess. To try it, load <i>Generated head</i> from Sample Data."
+                "model's guess."
             ),
         )
         icon = Path(parent.path).parent / "Resources/Icons/MRIFitting.png"
         samples.registerSample(_("Generated head"), samples.generateHead, icon)
         parent.dependencies = ["Segmentations"]
-        slicer.app.connect("startupCompleted()", _registerEffect)
+        whenStarted(_registerEffect)
 
 
 def _registerEffect() -> None:
     import qSlicerSegmentationsEditorEffectsPythonQt as effects
 
     effect = effects.qSlicerSegmentEditorScriptedEffect(None)
-    effect.setPythonSource(Path(samples.__file__).with_name("SegmentEditorHeadFitEffect.py").as_posix())
+    source = Path(__file__).parent / "FaceReconstructionEffect" / "SegmentEditorHeadFitEffect.py"
+    effect.setPythonSource(source.as_posix())
     effect.self().register()
 
 
@@ -94,6 +98,9 @@ class MRIFittingWidget(Panel):
             with self.explainingErrors():
                 self.logic.measure(segmentation)
             self.refresh()
+
+    def useSample(self, progress: Progress) -> None:
+        self.ui.volumeSelector.setCurrentNode(samples.generateHead(progress=progress))
 
     def changed(self, name: str) -> None:
         if name == "volumeSelector":
@@ -245,7 +252,8 @@ class MRIFittingWidget(Panel):
 
 class MRIFittingTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
-        slicer.mrmlScene.Clear()
+        if not clearSceneForTest():
+            return
         self.delayDisplay("Fitting a generated head")
         nodes = MRIFittingLogic().fit(samples.generateHead())
         self.assertEqual(nodes.verdict.quality, "good")

@@ -7,15 +7,17 @@ from typing import Any
 import qt
 import slicer
 from FaceReconstructionSlicer import samples
+from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, showNotice
 from FaceReconstructionSlicer.inputs import Node, surfaceFromNode
 from FaceReconstructionSlicer.model_logic import ModelBuildingLogic
 from FaceReconstructionSlicer.outputs import SOURCE, recall
-from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule
+from FaceReconstructionSlicer.panel import Panel, setUpModule
 from FaceReconstructionSlicer.study_controls import StudyControls
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
 from FaceReconstructionLib.cli.lists import names_in, values_in
+from FaceReconstructionLib.progress import Progress
 
 _SLIDERS = 5
 _TRAINING = {
@@ -33,14 +35,13 @@ _METHODS = ("icp", "distance-map", "hutton")  # in the order of the list in the 
 class ModelBuilding(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         ScriptedLoadableModule.__init__(self, parent)
-        describeModule(
+        setUpModule(
             parent,
             _("Model Building"),
             _(
                 "Builds a shape model and its statistics from raw surfaces of any anatomy, with or without "
                 "landmarks. Tick the surfaces or choose a folder, and press <b>Build</b>. Then review the "
-                "subjects, walk the modes, compare groups, or fit it to a new surface. To try it, load "
-                "<i>Generated cohort</i> from Sample Data."
+                "subjects, walk the modes, compare groups, or fit it to a new surface."
             ),
         )
         icon = Path(parent.path).parent / "Resources/Icons/ModelBuilding.png"
@@ -90,6 +91,14 @@ class ModelBuildingWidget(Panel):
 
     def released(self) -> None:
         self._study.release()
+
+    def useSample(self, progress: Progress) -> None:
+        surfaces, _pointLists = samples.generateCohort(progress=progress)
+        self.ui.sourceComboBox.currentIndex = 0
+        for node in (*self.ui.surfacesSelector.checkedNodes(), *self.ui.surfacesSelector.uncheckedNodes()):
+            self.ui.surfacesSelector.setCheckState(
+                node, qt.Qt.Checked if node in surfaces else qt.Qt.Unchecked
+            )
 
     def changed(self, name: str) -> None:
         if name == "targetSelector":
@@ -253,7 +262,7 @@ class ModelBuildingWidget(Panel):
     def _export(self, mean: bool) -> None:
         node = self.logic.export(self.ui.shapeSelector.currentNode(), mean)
         node.SetDisplayVisibility(False)
-        slicer.util.infoDisplay(
+        showNotice(
             _("Added {name} to the scene, hidden. Show or save it from the Data module.").format(
                 name=node.GetName()
             )
@@ -294,7 +303,8 @@ class ModelBuildingTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
         from FaceReconstructionLib.geometry.closest import closest_points
 
-        slicer.mrmlScene.Clear()
+        if not clearSceneForTest():
+            return
         self.delayDisplay("Building a model of generated faces, and fitting it to one of them")
         logic, surfaces = ModelBuildingLogic(), samples.generateCohort(6)[0]
         fitted = logic.fitTo(logic.build(surfaces), surfaces[0])

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 import qt
-import slicer
+from FaceReconstructionSlicer import samples
+from FaceReconstructionSlicer.application import centreViews, clearSceneForTest
 from FaceReconstructionSlicer.face_logic import GUIDES, MAPS, MEASURES, ReconstructionLogic
 from FaceReconstructionSlicer.inputs import surfaceFromNode
 from FaceReconstructionSlicer.outputs import outputNode, putSurface, recall, verdictOf
-from FaceReconstructionSlicer.panel import Panel, centreViews, describeModule, headModelPath
+from FaceReconstructionSlicer.panel import Panel, headModelPath, setUpModule
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
 import FaceReconstructionLib as lib
 from FaceReconstructionLib.cli.lists import METHOD_NAMES, values_in
+from FaceReconstructionLib.progress import Progress
 
 _SEXES = (None, "female", "male")
 
@@ -21,7 +23,7 @@ _SEXES = (None, "female", "male")
 class Reconstruction(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         ScriptedLoadableModule.__init__(self, parent)
-        describeModule(
+        setUpModule(
             parent,
             _("Reconstruction"),
             _(
@@ -62,6 +64,9 @@ class ReconstructionWidget(Panel):
         ui.mapComboBox.connect("currentIndexChanged(int)", self._colour)
         ui.opacitySlider.connect("valueChanged(double)", self._setOpacity)
         ui.segmentSelector.connect("currentSegmentChanged(QString)", self._storeSegment)
+
+    def useSample(self, progress: Progress) -> None:
+        self.ui.inputSelector.setCurrentNode(samples.generateSkull(progress=progress))
 
     def changed(self, name: str) -> None:
         ui, face = self.ui, self.ui.faceSelector.currentNode()
@@ -197,7 +202,8 @@ class ReconstructionWidget(Panel):
 
 class ReconstructionTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
-        slicer.mrmlScene.Clear()
+        if not clearSceneForTest():
+            return
         self.delayDisplay("Predicting a face for the mean skull")
         prior, logic = lib.load_model().prior, ReconstructionLogic()
         skull = putSurface(

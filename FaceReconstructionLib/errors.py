@@ -19,6 +19,29 @@ class InputError(FaceReconstructionError):
     """A file or value that the user gave cannot be used."""
 
 
+class PackageError(FaceReconstructionError):
+    """A feature needs an optional package that is missing, or that does not load.
+
+    Attributes:
+        package: Its name for pip.
+        fault: Why it does not load; empty if it is not installed.
+
+    Example:
+        >>> fr.PackageError("h5py").package
+        'h5py'
+    """
+
+    def __init__(self, package: str, fault: str = "") -> None:
+        super().__init__(package, fault)
+        self.package, self.fault = package, fault
+
+    def __str__(self) -> str:
+        if self.fault:
+            mend = f"pip install --force-reinstall {self.package}"
+            return f"{self.package} is installed but does not load ({self.fault}). Mend it with: {mend}"
+        return f"This needs {self.package}. Install it with: pip install {self.package}"
+
+
 class Cancelled(FaceReconstructionError):
     """Raised by a progress callback to stop the work."""
 
@@ -40,7 +63,7 @@ def naming(source: Path | str | None) -> Iterator[None]:
     try:
         yield
     except FaceReconstructionError as error:
-        if source is None or isinstance(error, Cancelled):
+        if source is None or isinstance(error, Cancelled | PackageError):
             raise
         raise type(error)(f"{source}: {error}") from error
 

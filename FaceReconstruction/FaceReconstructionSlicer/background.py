@@ -1,21 +1,52 @@
 """Long work in a child process, while Slicer goes on answering the user."""
 
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable
+from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 
 import FaceReconstructionLib as lib
-from FaceReconstructionLib.progress import Progress
+from FaceReconstructionLib.errors import PackageError
+from FaceReconstructionLib.progress import Progress, silent
 
+from .application import confirm, showError
+
+_QUITTING = -1  # what an event loop returns once the application has been told to quit
 _running: list[Any] = []
 
 
 def runInBackground(job: Any, progress: Progress) -> Any:
-    """The job's answer. It is cancelled if `progress` raises `Cancelled`, or the scene closes."""
+    """The job's answer. It is cancelled if `progress` raises `Cancelled`, the scene closes or Slicer quits.
+
+    If it needs a package that is missing or broken, the user is asked whether to install that.
+    """
+    installed = set()
+    while True:
+        try:
+            return _wait(job, progress)
+        except PackageError as error:
+            if error.package in installed:
+                raise
+            _install(error)
+            installed.add(error.package)
+
+
+def ensurePackage(module: str) -> None:
+    """For work in Slicer's own process, which could not let go of a broken package once it had tried it."""
+    from FaceReconstructionLib.background.jobs import ImportJob
+
+    if module not in sys.modules:
+        runInBackground(ImportJob(module), silent)
+
+
+def _wait(job: Any, progress: Progress) -> Any:
     from FaceReconstructionLib.background.child_process import run_in_child
 
     python = shutil.which("PythonSlicer")
@@ -25,22 +56,45 @@ def runInBackground(job: Any, progress: Progress) -> Any:
         )
     if _running:  # a second wait inside the first would keep the first one's Cancel from being seen
         raise lib.FaceReconstructionError(_("Another job is still running. Wait for it, or cancel it."))
-    scene = slicer.mrmlScene
-    closed: list[bool] = []
+    scene, events, abandoned = slicer.mrmlScene, qt.QEventLoop(), False
+
+    def abandon(*event: Any) -> None:
+        nonlocal abandoned
+        abandoned = True
 
     def whileWaiting(fraction: float, step: str) -> None:
-        slicer.app.processEvents()
-        if closed:
+        qt.QTimer.singleShot(0, events.quit)
+        if events.exec() == _QUITTING or abandoned:  # Restart closes no window, so only the loop tells
             raise lib.Cancelled
         progress(fraction, step)
 
-    observer = scene.AddObserver(scene.StartCloseEvent, lambda *event: closed.append(True))
+    observer = scene.AddObserver(scene.StartCloseEvent, abandon)
+    slicer.app.connect("lastWindowClosed()", abandon)  # quitting does not close the scene
     _running.append(job)
     try:
         return run_in_child(job, python, whileWaiting)
     finally:
         _running.clear()
         scene.RemoveObserver(observer)
+        slicer.app.disconnect("lastWindowClosed()", abandon)
+
+
+def _install(error: PackageError) -> None:
+    name = error.package
+    if error.fault:
+        question = _("The Python package {name} does not load ({fault}). Download and install it again?")
+    else:
+        question = _("This needs the Python package {name}. Download and install it now?")
+    if not confirm(question.format(name=name, fault=error.fault)):
+        raise lib.Cancelled
+    try:
+        if error.fault:  # with its dependencies, this would replace Slicer's own numpy
+            slicer.util.pip_install(f"--force-reinstall --no-deps {name}")
+        slicer.util.pip_install(name)
+    except subprocess.CalledProcessError as failure:
+        message = _("{name} could not be installed. Is this computer online? The log has the details.")
+        raise lib.FaceReconstructionError(message.format(name=name)) from failure
+    invalidate_caches()
 
 
 def resolved(path: str | Path | None) -> str | None:
@@ -68,7 +122,7 @@ def withProgressDialog(title: str, work: Callable[..., Any]) -> None:
     except lib.Cancelled:
         pass
     except lib.FaceReconstructionError as error:
-        slicer.util.errorDisplay(str(error))
+        showError(str(error))
     finally:
         dialog.close()
         dialog.deleteLater()

@@ -29,7 +29,6 @@ from .outputs import (
     removeNode,
     verdictOf,
 )
-from .packages import ensurePackage
 from .segmentations import addSegments, isEdited, labelsFromNode, putSegmentation
 
 _SKIN, _SKULL, _TABLE = (f"FaceReconstruction.{role}" for role in ("Skin", "Skull", "Measurements"))
@@ -100,8 +99,6 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         """As the library's `batch`. Gives the cases, worst first."""
         from FaceReconstructionLib.background.jobs import FilesJob
 
-        if options.get("scheduler"):
-            ensurePackage("distributed")
         paths = {"cases": resolved(cases), "out": resolved(out), "model": resolved(model)}
         runInBackground(FilesJob("batch", paths | options), progress)
         return self.casesIn(out)

@@ -14,6 +14,7 @@ import FaceReconstructionLib as lib
 from FaceReconstructionLib.landmarking.protocols import PROTOCOLS, ProtocolPoint, landmark_protocol
 from FaceReconstructionLib.progress import Progress, silent
 
+from .application import showError
 from .background import requireMatch, runInBackground
 from .inputs import Node, landmarksFromNode, surfaceFromNode
 from .outputs import SOURCE, outputNode, putSurface, recall, remember, removeNode
@@ -247,7 +248,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
                 if not self._storageFor(draft).WriteData(points):
                     raise OSError
         except OSError:  # raised inside a VTK observer, an error would reach no one
-            slicer.util.errorDisplay(_("The points could not be saved to {path}.").format(path=path))
+            showError(_("The points could not be saved to {path}.").format(path=path))
 
 
 def pointsOf(protocol: str | Node) -> Sequence[ProtocolPoint]:

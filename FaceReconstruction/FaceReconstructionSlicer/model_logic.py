@@ -12,16 +12,15 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 import FaceReconstructionLib as lib
 from FaceReconstructionLib.progress import Progress, silent
 
-from .background import requireMatch, resolved, runInBackground
+from .background import ensurePackage, requireMatch, resolved, runInBackground
 from .heat_maps import putHeatMap
 from .inputs import Node, landmarksFromNode, surfaceFromNode
-from .outputs import SKIN_COLOUR, SOURCE, checkOutputs, outputNode, putSurface, recall, remember, removeNode
-from .packages import ensurePackage
+from .outputs import SKIN_COLOUR, SOURCE, checkOutputs, outputNode, putSurface, recall, remember
 from .plots import putChart
-from .stored_models import MODEL, storedModel, storeModel
+from .stored_models import MODEL, STUDY, removeUnusedModels, storedModel, storeModel
 
 _SURFACE, _POINT_LIST = "vtkMRMLModelNode", "vtkMRMLMarkupsFiducialNode"
-_STUDY, _SCANS = "FaceReconstruction.Study", "FaceReconstruction.Scans"
+_SCANS = "FaceReconstruction.Scans"
 _SUBJECT, _SUBJECT_SCAN = "FaceReconstruction.Subject", "FaceReconstruction.SubjectScan"
 _FIT_COLOUR = (0.95, 0.5, 0.3)
 PLOTS = ("scores", "groups", "variance", "compactness", "generalisation", "specificity")
@@ -89,7 +88,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         contents = _written(write_surface_model, lib.read_surface_model(path))
         shape = outputNode(shape, _SURFACE, path.stem)
         self._store(shape, MODEL, "SurfaceModel", contents)
-        self._store(shape, _STUDY, "Study", None)
+        self._store(shape, STUDY, "Study", None)
         remember(shape, "Verdict", None)
         return self.reset(shape)
 
@@ -111,7 +110,6 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         """A head model from folders of scans, faces and skulls, as the library's `train`."""
         from FaceReconstructionLib.background.jobs import FilesJob
 
-        ensurePackage("sklearn")
         plain = {
             name: resolved(value) if isinstance(value, str | Path) and name != "scheduler" else value
             for name, value in options.items()
@@ -122,7 +120,6 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         """Gives the report, which is written in that folder's `evaluation`."""
         from FaceReconstructionLib.background.jobs import FilesJob
 
-        ensurePackage("sklearn")
         out = Path(trained, "evaluation").resolve()
         runInBackground(FilesJob("evaluate", {"out": str(out), "trained": resolved(trained)}), progress)
         return out / "report.html"
@@ -139,13 +136,13 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             raise lib.InputError(
                 _("{name} has no subjects. Build it, or load its study.").format(name=shape.GetName())
             )
-        return storedModel(shape.GetNodeReference(_STUDY), lib.read_study)
+        return storedModel(shape.GetNodeReference(STUDY), lib.read_study)
 
     def hasModel(self, shape: Node | None) -> bool:
         return shape is not None and bool(recall(shape.GetNodeReference(MODEL), "SurfaceModel"))
 
     def hasStudy(self, shape: Node | None) -> bool:
-        return shape is not None and shape.GetNodeReference(_STUDY) is not None
+        return shape is not None and shape.GetNodeReference(STUDY) is not None
 
     def setModes(self, shape: Node, sds: Sequence[float] = ()) -> Node:
         """Show the shape at so many standard deviations along the first modes."""
@@ -294,18 +291,14 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
         shape = outputNode(shape, _SURFACE, "Shape", source)
         self._store(shape, MODEL, "SurfaceModel", _written(write_surface_model, study.model))
-        self._store(shape, _STUDY, "Study", _written(write_study, study))
+        self._store(shape, STUDY, "Study", _written(write_study, study))
         remember(shape, "Verdict", study.verdict)
         return self.showShape(self.reset(shape))
 
     def _store(self, shape: Node, role: str, kind: str, contents: bytes | None) -> None:
-        earlier = shape.GetNodeReference(role)
         name = f"{shape.GetName()} {'model' if role == MODEL else 'study'}"
         shape.SetNodeReferenceID(role, storeModel(contents, kind, name).GetID() if contents else None)
-        if earlier and not any(
-            node.GetNodeReference(role) is earlier for node in slicer.util.getNodesByClass(_SURFACE)
-        ):
-            removeNode(earlier)
+        removeUnusedModels()
 
     def _companion(self, shape: Node, role: str, name: str) -> Node:
         node = outputNode(shape.GetNodeReference(role), _SURFACE, name, shape)

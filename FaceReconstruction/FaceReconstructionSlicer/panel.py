@@ -16,14 +16,18 @@ from slicer.util import VTKObservationMixin
 import FaceReconstructionLib as lib
 from FaceReconstructionLib.progress import Progress
 
+from .application import showError
 from .bindings import NodeBinding, bind
 from .inputs import Node
 from .outputs import SOURCE, verdictOf
+from .scene_watch import watchScene
 
 _QUALITY_COLOURS = {"good": "#2e9e50", "check": "#d08000", "failed": "#d0342c"}
 
 
-def describeModule(module: Any, title: str, helpText: str) -> None:
+def setUpModule(module: Any, title: str, helpText: str) -> None:
+    """What each of the four modules does as Slicer loads it."""
+    watchScene()
     module.title = title
     module.categories = [translate("qSlicerAbstractCoreModule", "Face Reconstruction")]
     module.contributors = ["The FaceReconstruction contributors"]
@@ -39,9 +43,9 @@ def headModelPath(pathEdit: Any) -> str | None:
 
 
 class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
-    """A subclass sets `logicClass` and `saved`, and writes `connectWidgets` and `refresh`.
+    """A subclass sets `logicClass` and `saved`, and writes `connectWidgets`, `refresh` and `useSample`.
 
-    Its .ui file has a `statusLabel`, and for long work a `progressBar` and a `cancelButton`.
+    Its .ui file has a `statusLabel`, a `sampleButton`, a `progressBar` and a `cancelButton`.
     """
 
     logicClass: type
@@ -63,9 +67,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.logic = self.logicClass()
         self._toolTips = {name: w.toolTip for name, w in vars(self.ui).items() if w.inherits("QWidget")}
         self._bindings = {name: bind(getattr(self.ui, name), self._storer(name)) for name in self.saved}
-        if hasattr(self.ui, "cancelButton"):
-            self.ui.cancelButton.connect("clicked()", self.cancel)
-            self._showProgress(False)
+        self.ui.cancelButton.connect("clicked()", self.cancel)
+        self._showProgress(False)
+        self.onClick(self.ui.sampleButton, self._trySample)
         self.connectWidgets()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._deselect, priority=100)
@@ -80,6 +84,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def refresh(self) -> None:
         """Bring buttons and labels up to date with the widgets' values."""
+        raise NotImplementedError
+
+    def useSample(self, progress: Progress) -> None:
+        """Generate something to try the module on, and make it the input."""
         raise NotImplementedError
 
     def changed(self, name: str) -> None:
@@ -154,9 +162,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         except Exception as error:
             logging.exception("%s stopped.", self.moduleName)
             expected = isinstance(error, lib.FaceReconstructionError | OSError)
-            slicer.util.errorDisplay(
-                str(error) if expected else _("Something went wrong. The log has the details.")
-            )
+            showError(str(error) if expected else _("Something went wrong. The log has the details."))
 
     @contextmanager
     def working(self) -> Iterator[Progress]:
@@ -176,11 +182,16 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         finally:
             self._showProgress(False)
 
+    def _trySample(self) -> None:
+        with self.working() as progress:
+            self.useSample(progress)
+
     def cancel(self) -> None:
         self._cancelled = True
 
     def _showProgress(self, busy: bool) -> None:
         self.busy = self.ui.progressBar.visible = self.ui.cancelButton.visible = busy
+        self.allow(self.ui.sampleButton)
 
     def allow(self, widget: Any, *conditions: tuple[object, str]) -> None:
         """Enable a widget if each condition holds; else its tooltip gives the first one's reason."""
@@ -204,9 +215,3 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             lines = [text, _("Quality: {grade}").format(grade=grade), *map(escape, verdict.warnings)]
             text = "<br>".join(filter(None, lines))
         self.ui.statusLabel.text = text
-
-
-def centreViews() -> None:
-    layout = slicer.app.layoutManager()
-    if layout is not None:  # None when Slicer runs without its main window
-        layout.resetThreeDViews()

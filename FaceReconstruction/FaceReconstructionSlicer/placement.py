@@ -13,6 +13,7 @@ from slicer.i18n import tr as _
 
 import FaceReconstructionLib as lib
 
+from .application import showError
 from .inputs import Node, landmarksFromNode, surfaceFromNode
 
 _State = list[tuple[str, str, int, tuple[float, ...]]]  # each point's label, description, status and position
@@ -149,7 +150,7 @@ class Placement:
                 clicked[row] = self.texture.carried(self.points.GetNthControlPointLabel(index), clicked[row])
         except lib.InputError as error:  # raised inside a VTK observer, it would reach no one
             self._takeBack(moved, before)
-            slicer.util.errorDisplay(str(error))
+            showError(str(error))
             return
         with self._ownEdit():
             for index, snapped in zip(

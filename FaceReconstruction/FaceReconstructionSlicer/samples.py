@@ -9,10 +9,10 @@ from slicer.i18n import tr as _
 
 from FaceReconstructionLib.progress import Progress, silent
 
+from .application import centreViews, whenStarted
 from .background import runInBackground, withProgressDialog
 from .inputs import Node
 from .outputs import SKIN_COLOUR, outputNode, putLandmarks, putSurface, putVolume
-from .panel import centreViews
 
 
 def generateHead(seed: int = 0, progress: Progress = silent) -> Node:
@@ -22,6 +22,16 @@ def generateHead(seed: int = 0, progress: Progress = silent) -> Node:
     volume = runInBackground(SampleScanJob(seed), progress)
     node = putVolume(outputNode(None, "vtkMRMLScalarVolumeNode", "Generated head"), volume)
     slicer.util.setSliceViewerLayers(background=node, fit=True)
+    return node
+
+
+def generateSkull(seed: int = 0, progress: Progress = silent) -> Node:
+    """A model node with the cranium and mandible of a generated head."""
+    from FaceReconstructionLib.background.jobs import SampleSkullJob
+
+    skull = runInBackground(SampleSkullJob(seed), progress)
+    node = putSurface(outputNode(None, "vtkMRMLModelNode", "Generated skull"), skull)
+    centreViews()
     return node
 
 
@@ -61,5 +71,10 @@ def registerSample(name: str, generate: Callable[..., Any], thumbnail: Path) -> 
             customDownloader=lambda source: withProgressDialog(name, generate),
             thumbnailFileName=str(thumbnail),
         )
+        panel = getattr(slicer.modules, "SampleDataWidget", None)
+        if panel is not None:  # it has been opened, and makes its buttons only once
+            sources = slicer.modules.sampleDataSources
+            panel.setCategoriesFromSampleDataSources(panel.categoryLayout, sources, panel.logic)
+            panel.setCategoryVisible(panel.logic.developmentCategoryName, panel.developerMode)
 
-    slicer.app.connect("startupCompleted()", register)
+    whenStarted(register)

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ..errors import FaceReconstructionError, InputError
+from ..errors import FaceReconstructionError, InputError, PackageError
 from ..io.archive import read_archive, read_header, write_archive
 from ..progress import Progress
 from . import jobs
@@ -100,6 +100,9 @@ def run_in_child(job: Any, python: str, progress: Progress) -> Any:
     except BaseException:
         child.stop()
         raise
+    if "package" in header:
+        child.stop()  # it may hold the files that pip is about to replace
+        raise PackageError(header["package"], answer)
     _waiting.append(child)
     if "error" in header:
         raise (InputError if header["error"] == _BAD_INPUT else FaceReconstructionError)(answer)
@@ -130,6 +133,8 @@ def _answer(folder: Path) -> None:
     with (folder / _PROGRESS).open("a", encoding="utf-8") as steps:
         try:
             answer = job.run(lambda fraction, step: print(fraction, *step.split(), file=steps, flush=True))
+        except PackageError as error:
+            answer, header = error.fault, {"error": "failed", "package": error.package}
         except (FaceReconstructionError, OSError) as error:
             answer, header = str(error), {"error": _BAD_INPUT if isinstance(error, InputError) else "failed"}
     write_archive(folder / _ANSWER, answer, header, compress=False)

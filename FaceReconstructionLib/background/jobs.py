@@ -29,6 +29,7 @@ from ..models.head.model import HeadModel
 from ..models.surface_model import SurfaceModel
 from ..morphometrics.study import Study
 from ..morphometrics.surface_fit import SurfaceFit, fit_surface
+from ..optional import require
 from ..progress import Progress
 from ..segmentation.measurements import Measurement
 from ..threads import together
@@ -228,6 +229,27 @@ class LandmarkJob:
         if self.template is not None:
             return landmarks_from_template(self.target, self.template, None, progress)
         return landmarks_from_head(self.target, _loaded(self.model).prior, self.kind, progress)
+
+
+@dataclass(frozen=True)
+class ImportJob:
+    """Tries an optional package."""
+
+    module: str
+    Answer: ClassVar = str
+
+    def run(self, progress: Progress) -> str:
+        return str(require(self.module).__name__)
+
+
+@dataclass(frozen=True)
+class SampleSkullJob:
+    seed: int
+    Answer: ClassVar = Surface
+
+    def run(self, progress: Progress) -> Surface:
+        prior = _loaded(None).prior
+        return prior.anatomy.skull_surface(generate_head(prior, np.random.default_rng(self.seed)))
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def host(running_host):
     problems = [*host.crashes, *host.errors]
     for name in list(host.panels):
         host.unload(name)
-    for messages in (host.crashes, host.errors, host.notices):
+    for messages in (host.crashes, host.errors, host.notices, host.questions, host.consents):
         messages.clear()
     assert not problems
 

@@ -1,5 +1,10 @@
 """Reading and arranging the scene by Slicer's own calls, so as not to trust the code under test."""
 
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
 import numpy as np
 import slicer
 import slicer.util
@@ -51,3 +56,14 @@ def file_in_study(node):
 def parent_item(node):
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     return hierarchy.GetItemParent(hierarchy.GetItemByDataNode(node))
+
+
+def children(command="background.child_process"):
+    """The ids of the processes that this host has started, directly or not."""
+    found = subprocess.run(["pgrep", "-f", command], capture_output=True, text=True)
+    ours = []
+    for pid in found.stdout.split():
+        with suppress(OSError):  # other test processes have their own, and their own launcher on the path
+            if os.environ["PATH"].encode() in Path(f"/proc/{pid}/environ").read_bytes():
+                ours.append(int(pid))
+    return ours

@@ -14,6 +14,7 @@ import pytest
 import slicer
 from PIL import Image
 from scene_tools import node_ids
+from shapes import ball
 from slicer_host.application import MODULES
 
 ROOT = Path(__file__).parents[2]
@@ -23,6 +24,53 @@ ROOT = Path(__file__).parents[2]
 def test_self_test(host, name):
     result = getattr(sys.modules[name], f"{name}Test")().run()
     assert result.wasSuccessful(), [*result.errors, *result.failures]
+    assert slicer.util.getNodesByClass("vtkMRMLModelNode") and not host.questions
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_self_test_asks_before_it_closes_the_users_scene(host, add, name):
+    add(ball(10), "Unsaved work")
+    before = node_ids()
+    host.consents.append(False)
+    getattr(sys.modules[name], f"{name}Test")().runTest()
+    assert node_ids() == before and "closes the scene" in host.questions.pop()
+
+
+def test_with_consent_a_self_test_starts_from_an_empty_scene(host, add):
+    add(ball(10), "Saved work")
+    host.consents.append(True)
+    sys.modules["Landmarking"].LandmarkingTest().runTest()
+    assert not slicer.util.getNodes("Saved work") and slicer.util.getNodes("Generated face*")
+
+
+def test_dropped_on_a_running_slicer_the_samples_and_the_effect_are_there_at_once(host):
+    assert set(host.samples) == {"Generated head", "Generated cohort"}
+    assert host.sample_data.hidden == {"Development"}
+    assert [effect.scriptedEffect.name for effect in host.effects] == ["Fit head"]
+    assert Path(sys.modules["FaceReconstructionSlicer"].__file__).name == "__init__.py"
+
+
+@pytest.mark.parametrize(
+    ("name", "ready"),
+    [
+        ("MRIFitting", "fitButton"),
+        ("Reconstruction", "reconstructButton"),
+        ("Landmarking", "startButton"),
+        ("ModelBuilding", "buildButton"),
+    ],
+)
+def test_each_panel_generates_something_to_try_it_on(host, name, ready):
+    ui = host.select(name)
+    assert not getattr(ui, ready).enabled
+    host.click(ui.sampleButton)
+    assert getattr(ui, ready).enabled
+
+
+def test_a_name_that_looks_like_html_is_shown_as_it_is(host):
+    ui = host.select("Landmarking")
+    ui.surfaceSelector.setCurrentNode(host.scene.AddNewNodeByClass("vtkMRMLModelNode", "<b>Jo</b>"))
+    host.click(ui.startButton)
+    assert host.errors.pop().startswith("<b>Jo</b> is an empty model")
 
 
 @pytest.mark.parametrize("name", MODULES)
@@ -87,15 +135,17 @@ def test_cmake_installs_every_file_and_the_installed_modules_fit(tmp_path):
         return {path.relative_to(base) for path in found if path.name not in ("CMakeLists.txt", "py.typed")}
 
     installed, modules = tmp_path / "installed", ROOT / "FaceReconstruction"
-    assert files(installed, installed) == files(modules, modules) | files(
-        ROOT / "FaceReconstructionLib", ROOT
-    )
+    licence, library = Path("FaceReconstructionLib/LICENSE.txt"), ROOT / "FaceReconstructionLib"
+    assert files(installed, installed) == {licence, *files(modules, modules), *files(library, ROOT)}
+    assert "MIT License" in (installed / licence).read_text()
+    assert "ShareAlike" in (installed / "FaceReconstructionLib/data/LICENSE.txt").read_text()
     script = f"""
 import sys
 from pathlib import Path
 from slicer_host.application import Host
-host = Host(Path({str(installed)!r}), Path.cwd())
+host = Host(Path({str(installed)!r}), Path.cwd(), dropped=False)
 sys.excepthook = sys.__excepthook__
+assert len(host.samples) == 2 and len(host.effects) == 1 and not host.crashes
 assert "scipy" not in sys.modules, "start-up must load nothing heavy"
 sys.modules["MRIFitting"].MRIFittingTest().runTest()
 assert not {{"sklearn", "matplotlib"}} & set(sys.modules)
@@ -112,6 +162,12 @@ def test_the_index_entry_and_cmake_agree_and_their_pictures_exist():
     entry = json.loads((ROOT / "FaceReconstruction.json").read_text())
     cmake = (ROOT / "CMakeLists.txt").read_text()
     assert {"$schema", "category", "scm_url"} <= entry.keys() and "project(FaceReconstruction)" in cmake
-    assert entry["scm_url"].endswith(re.search(r'set\(repository "(.+)"', cmake)[1] + ".git")
-    pictures = re.findall(r"\$\{pictures\}/(\S+\.png)", cmake)
-    assert len(pictures) == 3 and all((ROOT / "Resources" / name).is_file() for name in pictures)
+
+    def setting(name):  # the index reads the file as text, and expands no variable
+        return re.search(rf'set\(EXTENSION_{name} "([^"$]+)"\)', cmake)[1]
+
+    assert entry["scm_url"] == setting("HOMEPAGE") + ".git"
+    raw = f"{setting('HOMEPAGE')}/{entry['scm_revision']}/".replace("github.com", "raw.githubusercontent.com")
+    pictures = [setting("ICONURL"), *setting("SCREENSHOTURLS").split()]
+    assert len(pictures) == 3 and (ROOT / "LICENSE").is_file()
+    assert all(url.startswith(raw) and (ROOT / url.removeprefix(raw)).is_file() for url in pictures)

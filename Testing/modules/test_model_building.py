@@ -200,26 +200,19 @@ def test_a_statismo_model_is_loaded_walked_and_saved(host, data, tmp_path):
         )
 
 
-def test_training_asks_before_installing_and_then_makes_a_head_model(
-    host, model, anatomy, head, tmp_path, monkeypatch
-):
+def test_training_makes_a_head_model(host, model, anatomy, head, tmp_path):
     small = replace(
         model, card=model.card | {"subjects": {"CT": 24}}
     )  # few stand-ins are quick to learn from
     write_model(tmp_path / "small.frmodel", small)
     (tmp_path / "faces").mkdir()
     write_ply(tmp_path / "faces" / "a.ply", anatomy.skin_surface(head))
-    ui, asked = host.select("ModelBuilding"), []
+    ui = host.select("ModelBuilding")
     ui.trainSection.collapsed, ui.trainBaseEdit.currentPath = False, str(tmp_path / "small.frmodel")
     ui.trainFacesEdit.currentPath, ui.trainOutEdit.currentPath = (
         str(tmp_path / "faces"),
         str(tmp_path / "out"),
     )
-    with monkeypatch.context() as without:
-        without.setattr("FaceReconstructionSlicer.packages.find_spec", lambda name: None)
-        without.setattr(slicer.util, "confirmOkCancelDisplay", asked.append, raising=False)
-        host.click(ui.trainButton)
-    assert "scikit-learn" in asked[0] and not (tmp_path / "out").exists()
     host.click(ui.trainButton)
     assert "model.frmodel" in ui.trainLabel.text and load_model(tmp_path / "out" / "model.frmodel").card[
         "subjects"

@@ -1,14 +1,11 @@
 import os
 import signal
-import subprocess
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
 import slicer
-from scene_tools import bend, file_in_study, node_ids, parent_item, put_under, vertices
+from scene_tools import bend, children, file_in_study, node_ids, parent_item, put_under, vertices
 from shapes import dice, posed, random_pose
 from slicer_host.proxy import unwrap
 from slicer_host.views import SliceView
@@ -29,16 +26,6 @@ def outputs(ui):
         s.currentNode()
         for s in (ui.skinSelector, ui.skullSelector, ui.segmentationSelector, ui.landmarksSelector)
     ]
-
-
-def children():
-    found = subprocess.run(["pgrep", "-f", "background.child_process"], capture_output=True, text=True)
-    ours = []
-    for pid in found.stdout.split():
-        with suppress(OSError):  # other test processes have their own, and their own launcher on the path
-            if os.environ["PATH"].encode() in Path(f"/proc/{pid}/environ").read_bytes():
-                ours.append(int(pid))
-    return ours
 
 
 def test_a_real_oblique_scan_from_pick_to_segment_editor_and_reconstruction(host, data, model):

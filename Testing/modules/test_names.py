@@ -34,6 +34,8 @@ def is_known(path, keywords, widgets):
         case ["slicer", "util", name, *_]:
             util = API["python"]["slicer.util"]
             parameters = [parameter.rstrip("=") for parameter in util["functions"].get(name, [])]
+            if name.endswith("Display"):  # other keywords are set as properties of the message box
+                keywords = [keyword for keyword in keywords if not has("QMessageBox", keyword)]
             return name in util["classes"] or (name in util["functions"] and set(keywords) <= set(parameters))
         case ["slicer", "mrmlScene", name, *_]:
             return hasattr(slicer.vtkMRMLScene, name)

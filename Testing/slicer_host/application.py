@@ -1,6 +1,5 @@
 """The application: a real scene and logics, with the four modules loaded as Slicer loads them."""
 
-import importlib
 import os
 import sys
 import types
@@ -30,6 +29,19 @@ _LOGICS = {
 }
 
 
+def _as_shown(text, box):
+    """A message box takes text that looks like HTML for HTML, unless it is told otherwise."""
+    if box.get("textFormat") == QtCore.Qt.PlainText or not QtCore.Qt.mightBeRichText(text):
+        return text
+    return QtGui.QTextDocumentFragment.fromHtml(text).toPlainText()
+
+
+def _is_kept_out_of_tree(node):
+    """Such a node gets no item, and the tree's filter hides one that it has."""
+    excluded = slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName()
+    return node.GetHideFromEditors() or node.GetAttribute(excluded)
+
+
 class qSlicerLayoutManager(QtCore.QObject):
     """One plot view, and no slice or 3D view: tests make those as they need them."""
 
@@ -48,7 +60,7 @@ class qSlicerLayoutManager(QtCore.QObject):
 
 
 class qSlicerApplication(QtCore.QObject):
-    startupCompleted = QtCore.pyqtSignal()
+    startupCompleted, lastWindowClosed = QtCore.pyqtSignal(), QtCore.pyqtSignal()
 
     def processEvents(self):
         QtWidgets.QApplication.processEvents()
@@ -61,12 +73,16 @@ class qSlicerApplication(QtCore.QObject):
 
 
 class Host:
-    def __init__(self, module_folder, scratch):
+    """With `dropped`, the modules come as by drag and drop: after start-up, with Sample Data already open."""
+
+    def __init__(self, module_folder, scratch, dropped=True):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
         self.qt = QtWidgets.QApplication(["host"])
         self.qt.setFont(QtGui.QFont("Sans", 9))
         self.errors, self.notices, self.crashes, self.dialog_answers = [], [], [], []
-        self.samples, self.effects, self.panels, self.current = {}, [], {}, None
+        self.questions, self.consents = [], []
+        self.effects, self.panels, self.current = [], {}, None
+        self.window = QtWidgets.QMainWindow()
         sys.excepthook = lambda kind, error, trace: self.crashes.append(
             error
         )  # VTK's observers report here too
@@ -75,20 +91,39 @@ class Host:
         bindings.install(self)
         self.editor = widgets.qMRMLSegmentEditorWidget()
         vars(slicer.util).update(
-            errorDisplay=self.errors.append,
-            infoDisplay=self.notices.append,
+            errorDisplay=lambda text, **box: self.errors.append(_as_shown(text, box)),
+            infoDisplay=lambda text, **box: self.notices.append(_as_shown(text, box)),
+            confirmOkCancelDisplay=self._ask,
+            mainWindow=lambda: Proxy(self.window),
             selectModule=self.select,
             getModuleWidget=lambda name: (
                 self.panel(name) if name in MODULES else types.SimpleNamespace(editor=Proxy(self.editor))
             ),
             createProgressDialog=lambda windowTitle: Proxy(QtWidgets.QProgressDialog()),
         )
-        sys.path.insert(0, str(module_folder))
+        steps = [lambda: self._load_modules(module_folder), self._complete_startup]
+        for step in reversed(steps) if dropped else steps:
+            step()
+
+    def _load_modules(self, folder):
+        sys.path.insert(0, str(folder))
         for name in MODULES:
-            entry = types.SimpleNamespace(path=str(Path(module_folder, f"{name}.py")))
+            entry = types.SimpleNamespace(path=str(Path(folder, f"{name}.py")))
+            getattr(bindings.load_source(name, entry.path), name)(entry)
             setattr(slicer.modules, name.lower(), entry)
-            getattr(importlib.import_module(name), name)(entry)
+
+    def _complete_startup(self):
+        self.window.show()
         unwrap(slicer.app).startupCompleted.emit()
+        self.sample_data = slicer.modules.SampleDataWidget = bindings.SampleDataWidget()
+
+    @property
+    def samples(self):
+        return self.sample_data.buttons
+
+    def _ask(self, question, **box):
+        self.questions.append(_as_shown(question, box))
+        return self.consents.pop(0)
 
     def _make_scene(self, scratch):
         self.scene = slicer.mrmlScene = slicer.vtkMRMLScene()
@@ -110,13 +145,35 @@ class Host:
             setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
 
         @vtk.calldata_type(vtk.VTK_OBJECT)
-        def file_in_hierarchy(scene, event, node):  # the app's subject hierarchy plugins do this
-            kinds = ("vtkMRMLDisplayableNode", "vtkMRMLTextNode")
-            if any(map(node.IsA, kinds)) and not (scene.IsImporting() or node.GetHideFromEditors()):
-                hierarchy = scene.GetSubjectHierarchyNode()
+        def file_new_node(scene, event, node):
+            if not scene.IsImporting():
+                self._file_in_tree(node)
+
+        def file_imported_nodes(scene, event):
+            for node in list(scene.GetNodes()):
+                self._file_in_tree(node)
+
+        self.scene.AddObserver(self.scene.NodeAddedEvent, file_new_node)
+        self.scene.AddObserver(self.scene.EndImportEvent, file_imported_nodes)
+
+    def _file_in_tree(self, node):
+        """As the app's subject hierarchy plugins do."""
+        if _is_kept_out_of_tree(node):
+            return
+        if node.IsA("vtkMRMLDisplayableNode") or node.IsA("vtkMRMLTextNode"):
+            hierarchy = self.scene.GetSubjectHierarchyNode()
+            if not hierarchy.GetItemByDataNode(node):
                 hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
 
-        self.scene.AddObserver(self.scene.NodeAddedEvent, file_in_hierarchy)
+    def longest_tooltip(self):
+        """In the Data module's tree, where a text node's tooltip is its whole text."""
+        hierarchy = self.scene.GetSubjectHierarchyNode()
+        lengths = (
+            len(node.GetText())
+            for node in slicer.util.getNodesByClass("vtkMRMLTextNode")
+            if hierarchy.GetItemByDataNode(node) and not _is_kept_out_of_tree(node)
+        )
+        return max(lengths, default=0)
 
     def _provide_python(self, scratch):
         """Like Slicer's, this launcher starts Python as a child of its own."""
@@ -155,6 +212,19 @@ class Host:
     def later(self, seconds, action):
         """Act as a user would while a job runs. It happens only if the event loop is alive."""
         QtCore.QTimer.singleShot(round(1000 * seconds), action)
+
+    def close_window(self):
+        """Quitting does not close the scene, and `aboutToQuit` would wait for a running job."""
+        unwrap(slicer.app).lastWindowClosed.emit()
+
+    def restart(self):
+        """Slicer's Restart ends every event loop, and closes no window."""
+        self.qt.exit()
+
+    def resume(self):
+        """After `restart`, Qt runs no event loop until the main one has been entered again."""
+        QtCore.QTimer.singleShot(0, self.qt.exit)
+        self.qt.exec()
 
     def reopen_scene(self, path):
         assert self.scene.WriteToMRB(str(path))

@@ -1,7 +1,7 @@
 """The Python modules that only the desktop app has: qt, SampleData, and parts of slicer."""
 
+import importlib.util
 import io
-import runpy
 import sys
 import types
 import unittest
@@ -13,6 +13,14 @@ from PyQt5 import QtCore, QtGui, QtWidgets, uic
 
 from . import widgets
 from .proxy import Proxy
+
+
+def load_source(name, path):
+    """As Slicer loads a script: whatever had that name in `sys.modules` is replaced."""
+    spec = importlib.util.spec_from_file_location(name, path)
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
 
 
 class QUiLoader:
@@ -67,7 +75,7 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
 
 
 class qSlicerSegmentEditorScriptedEffect(QtCore.QObject):
-    """It loads a file's class of the same name, as Slicer's does."""
+    """It loads a file under the name of its folder, and takes the class that is named as the file."""
 
     name, title = widgets.stored(str, "name", ""), widgets.stored(str, "title", "")
     perSegment = widgets.stored(bool, "perSegment", True)
@@ -75,7 +83,10 @@ class qSlicerSegmentEditorScriptedEffect(QtCore.QObject):
     editor, undo_states = None, 0
 
     def setPythonSource(self, path):
-        self.script = runpy.run_path(path)[Path(path).stem](Proxy(self))
+        folder, name = Path(path).parent.name, Path(path).stem
+        if not hasattr(sys.modules.get(folder), name):
+            load_source(folder, path)
+        self.script = getattr(sys.modules[folder], name)(Proxy(self))
         self.frame = QtWidgets.QWidget()
 
     def self(self):
@@ -89,6 +100,24 @@ class qSlicerSegmentEditorScriptedEffect(QtCore.QObject):
 
     def saveStateForUndo(self):
         self.undo_states += 1
+
+
+class SampleDataWidget:
+    """It makes its buttons once, when it is first opened."""
+
+    categoryLayout, developerMode = None, False
+    logic = types.SimpleNamespace(developmentCategoryName="Development")
+
+    def __init__(self):
+        self.setCategoriesFromSampleDataSources(None, slicer.modules.sampleDataSources, self.logic)
+        self.setCategoryVisible("Development", False)
+
+    def setCategoriesFromSampleDataSources(self, categoryLayout, dataSources, logic):
+        self.buttons = {source["sampleName"]: source for group in dataSources.values() for source in group}
+        self.hidden = set()
+
+    def setCategoryVisible(self, category, visible):
+        self.hidden = self.hidden - {category} if visible else self.hidden | {category}
 
 
 def install(host):
@@ -110,14 +139,20 @@ def install(host):
         return str(host.dialog_answers.pop())
 
     def register(**source):
-        host.samples[source["sampleName"]] = source
+        slicer.modules.sampleDataSources.setdefault(source["category"], []).append(source)
+
+    slicer.modules.sampleDataSources = {}
 
     files = types.SimpleNamespace(getOpenFileName=answer, getSaveFileName=answer, getExistingDirectory=answer)
     module(
         "qt", QFile=QtCore.QFile, QUiLoader=QUiLoader, QPixmap=QtGui.QPixmap, Qt=QtCore.Qt, QFileDialog=files
     )
     vars(sys.modules["qt"]).update(
-        QPushButton=proxied(QtWidgets.QPushButton), QLabel=proxied(QtWidgets.QLabel), QIcon=QtGui.QIcon
+        QPushButton=proxied(QtWidgets.QPushButton),
+        QLabel=proxied(QtWidgets.QLabel),
+        QIcon=QtGui.QIcon,
+        QEventLoop=proxied(QtCore.QEventLoop),
+        QTimer=types.SimpleNamespace(singleShot=QtCore.QTimer.singleShot),
     )
     module("SegmentEditorEffects", AbstractScriptedSegmentEditorEffect=AbstractScriptedSegmentEditorEffect)
     module(

@@ -30,7 +30,9 @@ class Proxy:
 
     def _property(self, name):
         meta = self._target.metaObject()
-        index = meta.indexOfProperty("objectName" if name == "name" else name)
+        index = meta.indexOfProperty(name)
+        if index < 0 and name == "name":  # Slicer's PythonQt adds this
+            index = meta.indexOfProperty("objectName")
         return meta.property(index) if index >= 0 and is_listed(self._class, name) else None
 
     def __getattr__(self, name):

@@ -1,6 +1,7 @@
 """The fit as a Segment Editor effect.
 
-Slicer loads this file by its path, and the class by the file's name.
+Slicer takes the class by this file's name, and puts the file into `sys.modules` under its folder's name.
+So it has a folder of its own.
 """
 
 from pathlib import Path
@@ -41,7 +42,7 @@ class SegmentEditorHeadFitEffect(AbstractScriptedSegmentEditorEffect):
 
     def setupOptionsFrame(self) -> None:
         self.applyButton, self.statusLabel = qt.QPushButton(_("Apply")), qt.QLabel()
-        self.statusLabel.wordWrap = True
+        self.statusLabel.wordWrap, self.statusLabel.textFormat = True, qt.Qt.PlainText
         for widget in (self.applyButton, self.statusLabel):
             self.scriptedEffect.addOptionsWidget(widget)
         self.applyButton.connect("clicked()", self.onApply)
