@@ -4,15 +4,17 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import FaceReconstructionLib as library
 
 from ..errors import FaceReconstructionError, InputError
+from ..memory import enough_memory
 from .arguments import parser
 from .progress_bar import ProgressBar
+from .watcher import watched
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -20,14 +22,18 @@ DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(parser().parse_args(arguments))
-        with _without_native_chatter(), _ending_tidily():
+        is_the_program = arguments is None
+        with (
+            watched() if is_the_program else nullcontext(),
+            _without_native_chatter(),
+            _ending_tidily(),
+            enough_memory(),
+        ):
             _run(options.pop("command"), options)
     except InputError as error:
         return _complain(str(error), BAD_INPUT)
     except (FaceReconstructionError, OSError) as error:
         return _complain(str(error), FAILED)
-    except MemoryError:
-        return _complain("There is not enough memory for this input.", FAILED)
     except KeyboardInterrupt:
         return _complain("Interrupted.", INTERRUPTED)
     return DONE
@@ -69,20 +75,29 @@ def _run(command: str, options: dict[str, Any]) -> None:
     if command == "info":
         print(work(**options))
         return
+    from ..io.output import announcements  # not before, so that --help needs no package
+
+    with announcements() as notes:
+        if command == "measure":
+            result = work(**options)
+        else:
+            with ProgressBar() as bar:
+                result = work(**options, progress=bar)
     if command == "measure":
-        print(*("{}: {}".format(*one.row()) for one in work(**options)), sep="\n")
+        print(*("{}: {}".format(*one.row()) for one in result), *notes, sep="\n")
         return
-    with ProgressBar() as bar:
-        result = work(**options, progress=bar)
-    label, written = "Report", Path(options["out"]) / "report.html"
-    if command in ("landmark", "convert"):
-        label, written = "Landmarks" if command == "landmark" else "Saved", written.parent
+    label = {"landmark": "Landmarks", "convert": "Saved"}.get(command, "Report")
+    written = Path(options["out"], "report.html") if label == "Report" else Path(options["out"])
     if command == "evaluate":
         for measure, cases, mean, _, least, greatest in (figure.row() for figure in result):
             print(f"{measure}: {mean} (from {least} to {greatest}, n = {cases})")
+        for note in notes:
+            print(note)
     else:
         verdict = getattr(result, "verdict", result)
         if verdict.quality == "failed":
-            raise FaceReconstructionError(verdict.warnings[0] + f" See {written}." * (label == "Report"))
-        print(f"Quality: {verdict.quality}", *verdict.warnings, sep="\n  ")
+            see = [f"See {written}."] if label == "Report" else []
+            raise FaceReconstructionError(" ".join([verdict.warnings[0], *see, *notes]))
+        unsaid = [note for note in notes if note not in verdict.warnings]
+        print(f"Quality: {verdict.quality}", *verdict.warnings, *unsaid, sep="\n  ")
     print(f"{label}: {written}")

@@ -15,8 +15,8 @@ def digest(path: Path) -> str:
     elif path.suffix.lower() in (".nhdr", ".mhd"):
         files = sorted(f for f in path.parent.iterdir() if f.is_file() and f.name.startswith(f"{path.stem}."))
     else:
-        return _of_file(path)
-    return hashlib.sha256("".join(map(_of_file, files)).encode()).hexdigest()
+        return digest_of_file(path)
+    return hashlib.sha256("".join(map(digest_of_file, files)).encode()).hexdigest()
 
 
 def digest_of_arrays(*arrays: Array) -> str:
@@ -26,6 +26,6 @@ def digest_of_arrays(*arrays: Array) -> str:
     return hashed.hexdigest()
 
 
-def _of_file(path: Path) -> str:
+def digest_of_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

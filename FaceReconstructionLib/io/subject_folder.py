@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..geometry.specimen import Specimen
 from .landmarks.files import read_landmarks, read_tps_cohort
 from .meshes.reading import MESH_SUFFIXES, is_tagged_ras, read_surface
+from .output import is_claimed, is_set_aside
 
 # Slicer's own files come first, since Landmarking saves those; a CSV or JSON may well be something else.
 _LANDMARK_SUFFIXES = ((".mrk.json", ".fcsv"), (".tps", ".pp", ".pts"), (".csv", ".tsv", ".json"))
@@ -25,6 +26,8 @@ def files_by_subject(
     for path in sorted(folder.iterdir()):
         suffix = next((s for s in suffixes if path.name.lower().endswith(s)), "")
         if path.name.startswith((".", "__MACOSX")) or not (folders_too if path.is_dir() else suffix):
+            continue
+        if path.is_dir() and (is_set_aside(path) or is_claimed(path)):
             continue
         name = unicodedata.normalize(
             "NFC", path.name[: len(path.name) - len(suffix)]

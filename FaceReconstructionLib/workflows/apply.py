@@ -13,7 +13,7 @@ from ..io.landmarks.files import write_landmarks
 from ..io.meshes.reading import MESH_SUFFIXES
 from ..io.meshes.writing import write_ply
 from ..io.models.files import read_surface_model
-from ..io.output import check_destination, result_folder
+from ..io.output import check_destination, claims_folder, result_folder
 from ..models.surface_model import SurfaceModel
 from ..morphometrics.surface_fit import SurfaceFit, fit_surface
 from ..progress import Progress, silent
@@ -26,6 +26,7 @@ from .results.summary import PathLike, Provenance, write_summary
 _FILES = ("fit.ply", "completed.ply", "landmarks.mrk.json")
 
 
+@claims_folder
 def apply(
     subject: Surface | Landmarks | PathLike,
     out: PathLike | None = None,
@@ -79,7 +80,7 @@ def _save(fit: SurfaceFit, model: SurfaceModel, out: Path, provenance: Provenanc
     )
     page.pictures(shape_views({caption: fit.completed}, fit.uncertainty, 420))
     page.table([("Mode", "SD"), *((str(mode), f"{sd:+.2f}") for mode, sd in enumerate(fit.scores[:10], 1))])
-    with result_folder(out) as folder:
+    with result_folder(out, "apply") as folder:
         if len(model.triangles):
             write_ply(folder / _FILES[0], fit.surface)
             write_ply(folder / _FILES[1], fit.completed, uncertainty=fit.uncertainty)

@@ -1,59 +1,47 @@
 """`facerecon batch`: many fits or reconstructions, with one table and one page to review them by."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
-
-from PIL import Image
 
 from .. import __version__
 from ..errors import FaceReconstructionError, InputError
 from ..io.digests import digest
 from ..io.meshes.reading import MESH_SUFFIXES
 from ..io.models.files import STARTER_MODEL
-from ..io.output import REPORT_FILE, RESULT_FILE, check_destination, result_folder
+from ..io.output import (
+    CASES_FOLDER,
+    RESULT_FILE,
+    THUMBNAIL_FILE,
+    Manifest,
+    announcements,
+    check_destination,
+    claimed,
+    claims_folder,
+    is_note_of_set_aside,
+    listed,
+    result_folder,
+    retire_result,
+)
 from ..io.tables.cases import Case, read_cases
-from ..io.tables.spreadsheets import write_table
 from ..io.volumes.files import VOLUME_SUFFIXES
+from ..memory import enough_memory
 from ..models.head.attributes import USUAL, Attributes
 from ..models.head.model import HeadModel
 from ..progress import Progress, silent
-from ..reports.page import Page
 from ..reports.pictures.contact_sheet import fit_strip
 from ..verdict import Quality, Verdict
 from ..workers import Workers
 from .fit import fit
 from .reconstruct import reconstruct
-from .results.summary import PathLike, Provenance, load_model, write_summary
+from .results.batch import TABLE_FILE, Batch, CaseResult, case_folder, read_outcomes, save_batch
+from .results.summary import PathLike, Provenance, load_model
+
+__all__ = ["TASKS", "Batch", "CaseResult", "batch", "case_folder", "read_outcomes"]
 
 TASKS = ("fit", "reconstruct")
-_TABLE, _THUMBNAIL = "cases.csv", "thumbnail.jpg"
-_MOST_SHOWN = 500
-
-
-@dataclass(frozen=True)
-class CaseResult:
-    name: str
-    input: str
-    task: str
-    quality: str
-    warnings: tuple[str, ...]
-    has_results: bool = False
-    reused: bool = False
-    support: float = 0.0  # the share of the fit that the input bears out, which orders cases of one quality
-    values: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Batch:
-    cases: tuple[CaseResult, ...]  # worst first
-    verdict: Verdict
 
 
 @dataclass(frozen=True)
@@ -68,6 +56,7 @@ class _Work:
         return CaseResult(self.case.name, str(self.case.path), self.task, Quality.FAILED, (why,))
 
 
+@claims_folder
 def batch(
     cases: PathLike,
     out: PathLike,
@@ -83,11 +72,14 @@ def batch(
     if task not in TASKS:
         raise InputError(f"The task must be fit or reconstruct, but is {task!r}.")
     out, model_path = Path(out).resolve(), str(Path(model).resolve()) if model else None
-    check_destination(out, [_TABLE], [cases, attributes])
-    suffixes = VOLUME_SUFFIXES + MESH_SUFFIXES * (task == "reconstruct")
-    listed, warnings = read_cases(
-        Path(cases), suffixes, Path(attributes) if attributes else None, out / "cases"
+    check_destination(out, [TABLE_FILE, f"{CASES_FOLDER}/{RESULT_FILE}"], [cases, attributes])
+    suffixes = VOLUME_SUFFIXES if task == "fit" else VOLUME_SUFFIXES + MESH_SUFFIXES
+    found, warnings = read_cases(
+        Path(cases), suffixes, Path(attributes) if attributes else None, out / CASES_FOLDER
     )
+    for case in found:
+        if case.path.parent.parent == out / CASES_FOLDER:  # such as the skulls that fit left there
+            check_destination(case.path.parent, [], [case.path])
     head_model = load_model(model)
     work = [
         _Work(
@@ -97,7 +89,7 @@ def batch(
             model_path,
             head_model.digest,
         )
-        for case in listed
+        for case in found
     ]
 
     def if_killed(job: Any) -> CaseResult:
@@ -107,26 +99,14 @@ def batch(
     progress(0.0, f"Case 1 of {len(work)}")
     with Workers(workers, scheduler) as pool:
         for outcome in pool.each((partial(_outcome, one) for one in work), if_killed):
-            outcomes.append(outcome)
+            outcomes.append(outcome if outcome.has_results else _without_old_result(outcome, out))
             progress(0.99 * len(outcomes) / len(work), f"Case {len(outcomes)} of {len(work)}")
     outcomes.sort(key=lambda one: (-list(Quality).index(Quality(one.quality)), one.support))
-    result = Batch(tuple(outcomes), _verdict(outcomes).noting(warnings * (task == "reconstruct")))
-    _save(result, out, Provenance({"model": head_model, "attributes": attributes}, {"task": task}))
+    notes = (warnings if task == "reconstruct" else []) + _set_aside_notes(outcomes)
+    result = Batch(tuple(outcomes), _verdict(outcomes).noting(notes))
+    save_batch(result, out, Provenance({"model": head_model, "attributes": attributes}, {"task": task}))
     progress(1.0, "Done")
     return result
-
-
-def case_folder(out: Path, name: str) -> Path:
-    """An id from a table may hold a slash, or be two dots."""
-    safe = "".join(quote(letter, safe="") if letter in '%/\\:*?"<>|' else letter for letter in name)
-    return out / "cases" / (safe if safe.strip(".") else safe.replace(".", "%2E"))
-
-
-def read_outcomes(out: Path) -> list[CaseResult]:
-    try:
-        return [CaseResult(**case) for case in json.loads((out / RESULT_FILE).read_bytes())["cases"]]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{out} does not hold a finished batch. Run it again to resume.") from error
 
 
 def _known(model: HeadModel, attributes: Attributes, task: str) -> Attributes:
@@ -138,48 +118,47 @@ def _known(model: HeadModel, attributes: Attributes, task: str) -> Attributes:
 
 def _outcome(work: _Work) -> CaseResult:
     try:
-        earlier = _finished(work)
-        if earlier is None:
-            _run(work)
-        result = earlier or json.loads((work.folder / RESULT_FILE).read_bytes())
+        with enough_memory(), announcements():  # the case's own warnings say what was set aside
+            reused = _is_done(work)
+            if not reused:
+                with claimed(work.folder):
+                    _run(work)
+        saved = Manifest.read(work.folder)
+        if saved is None:
+            return work.failure("Its results were removed as soon as they were written.")
+        return replace(work.failure(""), reused=reused).with_result(saved)
     except (FaceReconstructionError, OSError) as error:
         return work.failure(str(error))
     except Exception as error:  # one odd scan must not end a biobank
         return work.failure(f"An unexpected {type(error).__name__} stopped this case: {error}")
-    seen = result["evidence"]
-    support = min(seen["skin_support"], seen["vault_support"]) if work.task == "fit" else seen["explained"]
-    values = {
-        key: result[key] for key in ("weighting", "defaced", "defect_cm2", "inferred_share") if key in result
-    }
-    values |= result.get("measurements", {})
-    return replace(
-        work.failure(""),
-        quality=result["quality"],
-        warnings=tuple(result["warnings"]),
-        has_results=True,
-        reused=earlier is not None,
-        support=support,
-        values=values,
+
+
+def _is_done(work: _Work) -> bool:
+    """A case that the user has edited, measured again or refitted with corrections stays as it is."""
+    saved = Manifest.read(work.folder)
+    if saved is None or not work.case.path.exists():
+        return False
+    record, made_from = saved.record, saved.record.get("sha256", {})
+    task = saved.command or ("fit" if "measurements" in record else "reconstruct")
+    return (
+        (record["version"], task) == (__version__, work.task)
+        and record.get("stated", {}) == work.case.attributes.stated()
+        and saved.present() >= set(record["files"])
+        and (made_from.get("model"), made_from.get("input")) == (work.model_digest, digest(work.case.path))
     )
 
 
-def _finished(work: _Work) -> dict[str, Any] | None:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        result = json.loads((work.folder / RESULT_FILE).read_bytes())
-        wanted = (
-            __version__,
-            work.task == "fit",
-            work.case.attributes.stated(),
-            {"input": digest(work.case.path), "model": work.model_digest},
-        )
-        is_whole = all((work.folder / name).is_file() for name in (*result["files"], _THUMBNAIL))
-        if (
-            is_whole
-            and (result["version"], "measurements" in result, result.get("stated", {}), result["sha256"])
-            == wanted
-        ):
-            return result
-    return None
+def _without_old_result(failure: CaseResult, out: Path) -> CaseResult:
+    try:
+        note = retire_result(case_folder(out, failure.name))
+    except (FaceReconstructionError, OSError) as error:
+        note = f"The results in its folder are out of date, but could not be set aside. {error}"
+    return failure if note is None else replace(failure, warnings=(*failure.warnings, note))
+
+
+def _set_aside_notes(outcomes: list[CaseResult]) -> list[str]:
+    names = [one.name for one in outcomes if not one.reused and any(map(is_note_of_set_aside, one.warnings))]
+    return [f"Earlier files were set aside in the folders of these cases: {listed(names)}."] if names else []
 
 
 @lru_cache(maxsize=1)
@@ -204,9 +183,9 @@ def _run(work: _Work) -> None:
             **{name: getattr(stated, name) for name in USUAL},
         )
         strip = fit_strip(None, anatomy, done.vertices, done.predictor.pose)
-    with result_folder(work.folder) as draft:
+    with result_folder(work.folder, work.task) as draft:
         done.save(draft)
-        strip.save(draft / _THUMBNAIL, quality=85)
+        strip.save(draft / THUMBNAIL_FILE, quality=85)
 
 
 def _verdict(outcomes: list[CaseResult]) -> Verdict:
@@ -231,33 +210,3 @@ def _verdict(outcomes: list[CaseResult]) -> Verdict:
             ),
         ]
     )
-
-
-def _save(result: Batch, out: Path, provenance: Provenance) -> None:
-    page, shown = Page(f"A batch of {len(result.cases)} cases", result.verdict), result.cases[:_MOST_SHOWN]
-    page.section(
-        "Worst first", f"These are the first {len(shown)}. {_TABLE} has them all, with their measurements."
-    )
-    for one in shown:
-        folder = case_folder(out, one.name)
-        page.section(f"{one.name}: {one.quality}", " ".join(one.warnings))
-        if one.has_results:
-            with Image.open(folder / _THUMBNAIL) as thumbnail:
-                page.pictures({f"cases/{folder.name}/{REPORT_FILE}": thumbnail}, photographs=True)
-    with result_folder(out) as folder:
-        write_table(folder / _TABLE, _rows(result.cases))
-        cases = [asdict(replace(one, values={})) for one in result.cases]
-        write_summary(folder, result.verdict, page, cases=cases, **provenance.record())
-
-
-def _rows(cases: tuple[CaseResult, ...]) -> Iterator[list[Any]]:
-    columns = list(dict.fromkeys(name for one in cases for name in one.values))
-    yield ["id", "quality", *columns, "warnings"]
-    for one in sorted(cases, key=lambda one: one.name):
-        values = (one.values.get(name) for name in columns)
-        yield [
-            one.name,
-            one.quality,
-            *(round(v, 2) if isinstance(v, float) else v for v in values),
-            " ".join(one.warnings),
-        ]

@@ -12,7 +12,7 @@ from ..io.archive import read_header
 from ..io.limits import MAX_SUBJECTS
 from ..io.meshes.writing import check_mesh_name
 from ..io.models.files import MODEL_FILE, STUDY_FILE
-from ..io.output import check_destination
+from ..io.output import check_destination, claims_folder
 from ..io.subject_folder import SubjectFolder, read_tps_specimens
 from ..io.tables.attributes import read_subject_table
 from ..models.subject_table import SubjectTable
@@ -27,6 +27,7 @@ from .results.study import TABLES, format_warnings, read_study, save_study, subj
 from .results.summary import PathLike
 
 
+@claims_folder
 def build(
     subjects: Specimens | Study | PathLike,
     out: PathLike | None = None,

@@ -9,38 +9,69 @@ from ..io.meshes.reading import MESH_SUFFIXES, read_surface
 from ..io.meshes.writing import LOSES_ORDER, check_mesh_name, write_surface
 from ..io.models.files import read_surface_model, write_surface_model
 from ..io.models.statismo import FOREIGN_SUFFIXES
-from ..io.output import check_destination, replacing
+from ..io.output import announcements, check_output_file, claims_file, saving
 from ..progress import Progress, silent
 from ..verdict import Verdict
 from .results.summary import PathLike
 
 
+@claims_file
 def convert(source: PathLike, out: PathLike, *, progress: Progress = silent) -> Verdict:
-    """Each name's ending says its format. The warnings say what the new one could not hold."""
+    """Save a mesh, a landmark file or a shape model in another format.
+
+    Args:
+        source: The file to read. The ending of its name says its format.
+        out: The file to write, likewise. One that is already there is set aside, unless we wrote it.
+        progress: Called with the fraction done and the current step.
+
+    Returns:
+        A verdict whose warnings say what the new format could not hold, and what was set aside.
+
+    Raises:
+        InputError: The source cannot be read, or `out` cannot hold such a thing or cannot be written.
+
+    Example:
+        >>> convert("points.fcsv", "points.mrk.json")  # doctest: +SKIP
+    """
     source, out = Path(source), Path(out)
-    kind, wanted = source.suffix.lower(), out.suffix.lower()
-    check_destination(out.parent, [out.name], [source])
-    if kind in (".frmodel", *FOREIGN_SUFFIXES) or source.name.lower().endswith(".h5.json"):
-        if wanted not in (".frmodel", ".h5"):
-            raise InputError(f"{out} must end in .frmodel or .h5.")
-        model = read_surface_model(source)
-        write_surface_model(out, model)
-        has_more = bool(model.landmarks.names or model.trends or model.contrast)
-        losses = ["statismo's layout has no place for landmarks, attributes or groups."] * (
-            has_more and wanted == ".h5"
-        )
-    elif kind in MESH_SUFFIXES:
-        check_mesh_name(out)
-        surface = read_surface(source)
-        with replacing(out) as draft:
-            write_surface(draft, surface)
-        losses = [LOSES_ORDER] * (wanted == ".stl")
-    else:
-        check_landmark_name(out)
-        landmarks = read_landmarks(source)
-        with replacing(out) as draft:
-            write_landmarks(draft, landmarks)
-        estimated = ", and writes estimated ones as missing" * (Origin.ESTIMATED in landmarks.origins)
-        losses = [f"TPS keeps the order of the points but not their names{estimated}."] * (wanted == ".tps")
+    check_output_file(out, [source])
+    kind = source.suffix.lower()
+    with announcements() as notes:
+        if kind in (".frmodel", *FOREIGN_SUFFIXES) or source.name.lower().endswith(".h5.json"):
+            losses = _convert_model(source, out)
+        elif kind in MESH_SUFFIXES:
+            losses = _convert_mesh(source, out)
+        else:
+            losses = _convert_landmarks(source, out)
     progress(1.0, "Done")
-    return Verdict().noting(losses)
+    return Verdict().noting([*losses, *notes])
+
+
+def _convert_model(source: Path, out: Path) -> list[str]:
+    if out.suffix.lower() not in (".frmodel", ".h5"):
+        raise InputError(f"{out} must end in .frmodel or .h5.")
+    model = read_surface_model(source)
+    with saving(out) as draft:
+        write_surface_model(draft, model)
+    if out.suffix.lower() == ".h5" and (model.landmarks.names or model.trends or model.contrast):
+        return ["statismo's layout has no place for landmarks, attributes or groups."]
+    return []
+
+
+def _convert_mesh(source: Path, out: Path) -> list[str]:
+    check_mesh_name(out)
+    surface = read_surface(source)
+    with saving(out) as draft:
+        write_surface(draft, surface)
+    return [LOSES_ORDER] if out.suffix.lower() == ".stl" else []
+
+
+def _convert_landmarks(source: Path, out: Path) -> list[str]:
+    check_landmark_name(out)
+    landmarks = read_landmarks(source)
+    with saving(out) as draft:
+        write_landmarks(draft, landmarks)
+    if out.suffix.lower() != ".tps":
+        return []
+    estimated = ", and writes estimated ones as missing" if Origin.ESTIMATED in landmarks.origins else ""
+    return [f"TPS keeps the order of the points but not their names{estimated}."]

@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..fitting.layers import with_skin_outside, with_thick_bone
 from ..geometry.closest import closest_points
 from ..geometry.vectors import Array
-from ..io.output import check_destination, result_folder
+from ..io.output import check_destination, claims_folder, result_folder
 from ..io.volumes.files import write_volume
 from ..models.head.prior import HeadPrior
 from ..progress import Progress, portion, silent
@@ -28,11 +28,12 @@ def generate_head(prior: HeadPrior, random: np.random.Generator) -> Array:
     return with_skin_outside(prior.anatomy, with_thick_bone(prior.anatomy, head, prior.shape.mean))
 
 
+@claims_folder
 def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Progress = silent) -> Verdict:
     """Generate a head, simulate its T1, fit that, and predict a face from the fitted skull."""
     if seed < 0:
         raise InputError(f"The seed must not be negative, but is {seed}.")
-    check_destination(Path(out), [])
+    check_destination(Path(out), ["t1.nrrd"], [model])
     head_model, random = load_model(model), np.random.default_rng(seed)
     anatomy = head_model.prior.anatomy
     progress(0.0, "Generating a head and its MR")
@@ -56,7 +57,7 @@ def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Pro
     page.table([(f"Mean error of the {name}", f"{error:.2f} mm") for name, error in errors.items()])
     fitted.add_to(page)
     predicted.add_to(page)
-    with result_folder(Path(out)) as folder:
+    with result_folder(Path(out), "demo") as folder:
         write_volume(folder / "t1.nrrd", scan)
         fitted.save(folder / "fit")
         predicted.save(folder / "reconstruction")

@@ -12,7 +12,7 @@ from ..evaluation.trials import Trial, scan_trial, trial, with_likeness
 from ..imaging.scan import Modality
 from ..io.archive import read_archive, read_header
 from ..io.models.files import MODEL_FILE
-from ..io.output import check_destination, result_folder
+from ..io.output import check_destination, claims_folder, result_folder
 from ..io.tables.attributes import attributes_by_subject
 from ..io.volumes.files import read_volume
 from ..models.head.attributes import Attributes
@@ -29,6 +29,7 @@ from .results.summary import ModelLike, PathLike, Provenance, as_path, load_mode
 from .train import PEOPLE_FILE
 
 
+@claims_folder
 def evaluate(
     out: PathLike,
     *,
@@ -55,7 +56,7 @@ def evaluate(
         raise InputError(
             "The evaluation would overwrite the training's report. Choose another output folder."
         )
-    check_destination(Path(out), [])
+    check_destination(Path(out), [], [model, attributes, *pair])
     head_model = load_model(Path(trained, MODEL_FILE) if trained else model)
     with Workers(workers) as pool:
         if trained:
@@ -73,7 +74,7 @@ def evaluate(
         {"model": head_model, "ct": ct, "mr": mr, "attributes": attributes},
         {"everyone": everyone, "cross_validated": bool(trained)},
     )
-    with result_folder(Path(out)) as folder:
+    with result_folder(Path(out), "evaluate") as folder:
         cases = [{"name": one.name, **one.values} for one in trials]
         page = evaluation_page(head_model.prior.anatomy, trials, how)
         write_summary(

@@ -17,7 +17,7 @@ from ..geometry.volume import Volume
 from ..imaging.scan import Scan
 from ..io.landmarks.files import read_landmarks
 from ..io.meshes.reading import read_surface
-from ..io.output import check_destination
+from ..io.output import check_destination, claims_folder
 from ..io.regions import read_region
 from ..io.volumes.files import read_volume
 from ..models.head.model import HeadModel
@@ -30,6 +30,7 @@ from .results.summary import ModelLike, PathLike, Provenance, load_model
 Points = Array | PathLike | None
 
 
+@claims_folder
 def fit(
     volume: Volume | PathLike,
     out: PathLike | None = None,

@@ -1,6 +1,7 @@
 """`facerecon landmark`: named points on a face, a skull or, from a template, any anatomy."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..geometry.vectors import Array
 from ..io.landmarks.files import check_landmark_name, read_image_points, write_landmarks
 from ..io.meshes.reading import read_texture
 from ..io.models.files import is_surface_model, read_surface_model
-from ..io.output import check_destination, replacing
+from ..io.output import announcements, check_output_file, claims_file, saving
 from ..io.subject_folder import read_specimen
 from ..landmarking.automatic import LandmarkResult, landmarks_from_head, landmarks_from_template
 from ..models.surface_model import SurfaceModel
@@ -22,6 +23,7 @@ from ..verdict import Quality
 from .results.summary import ModelLike, PathLike, load_model
 
 
+@claims_file
 def landmark(
     surface: Surface | PathLike,
     out: PathLike | None = None,
@@ -45,9 +47,7 @@ def landmark(
     if out is not None:
         check_landmark_name(Path(out))
         inputs = (surface, template, template_landmarks, points, texture_points)
-        check_destination(
-            Path(out).parent, [Path(out).name], [Path(p) for p in inputs if isinstance(p, str | Path)]
-        )
+        check_output_file(Path(out), inputs)
     progress(0.0, "Reading")
     target = as_specimen("the surface", surface, points)
     if texture_points is not None:
@@ -66,8 +66,9 @@ def landmark(
     else:
         result = landmarks_from_head(target, load_model(model).prior, kind, progress)
     if out is not None and result.verdict.quality != Quality.FAILED:
-        with replacing(Path(out)) as draft:
+        with announcements() as notes, saving(Path(out)) as draft:
             write_landmarks(draft, result.landmarks)
+        result = replace(result, verdict=result.verdict.noting(notes))
     progress(1.0, "Done")
     return result
 

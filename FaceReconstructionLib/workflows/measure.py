@@ -10,33 +10,66 @@ from ..errors import InputError
 from ..geometry.procrustes import procrustes
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
+from ..io.digests import digest
 from ..io.meshes.reading import read_surface
-from ..io.output import RESULT_FILE, replacing
+from ..io.output import REPORT_FILE, RESULT_FILE, Manifest, amending, claimed
 from ..io.tables.spreadsheets import number, readings, write_table
 from ..io.volumes.files import read_volume
 from ..io.volumes.segmentations import read_segment_names
+from ..memory import enough_memory
 from ..models.head.prior import HeadPrior
+from ..reports.amendments import with_measurements
 from ..segmentation.labels import SEGMENTS
 from ..segmentation.measurements import Measurement, measure_head
-from .results.summary import ModelLike, PathLike, load_model
+from .results.batch import keeping_batch_current
+from .results.summary import MEASUREMENTS_FILE, SEGMENTATION_FILE, ModelLike, PathLike, load_model
 
 SKIN_FILE = "skin.ply"
 SKULL_FILE = "skull.ply"
-SEGMENTATION_FILE = "segmentation.seg.nrrd"
-MEASUREMENTS_FILE = "measurements.csv"
 
 
 def measure(
     folder: PathLike, *, segmentation: PathLike | None = None, model: ModelLike = None
 ) -> list[Measurement]:
-    """Also rewrites the folder's measurements.csv."""
-    path = Path(segmentation or Path(folder, SEGMENTATION_FILE))
-    try:
-        before = json.loads(Path(folder, RESULT_FILE).read_bytes())["measurements"]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{folder} does not hold the results of fit.") from error
-    if not before:
-        raise InputError(f"The fit in {folder} failed, so there is nothing to measure.")
+    """Measure a fit again from its segmentation as it now is.
+
+    The folder's measurements.csv, result.json and report are brought up to date, and so is the table of a
+    batch that the folder is a case of.
+
+    Args:
+        folder: Where `fit` saved its results.
+        segmentation: A segmentation saved under another name, in place of the folder's own.
+        model: The model that the fit was made with, if not the starter model.
+
+    Returns:
+        The measurements, in mm and ml. One whose anatomy the scan does not hold has no value.
+
+    Raises:
+        InputError: The folder holds no fit, or cannot be written to.
+
+    Example:
+        >>> measure("fitted")[0].value  # doctest: +SKIP
+    """
+    folder = Path(folder)
+    path = Path(segmentation or folder / SEGMENTATION_FILE)
+    if not folder.is_dir():
+        raise InputError(f"{folder} does not hold the results of fit.")
+    with enough_memory(), claimed(folder):
+        saved = Manifest.read(folder)
+        if saved is None or "measurements" not in saved.record:
+            raise InputError(f"{folder} does not hold the results of fit.")
+        if not saved.record["measurements"]:
+            raise InputError(f"The fit in {folder} failed, so there is nothing to measure.")
+        uncovered = saved.record.get("uncovered")
+        if uncovered is None:  # it has not been measured since the fit
+            uncovered = [name for name, value in saved.record["measurements"].items() if value is None]
+        found = _measured(folder, path, model, uncovered)
+        with keeping_batch_current(folder):
+            _save(saved, found, path, uncovered)
+    return found
+
+
+def _measured(folder: Path, path: Path, model: ModelLike, uncovered: Sequence[str]) -> list[Measurement]:
     labels, names = read_volume(path), read_segment_names(path)
     if names:  # Slicer numbers segments as it likes when it saves them
         ours = {name: label for label, (name, _) in SEGMENTS.items()}
@@ -46,12 +79,23 @@ def measure(
         )
         labels = labels.holding(table[labels.voxels.astype(int)])
     vertices = np.vstack([read_surface(Path(folder, name)).vertices for name in (SKIN_FILE, SKULL_FILE)])
-    found = remeasure(
-        load_model(model).prior, vertices, labels, [name for name, value in before.items() if value is None]
-    )
-    with replacing(Path(folder, MEASUREMENTS_FILE)) as draft:
-        write_measurements(draft, found)
-    return found
+    return remeasure(load_model(model).prior, vertices, labels, uncovered)
+
+
+def _save(
+    saved: Manifest, found: Sequence[Measurement], segmentation: Path, uncovered: Sequence[str]
+) -> None:
+    record = saved.record | {
+        "measurements": {one.name: one.value for one in found},
+        "uncovered": list(uncovered),
+        "sha256": saved.record["sha256"] | {"segmentation": digest(segmentation)},
+    }
+    with amending(saved.folder) as draft:
+        write_measurements(draft / MEASUREMENTS_FILE, found)
+        (draft / RESULT_FILE).write_text(json.dumps(record), encoding="utf-8")
+        if (saved.folder / REPORT_FILE).is_file():
+            report = (saved.folder / REPORT_FILE).read_text(encoding="utf-8", errors="replace")
+            (draft / REPORT_FILE).write_text(with_measurements(report, found), encoding="utf-8")
 
 
 def remeasure(

@@ -14,7 +14,7 @@ from ..geometry.volume import Volume
 from ..io.landmarks.files import read_landmarks
 from ..io.meshes.reading import MESH_SUFFIXES, is_tagged_ras, read_surface
 from ..io.meshes.writing import write_ply
-from ..io.output import check_destination, result_folder
+from ..io.output import check_destination, claims_folder, result_folder
 from ..io.regions import read_region
 from ..io.tables.depths import read_depths
 from ..io.volumes.files import read_volume
@@ -67,7 +67,7 @@ class Reconstruction(PredictedFace):
             "samples": samples,
             "seed": seed,
         }
-        with result_folder(Path(out), replaces=["samples/*"]) as folder:
+        with result_folder(Path(out), "reconstruct") as folder:
             write_ply(folder / _FACE, self.face, uncertainty=self.uncertainty, **compared)
             write_ply(folder / _SKULL, self.skull, inferred=self.inferred)
             write_ply(folder / _PEGS, self.pegs)
@@ -87,6 +87,7 @@ class Reconstruction(PredictedFace):
             )
 
 
+@claims_folder
 def reconstruct(
     skull: Surface | Volume | PathLike,
     out: PathLike | None = None,

@@ -8,7 +8,7 @@ from ..fitting.face import fit_face
 from ..geometry.surface import Surface
 from ..io.meshes.reading import read_surface
 from ..io.meshes.writing import write_ply
-from ..io.output import check_destination, result_folder
+from ..io.output import check_destination, claims_folder, result_folder
 from ..progress import Progress, silent
 from ..reconstruction.methods import check_method
 from ..reconstruction.skull_from_face import SKULL_METHODS, skull_under
@@ -26,6 +26,7 @@ class PredictedSkull:
     verdict: Verdict
 
 
+@claims_folder
 def skull(
     face: Surface | PathLike,
     out: PathLike | None = None,
@@ -52,7 +53,7 @@ def skull(
     if out is not None:
         page = Page("A skull predicted from a face", verdict)
         add_skull_from_face(page, head_model, head, fit.pose, scan)
-        with result_folder(Path(out)) as folder:
+        with result_folder(Path(out), "skull") as folder:
             write_ply(folder / SKULL_FILE, result.skull)
             write_ply(folder / SKIN_FILE, result.skin)
             write_summary(

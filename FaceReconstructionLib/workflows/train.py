@@ -15,7 +15,7 @@ from ..io.archive import write_archive
 from ..io.digests import digest_of_arrays
 from ..io.guides import read_guide_head, read_guide_skull
 from ..io.models.files import MODEL_FILE, write_model
-from ..io.output import check_destination, result_folder
+from ..io.output import check_destination, claims_folder, result_folder
 from ..io.tables.attributes import attributes_by_subject
 from ..models.head.anatomy import Anatomy
 from ..models.head.model import HeadModel
@@ -28,7 +28,7 @@ from ..reports.pictures.shaded import BONE, SKIN
 from ..training.cache import Cache
 from ..training.cohort import HELD_OUT_FOLD, CohortScan, find_subjects
 from ..training.head_learning import MIN_PAIRS, count_pairs, learn_head_model
-from ..training.people import Kind, stand_ins
+from ..training.people import Kind, People, stand_ins
 from ..training.pipeline import Guides, fit_from_guides, fit_from_model
 from ..training.rounds import MIN_SUBJECTS, Fitted, faults
 from ..training.surfaces import SurfaceSubject, find_surfaces, fit_surfaces
@@ -41,6 +41,7 @@ _STRIPS_PER_SHEET = 21
 _ENOUGH_TO_HIDE = 50
 
 
+@claims_folder
 def train(
     out: PathLike,
     *,
@@ -67,7 +68,7 @@ def train(
     require("sklearn")
     if bool(guide_head) != bool(guide_skull) or rounds < 1:
         raise InputError("Training from guides needs both the head and the skull, and at least one round.")
-    check_destination(Path(out), [MODEL_FILE], [model])
+    check_destination(Path(out), [MODEL_FILE, PEOPLE_FILE], [model, attributes, card])
     scans = [
         s
         for folder, kind in ((ct, Modality.CT), (mr, Modality.MR))
@@ -125,7 +126,6 @@ def train(
         raise FaceReconstructionError(" ".join(["Too few heads fitted well to learn from.", *notes]))
 
     progress(0.9, "Learning face from skull")
-    write_archive(Path(out) / PEOPLE_FILE, people, {"made_by": __version__}, compress=False)
     counts = Counter(str(one.kind) for one in own) + Counter(inherited.card["subjects"] if inherited else {})
     texts = (
         description,
@@ -152,7 +152,7 @@ def train(
         {"own_only": own_only, "from_guides": base is None, "rounds": rounds, "hold_out": hold_out},
     )
     progress(0.98, "Drawing the contact sheets")
-    _save(Path(out), learnt, verdict, fits, dropped, provenance)
+    _save(Path(out), learnt, people, verdict, fits, dropped, provenance)
     progress(1.0, "Done")
     return verdict
 
@@ -160,6 +160,7 @@ def train(
 def _save(
     out: Path,
     model: HeadModel,
+    people: People,
     verdict: Verdict,
     fits: Sequence[Fitted],
     dropped: dict[str, str],
@@ -177,7 +178,8 @@ def _save(
             "Every scan", "The most strained come first, and dropped ones are red. These show real people."
         )
         page.pictures(_contact_sheets(anatomy, fits, dropped))
-    with result_folder(out) as folder:
+    with result_folder(out, "train") as folder:
+        write_archive(folder / PEOPLE_FILE, people, {"made_by": __version__}, compress=False)
         write_model(folder / MODEL_FILE, model)
         evidence = {one.subject.name: asdict(one.evidence) for one in fits}
         errors = {regressor.name: regressor.error for regressor in model.regressors}

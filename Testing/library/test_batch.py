@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import SimpleITK as sitk
 from distributed import Client
 
-from FaceReconstructionLib import InputError, batch
+from FaceReconstructionLib import InputError, batch, measure
 from FaceReconstructionLib.io.meshes.writing import write_ply
 from FaceReconstructionLib.io.tables.cases import read_cases
 from FaceReconstructionLib.io.volumes.files import VOLUME_SUFFIXES, write_volume
@@ -177,3 +178,73 @@ def test_a_job_that_kills_its_process_shifts_no_other_and_workers_have_one_threa
     ]
     with Workers(2) as pool:
         assert list(pool.each(jobs, if_killed=lambda job: "died")) == [1, "died", "1", *range(12)]
+
+
+@pytest.fixture
+def finished(scans, local, tmp_path):
+    """A copy of the scans and their results."""
+    return shutil.copytree(scans, tmp_path / "scans"), shutil.copytree(local[0], tmp_path / "out")
+
+
+def record(folder):
+    return json.loads((folder / "result.json").read_text())
+
+
+def erase_half_of_the_cavity(folder):
+    image = sitk.ReadImage(folder / "segmentation.seg.nrrd")
+    labels = sitk.GetArrayFromImage(image)
+    labels[::2][labels[::2] == 4] = 1
+    edited = sitk.GetImageFromArray(labels)
+    edited.CopyInformation(image)
+    sitk.WriteImage(edited, folder / "segmentation.seg.nrrd")
+    return (folder / "segmentation.seg.nrrd").read_bytes()
+
+
+def test_a_case_that_now_fails_or_is_dropped_keeps_no_current_result(finished):
+    scans, out = finished
+    (scans / "a.nrrd").write_text("cut short")
+    (scans / "b.nrrd").unlink()
+    done = batch(scans, out, workers=1)
+    assert [(row["id"], row["quality"]) for row in table(out)][:2] == [("a", "failed"), ("broken", "failed")]
+    assert [path.name for path in (out / "cases/a").iterdir()] == ["set-aside-1"]
+    assert not (out / "cases/b").exists()
+    assert record(out / "cases/a/set-aside-1")["files"] == record(out / "set-aside-1/cases/b")["files"]
+    assert "these cases: a." in done.verdict.warnings[-1] and "(b)" in record(out)["warnings"][-1]
+
+
+def test_after_measure_every_file_agrees_and_the_edit_outlives_the_next_batch(finished, fitted):
+    scans, out = finished
+    case, name = out / "cases/a", "Intracranial volume"
+    before, edited = record(case)["measurements"][name], erase_half_of_the_cavity(case)
+    batch(scans, out, workers=1)
+    assert "Run measure" in table(out)[0]["warnings"]
+    volume = measure(case)[0].value
+    assert volume == pytest.approx(before / 2, rel=0.02) and record(case)["measurements"][name] == volume
+    assert f"<td>{name}</td><td>{volume:.0f} ml</td>" in (case / "report.html").read_text()
+    after = table(out)
+    assert float(after[0][name]) == round(volume, 2) and "Run measure" not in after[0]["warnings"]
+    assert not list(out.rglob("set-aside-*"))
+    batch(scans, out, workers=1)
+    assert table(out) == after
+    fitted.save(case)
+    assert (case / "set-aside-1/segmentation.seg.nrrd").read_bytes() == edited
+    assert measure(case / "set-aside-1")[0].value == volume
+
+
+def test_a_batch_without_hashes_resumes_with_what_was_measured_since(finished):
+    scans, out = finished
+    for path in out.rglob("result.json"):
+        old = {
+            key: value for key, value in record(path.parent).items() if key not in ("command", "file_sha256")
+        }
+        path.write_text(
+            json.dumps(old | {"files": [name for name in old["files"] if name != "thumbnail.jpg"]})
+        )
+    (out / "cases/a/measurements.csv").write_text(
+        "measure,value,unit,published\nIntracranial volume,999.5,ml,\n"
+    )
+    assert sum(one.reused for one in batch(scans, out, workers=1).cases) == 4
+    assert table(out)[0]["Intracranial volume"] == "999.5"
+    measure(out / "cases/a")
+    assert "999.5" in (out / "cases/a/set-aside-1/measurements.csv").read_text()
+    assert float(table(out)[0]["Intracranial volume"]) > 1200

@@ -231,7 +231,7 @@ def test_a_truncated_model_is_refused(tmp_path):
 
 def test_a_failure_while_saving_leaves_the_earlier_result(tmp_path):
     (tmp_path / "result.json").write_text("earlier")
-    with pytest.raises(OSError, match="full"), result_folder(tmp_path) as draft:
+    with pytest.raises(OSError, match="full"), result_folder(tmp_path, "fit") as draft:
         (draft / "result.json").write_text("later")
         raise OSError("The disk is full")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"result.json": "earlier"}

@@ -82,13 +82,13 @@ def test_a_killed_run_leaves_the_earlier_result_whole(meshes, tmp_path, event, n
     left = {
         name: data
         for name, data in contents(out).items()
-        if sent != signal.SIGKILL or ".unfinished" not in name
+        if sent != signal.SIGKILL or not name.startswith((".unfinished", ".facerecon.lock"))
     }
     if (event, sent) == ("os.rename", signal.SIGKILL):  # in the instant of the swap, it has been set aside
         assert "result.json" not in left and contents(out / "earlier-result.facerecon") == earlier
     else:
         assert left == earlier
-    with pytest.raises(OSError, match="again"), result_folder(out):
+    with pytest.raises(OSError, match="again"), result_folder(out, "build"):
         raise OSError("again")
     assert contents(out) == earlier
 

@@ -153,7 +153,7 @@ class FitResult:
         together(
             lambda: self.measurements, lambda: (self.skull_maps, self.attributes)
         )  # for all that follows
-        with result_folder(Path(out), replaces=[_STL_FILE]) as folder:
+        with result_folder(Path(out), "fit") as folder:
             together(
                 partial(self.add_to, page),
                 partial(write_segmentation, folder / SEGMENTATION_FILE, self.segmentation, SEGMENTS),

@@ -75,9 +75,7 @@ def subject_files(name: str, mesh_format: str) -> tuple[str, str, str]:
 def save_study(study: Study, out: PathLike, mesh_format: str = "ply") -> None:
     """`mesh_format` is that of the corresponded meshes."""
     study = replace(study, verdict=study.verdict.noting(format_warnings(mesh_format, study)))
-    with result_folder(
-        Path(out), replaces=[*TABLES, *(f"{name}/*" for name in (*_SUBJECT_FOLDERS, "shapes"))]
-    ) as folder:
+    with result_folder(Path(out), "build") as folder:
         write_surface_model(folder / MODEL_FILE, study.model)
         write_study(folder / STUDY_FILE, study)
         _write_subjects(folder, study, mesh_format)

@@ -17,6 +17,9 @@ from ...models.surface_model import SurfaceModel
 from ...reports.page import Page
 from ...verdict import Verdict
 
+SEGMENTATION_FILE = "segmentation.seg.nrrd"
+MEASUREMENTS_FILE = "measurements.csv"
+
 PathLike = str | Path
 ModelLike = HeadModel | PathLike | None
 """A loaded model, a model file, or None for the starter model."""
@@ -57,13 +60,12 @@ def as_path(given: object) -> Path | None:
 
 
 def write_summary(folder: Path, verdict: Verdict, page: Page, **details: Any) -> None:
+    """Into the draft of a `result_folder`, which then adds the list of files and their hashes."""
     (folder / REPORT_FILE).write_text(page.html(), encoding="utf-8")
-    files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
     result = {
         "quality": verdict.quality,
         "warnings": verdict.warnings,
         **details,
-        "files": files,
         "version": __version__,
     }
     text = json.dumps(result, indent=2, default=lambda value: value.tolist())
