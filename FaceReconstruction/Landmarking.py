@@ -11,8 +11,10 @@ from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest
 from FaceReconstructionSlicer.inputs import Node, landmarksFromNode
 from FaceReconstructionSlicer.landmark_logic import POINT_LIST, LandmarkingLogic, pointsOf
-from FaceReconstructionSlicer.outputs import SOURCE, recall, remember, removeNode
-from FaceReconstructionSlicer.panel import Panel, headModelPath, setUpModule
+from FaceReconstructionSlicer.outputs import removeNode
+from FaceReconstructionSlicer.panel import Panel, setUpModule
+from FaceReconstructionSlicer.state.nodes import LandmarkedState
+from FaceReconstructionSlicer.state.settings import LandmarkingSettings, Protocol
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
@@ -21,8 +23,6 @@ from slicer.ScriptedLoadableModule import (
 
 import FaceReconstructionLib as lib
 from FaceReconstructionLib.progress import Progress
-
-_OWN_LIST, _TEMPLATE = 2, 3  # in the list of protocols
 
 
 class Landmarking(ScriptedLoadableModule):
@@ -41,10 +41,17 @@ class Landmarking(ScriptedLoadableModule):
 
 class LandmarkingWidget(Panel):
     logicClass = LandmarkingLogic
-    saved = (
-        *("surfaceSelector", "protocolComboBox", "ownListEdit", "folderEdit", "modelPathEdit"),
-        *("templateSelector", "templatePointsSelector"),
-    )
+    settings: LandmarkingSettings
+
+    def choices(self) -> dict[str, dict[Protocol, str]]:
+        return {
+            "protocolComboBox": {
+                "face": _("Face: nine points"),
+                "skull": _("Skull: sixteen points"),
+                "own list": _("My own list"),
+                "template": _("From a template"),
+            }
+        }
 
     def connectWidgets(self) -> None:
         ui, logic = self.ui, self.logic
@@ -57,10 +64,7 @@ class LandmarkingWidget(Panel):
             (ui.skipButton, logic.skip),
             (ui.undoButton, logic.undo),
             (ui.redoButton, logic.redo),
-            (
-                ui.openFolderButton,
-                lambda: self._show(logic.openFolder(ui.folderEdit.currentPath, self._protocol())),
-            ),
+            (ui.openFolderButton, self._openFolder),
             (ui.previousButton, lambda: self._show(logic.goToSubject(logic.subjectIndex - 1))),
             (ui.nextButton, lambda: self._show(logic.goToSubject(logic.subjectIndex + 1))),
         ):
@@ -77,30 +81,26 @@ class LandmarkingWidget(Panel):
     def useSample(self, progress: Progress) -> None:
         (surface,), (points,) = samples.generateCohort(1, progress=progress)
         removeNode(points)  # these are what the user is about to place
-        self.ui.surfaceSelector.setCurrentNode(surface)
+        self.choose(surface=surface)
 
     def changed(self, name: str) -> None:
         placement = self.logic.placement
-        if (
-            name == "surfaceSelector"
-            and placement
-            and placement.surface is not self.ui.surfaceSelector.currentNode()
-        ):
+        if name == "surface" and placement and placement.surface is not self.settings.surface:
             self.logic.stop()
 
     def refresh(self) -> None:
-        ui, logic, placement = self.ui, self.logic, self.logic.placement
+        ui, logic, settings, placement = self.ui, self.logic, self.settings, self.logic.placement
         index = placement.nextIndex if placement else None
         started, inFolder = (placement, _("Press Start first.")), (logic.subjects, _("Open a folder first."))
-        ui.ownListEdit.visible = ui.protocolComboBox.currentIndex == _OWN_LIST
-        ui.templateFrame.visible = fromTemplate = ui.protocolComboBox.currentIndex == _TEMPLATE
+        ui.ownListEdit.visible = settings.protocol == "own list"
+        ui.templateFrame.visible = fromTemplate = settings.protocol == "template"
         if fromTemplate:
             listed = (self._protocol(), _("Pick the template's point list first."))
         else:
-            listed = (self._protocol().strip(), _("Type the names of your points first."))
-        picked = (ui.surfaceSelector.currentNode(), _("Pick a surface first."))
+            listed = (self._protocol(), _("Type the names of your points first."))
+        picked = (settings.surface, _("Pick a surface first."))
         known = (
-            ui.protocolComboBox.currentIndex != _OWN_LIST,
+            settings.protocol != "own list",
             _("Place your own points on a template first."),
         )
         self.allow(ui.startButton, picked, listed)
@@ -109,16 +109,14 @@ class LandmarkingWidget(Panel):
             picked,
             known,
             listed,
-            (not fromTemplate or ui.templateSelector.currentNode(), _("Pick the template first.")),
+            (not fromTemplate or settings.template, _("Pick the template first.")),
         )
         self.allow(ui.checkButton, started)
         self.allow(ui.textureButton, started)
         self.allow(ui.skipButton, started, (index is not None, _("Every point has been placed or skipped.")))
         self.allow(ui.undoButton, started, (placement and placement.canUndo, _("There is nothing to undo.")))
         self.allow(ui.redoButton, started, (placement and placement.canRedo, _("There is nothing to redo.")))
-        self.allow(
-            ui.openFolderButton, (ui.folderEdit.currentPath, _("Choose a folder of meshes first.")), listed
-        )
+        self.allow(ui.openFolderButton, (settings.folder, _("Choose a folder of meshes first.")), listed)
         self.allow(ui.previousButton, inFolder, (logic.subjectIndex > 0, _("This is the first subject.")))
         self.allow(
             ui.nextButton,
@@ -152,23 +150,25 @@ class LandmarkingWidget(Panel):
                 number=index + 1, count=points.GetNumberOfControlPoints(), name=name
             )
         self.ui.pointLabel.text, self.ui.statusLabel.text = heading, description
-        self.ui.warningLabel.text = " ".join(recall(points, "Verdict", {}).get("warnings", []))
+        self.ui.warningLabel.text = " ".join(LandmarkedState(points).warnings)
         self.ui.referenceLabel.visible = picture is not None
         if picture is not None:
             with tempfile.TemporaryDirectory() as folder:
                 picture.save(Path(folder) / "reference.png")
                 self.ui.referenceLabel.setPixmap(qt.QPixmap(str(Path(folder) / "reference.png")))
 
-    def _protocol(self) -> Any:
-        ui = self.ui
-        return ("face", "skull", ui.ownListEdit.plainText, ui.templatePointsSelector.currentNode())[
-            ui.protocolComboBox.currentIndex
-        ]
+    def _protocol(self) -> str | Node:
+        match self.settings.protocol:
+            case "own list":
+                return self.settings.ownList
+            case "template":
+                return self.settings.templatePoints
+        return self.settings.protocol
 
     def _template(self) -> tuple[Node | None, Node | None]:
-        if self.ui.protocolComboBox.currentIndex != _TEMPLATE:
+        if self.settings.protocol != "template":
             return None, None
-        return self.ui.templateSelector.currentNode(), self.ui.templatePointsSelector.currentNode()
+        return self.settings.template, self.settings.templatePoints
 
     def _auto(self) -> None:
         placement, wanted = self.logic.placement, {point.name for point in pointsOf(self._protocol())}
@@ -176,31 +176,31 @@ class LandmarkingWidget(Panel):
             self._start()
         self.logic.placement.placeWithMouse(False)
         with self.working() as progress:
-            self.logic.auto(*self._template(), model=headModelPath(self.ui.modelPathEdit), progress=progress)
+            self.logic.auto(*self._template(), model=self.settings.modelPath or None, progress=progress)
 
     def _check(self) -> None:
-        found = self.logic.check(self._template()[1], model=headModelPath(self.ui.modelPathEdit))
-        remember(
-            self.logic.placement.points,
-            "Verdict",
-            lib.Verdict(warnings=tuple(found or [_("No mistake was found.")])),
-        )
+        found = self.logic.check(self._template()[1], model=self.settings.modelPath or None)
+        warnings = tuple(found or [_("No mistake was found.")])
+        LandmarkedState(self.logic.placement.points).verdict = lib.Verdict(warnings=warnings)
 
     def _start(self) -> None:
-        surface, placement = self.ui.surfaceSelector.currentNode(), self.logic.placement
-        if placement and self.logic.subjects and recall(surface, "FromFolder"):
+        surface, placement = self.settings.surface, self.logic.placement
+        if placement and self.logic.subjects and LandmarkedState(surface).fromFolder:
             return  # only resumes clicking: starting afresh would stop the saving
         self.logic.start(surface, self._protocol())
 
+    def _openFolder(self) -> None:
+        self._show(self.logic.openFolder(self.settings.folder, self._protocol()))
+
     def _show(self, points: Node) -> None:
-        self.ui.surfaceSelector.setCurrentNode(points.GetNodeReference(SOURCE))
+        self.choose(surface=LandmarkedState(points).source)
         centreViews()
 
     def _thenPlace(self, action: Callable[[], object]) -> Callable[[], None]:
         def run() -> None:
             from FaceReconstructionLib.reports.pictures.landmark_guide import LandmarkGuide
 
-            path = headModelPath(self.ui.modelPathEdit)
+            path = self.settings.modelPath or None
             if self._guide is None or self._guide[0] != path:
                 self._guide = path, LandmarkGuide(lib.load_model(path).prior)
             action()

@@ -10,8 +10,9 @@ from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, showNotice
 from FaceReconstructionSlicer.inputs import Node, surfaceFromNode
 from FaceReconstructionSlicer.model_logic import ModelBuildingLogic
-from FaceReconstructionSlicer.outputs import SOURCE, recall
 from FaceReconstructionSlicer.panel import Panel, setUpModule
+from FaceReconstructionSlicer.state.nodes import ResultState, ShapeState
+from FaceReconstructionSlicer.state.settings import ModelBuildingSettings
 from FaceReconstructionSlicer.study_controls import StudyControls
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
@@ -20,16 +21,7 @@ from FaceReconstructionLib.cli.lists import names_in, values_in
 from FaceReconstructionLib.progress import Progress
 
 _SLIDERS = 5
-_TRAINING = {
-    "trainCt": "ct",
-    "trainMr": "mr",
-    "trainFaces": "faces",
-    "trainSkulls": "skulls",
-    "trainTable": "attributes",
-    "trainBase": "model",
-    "trainOut": "out",
-}
-_METHODS = ("icp", "distance-map", "hutton")  # in the order of the list in the panel
+_FEWEST_SUBJECTS = 3  # as the library's `build` asks
 
 
 class ModelBuilding(ScriptedLoadableModule):
@@ -50,24 +42,28 @@ class ModelBuilding(ScriptedLoadableModule):
 
 class ModelBuildingWidget(Panel):
     logicClass = ModelBuildingLogic
-    saved = (
-        *("sourceComboBox", "surfacesSelector", "pointListsSelector", "folderEdit", "templateEdit"),
-        *("shapeSelector", "firstModeSpinBox", "targetSelector", "targetPointsSelector", "fittedSelector"),
-        *("attributesEdit", "groupsEdit", "covariatesEdit", "personEdit", "completeCheckBox", "statedEdit"),
-        *(f"{name}Edit" for name in _TRAINING),
-        "ownOnlyCheckBox",
-        *("methodComboBox", "growSpinBox", "modeCountSpinBox", "plotComboBox", "acrossSpinBox", "upSpinBox"),
-        *(
-            "removeSizeCheckBox",
-            "smoothCheckBox",
-            "symmetricCheckBox",
-            "trimCheckBox",
-            "landmarksOnlyCheckBox",
-        ),
-    )
+    settings: ModelBuildingSettings
+
+    def choices(self) -> dict[str, dict[str, str]]:
+        return {
+            "sourceComboBox": {"nodes": _("Nodes in the scene"), "folder": _("A folder")},
+            "methodComboBox": {
+                "icp": _("Non-rigid ICP"),
+                "distance-map": _("Distance maps"),
+                "hutton": _("Hutton's warp (needs landmarks)"),
+            },
+            "plotComboBox": {
+                "scores": _("Scores"),
+                "groups": _("Groups"),
+                "variance": _("Variance"),
+                "compactness": _("Compactness"),
+                "generalisation": _("Generalisation"),
+                "specificity": _("Specificity"),
+            },
+        }
 
     def connectWidgets(self) -> None:
-        ui, logic, shape = self.ui, self.logic, self.ui.shapeSelector.currentNode
+        ui, logic, settings = self.ui, self.logic, self.settings
         self._sliders = [
             (getattr(ui, f"mode{n}Label"), getattr(ui, f"mode{n}Slider")) for n in range(_SLIDERS)
         ]
@@ -77,10 +73,12 @@ class ModelBuildingWidget(Panel):
         self.onClick(ui.buildButton, self._build)
         self._study, self._samples = StudyControls(self), 0
         self.onClick(ui.updateButton, self._update)
-        self.onClick(ui.resetButton, lambda: logic.showShape(logic.reset(shape())))
+        self.onClick(ui.resetButton, lambda: logic.showShape(logic.reset(settings.shape)))
         self.onClick(ui.randomButton, self._sample)
         self.onClick(ui.exportResultsButton, self._exportResults)
-        self.onClick(ui.wireframeCheckBox, lambda: logic.setWireframe(shape(), ui.wireframeCheckBox.checked))
+        self.onClick(
+            ui.wireframeCheckBox, lambda: logic.setWireframe(settings.shape, ui.wireframeCheckBox.checked)
+        )
         self.onClick(ui.exportMeanButton, lambda: self._export(mean=True))
         self.onClick(ui.exportShapeButton, lambda: self._export(mean=False))
         self.onClick(ui.saveButton, self._save)
@@ -94,30 +92,26 @@ class ModelBuildingWidget(Panel):
 
     def useSample(self, progress: Progress) -> None:
         surfaces, _pointLists = samples.generateCohort(progress=progress)
-        self.ui.sourceComboBox.currentIndex = 0
-        for node in (*self.ui.surfacesSelector.checkedNodes(), *self.ui.surfacesSelector.uncheckedNodes()):
-            self.ui.surfacesSelector.setCheckState(
-                node, qt.Qt.Checked if node in surfaces else qt.Qt.Unchecked
-            )
+        self.choose(subjectsFrom="nodes", surfaces=surfaces, pointLists=[])
 
     def changed(self, name: str) -> None:
-        if name == "targetSelector":
+        if name == "target":
             self.forgetOutputsOfOtherInputs(
-                self.ui.targetSelector.currentNode(), self.ui.fittedSelector, self.ui.targetPointsSelector
+                self.settings.target, self.ui.fittedSelector, self.ui.targetPointsSelector
             )
 
     def refresh(self) -> None:
-        ui, shape = self.ui, self.ui.shapeSelector.currentNode()
+        ui, settings, shape = self.ui, self.settings, self.settings.shape
         model = self.logic.modelOf(shape) if self.logic.hasModel(shape) else None
-        fromFolder, built = ui.sourceComboBox.currentIndex == 1, (model, _("Build or load a model first."))
+        fromFolder, built = settings.subjectsFrom == "folder", (model, _("Build or load a model first."))
         ui.nodesFrame.visible, ui.folderEdit.visible = not fromFolder, fromFolder
         if fromFolder:
-            self.allow(ui.buildButton, (ui.folderEdit.currentPath, _("Choose a folder first.")))
+            self.allow(ui.buildButton, (settings.folder, _("Choose a folder first.")))
         else:
             self.allow(
                 ui.buildButton,
                 (
-                    len(ui.surfacesSelector.checkedNodes() or ui.pointListsSelector.checkedNodes()) >= 3,
+                    len(settings.surfaces or settings.pointLists) >= _FEWEST_SUBJECTS,
                     _("Tick at least three surfaces, or three point lists alone."),
                 ),
             )
@@ -133,17 +127,13 @@ class ModelBuildingWidget(Panel):
             self.allow(widget, built)
         self.allow(ui.loadButton)
         for button in (ui.trainButton, ui.validateButton):
-            self.allow(button, (ui.trainOutEdit.currentPath, _("Choose a folder for the head model first.")))
+            self.allow(button, (settings.trainOut, _("Choose a folder for the head model first.")))
         for widget in (ui.updateButton, ui.exportResultsButton):
             self.allow(widget, (self.logic.hasStudy(shape), _("Build a model or load a study first.")))
         if model is None or len(model.triangles):
-            self.allow(
-                ui.fitButton, built, (ui.targetSelector.currentNode(), _("Pick a surface to fit first."))
-            )
+            self.allow(ui.fitButton, built, (settings.target, _("Pick a surface to fit first.")))
         else:
-            self.allow(
-                ui.fitButton, (ui.targetPointsSelector.currentNode(), _("Pick landmarks to fit first."))
-            )
+            self.allow(ui.fitButton, (settings.targetPoints, _("Pick landmarks to fit first.")))
         self._study.refresh(model)
         summary = ""
         if model is not None:
@@ -156,11 +146,9 @@ class ModelBuildingWidget(Panel):
             display = shape.GetDisplayNode()
             ui.wireframeCheckBox.checked = display.GetRepresentation() == display.WireframeRepresentation
         shares = [*model.explained, *[None] * model.smooth_modes] if model else []
-        self._showSliders(shares, recall(shape, "Modes", []))
+        self._showSliders(shares, ShapeState(shape).modes or [])
         self.showVerdict(shape if model else None, summary)
-        ui.fitLabel.text = " ".join(
-            recall(ui.fittedSelector.currentNode(), "Verdict", {}).get("warnings", [])
-        )
+        ui.fitLabel.text = " ".join(ResultState(settings.fitted).warnings)
 
     def _showSliders(self, explained: Sequence[float | None], sds: Sequence[float]) -> None:
         with self.quietly():
@@ -174,93 +162,99 @@ class ModelBuildingWidget(Panel):
                     slider.value = sds[mode] if mode < len(sds) else 0
 
     def _walk(self) -> None:
-        shape = self.ui.shapeSelector.currentNode()
+        shape = self.settings.shape
         if self.restoring or not self.logic.hasModel(shape):
             return
         count, first = self.logic.modelOf(shape).shape.mode_count, self.ui.firstModeSpinBox.value - 1
-        sds = recall(shape, "Modes") + [0.0] * count
+        sds = (ShapeState(shape).modes or []) + [0.0] * count
         sds[first : first + _SLIDERS] = [slider.value for _label, slider in self._sliders]
         self.logic.showShape(self.logic.setModes(shape, sds[:count]))
 
     def _sample(self) -> None:
         self._samples += 1
-        self.logic.showShape(self.logic.sample(self.ui.shapeSelector.currentNode(), self._samples))
+        self.logic.showShape(self.logic.sample(self.settings.shape, self._samples))
 
     def _tickAll(self) -> None:
         """Every surface but the results of this module."""
-        for node in self.ui.surfacesSelector.uncheckedNodes():
-            source = node.GetNodeReference(SOURCE)
-            if recall(node, "Modes") is None and not self.logic.hasModel(source):
-                self.ui.surfacesSelector.setCheckState(node, qt.Qt.Checked)
+        subjects = [
+            node
+            for node in self.ui.surfacesSelector.uncheckedNodes()
+            if ShapeState(node).modes is None and not self.logic.hasModel(ResultState(node).source)
+        ]
+        self.choose(surfaces=self.settings.surfaces + subjects)
 
     def _build(self) -> None:
-        ui, surfaces = self.ui, self.ui.surfacesSelector.checkedNodes()
+        settings, surfaces = self.settings, self.settings.surfaces
         with self.working() as progress:
             shape = self.logic.build(
-                ui.folderEdit.currentPath if ui.sourceComboBox.currentIndex == 1 else surfaces,
-                ui.pointListsSelector.checkedNodes(),
-                ui.shapeSelector.currentNode(),
-                template=ui.templateEdit.text.strip() or None,
-                method=_METHODS[ui.methodComboBox.currentIndex],
-                grow=ui.growSpinBox.value,
-                landmarks_only=ui.landmarksOnlyCheckBox.checked,
+                settings.folder if settings.subjectsFrom == "folder" else surfaces,
+                settings.pointLists,
+                settings.shape,
+                template=settings.template or None,
+                method=settings.method,
+                grow=settings.growingRounds,
+                landmarks_only=settings.landmarksOnly,
                 progress=progress,
                 **self._statisticsOptions(),
             )
         for node in (*surfaces, *slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")):
-            if node in surfaces or node.GetNodeReference(SOURCE) in surfaces:  # they would hide the mean
+            if node in surfaces or ResultState(node).source in surfaces:  # they would hide the mean
                 node.SetDisplayVisibility(False)
         self._show(shape)
 
     def _update(self) -> None:
         with self.working() as progress:
-            self.logic.reanalyse(
-                self.ui.shapeSelector.currentNode(), progress=progress, **self._statisticsOptions()
-            )
+            self.logic.reanalyse(self.settings.shape, progress=progress, **self._statisticsOptions())
 
     def _statisticsOptions(self) -> dict[str, Any]:
-        ui = self.ui
+        settings = self.settings
         return {
-            "attributes": ui.attributesEdit.currentPath.strip() or None,
-            "groups": ui.groupsEdit.text.strip() or None,
-            "covariates": names_in(ui.covariatesEdit.text),
-            "person": ui.personEdit.text.strip() or None,
-            "modes": ui.modeCountSpinBox.value or None,
-            "remove_size": ui.removeSizeCheckBox.checked,
-            "smooth": ui.smoothCheckBox.checked,
-            "symmetric": ui.symmetricCheckBox.checked,
-            "trim": 0.0 if ui.trimCheckBox.checked else None,
+            "attributes": settings.attributes or None,
+            "groups": settings.groups or None,
+            "covariates": names_in(settings.covariates),
+            "person": settings.person or None,
+            "modes": settings.modeCount or None,
+            "remove_size": settings.removeSize,
+            "smooth": settings.smooth,
+            "symmetric": settings.symmetric,
+            "trim": 0.0 if settings.trim else None,
         }
 
     def _train(self) -> None:
-        paths = {
-            option: getattr(self.ui, f"{name}Edit").currentPath.strip() for name, option in _TRAINING.items()
-        }
+        settings, out = self.settings, self.settings.trainOut
         with self.working() as progress:
-            verdict = self.logic.train(**paths, own_only=self.ui.ownOnlyCheckBox.checked, progress=progress)
+            verdict = self.logic.train(
+                out,
+                ct=settings.trainCt,
+                mr=settings.trainMr,
+                faces=settings.trainFaces,
+                skulls=settings.trainSkulls,
+                attributes=settings.trainAttributes,
+                model=settings.trainBase,
+                own_only=settings.trainOwnOnly,
+                progress=progress,
+            )
         saved = _("Saved {path}. Choose it as the head model under Options in the other modules.")
-        self.ui.trainLabel.text = " ".join(
-            [saved.format(path=Path(paths["out"], "model.frmodel")), *verdict.warnings]
-        )
+        self.ui.trainLabel.text = " ".join([saved.format(path=Path(out, "model.frmodel")), *verdict.warnings])
 
     def _crossValidate(self) -> None:
         with self.working() as progress:
-            report = self.logic.crossValidate(self.ui.trainOutEdit.currentPath.strip(), progress=progress)
+            report = self.logic.crossValidate(self.settings.trainOut, progress=progress)
         self.ui.trainLabel.text = _("The tables and plots are in {path}.").format(path=report)
 
     def _exportResults(self) -> None:
         folder = qt.QFileDialog.getExistingDirectory(self.parent, _("Choose a folder for the results"))
         if folder:
             with self.working() as progress:
-                self.logic.exportResults(self.ui.shapeSelector.currentNode(), folder, progress)
+                self.logic.exportResults(self.settings.shape, folder, progress)
 
     def _show(self, shape: Node) -> None:
-        self.ui.shapeSelector.setCurrentNode(shape)
+        self.choose(shape=shape)
         shape.SetDisplayVisibility(True)
         centreViews()
 
     def _export(self, mean: bool) -> None:
-        node = self.logic.export(self.ui.shapeSelector.currentNode(), mean)
+        node = self.logic.export(self.settings.shape, mean)
         node.SetDisplayVisibility(False)
         showNotice(
             _("Added {name} to the scene, hidden. Show or save it from the Data module.").format(
@@ -273,7 +267,7 @@ class ModelBuildingWidget(Panel):
             self.parent, _("Save the model"), "model.frmodel", _("Models (*.frmodel);;statismo (*.h5)")
         )
         if path:
-            self.logic.save(self.ui.shapeSelector.currentNode(), path)
+            self.logic.save(self.settings.shape, path)
 
     def _load(self) -> None:
         path = qt.QFileDialog.getOpenFileName(
@@ -283,18 +277,18 @@ class ModelBuildingWidget(Panel):
             self._show(self.logic.load(path))
 
     def _fit(self) -> None:
-        ui, shape = self.ui, self.ui.shapeSelector.currentNode()
+        settings, shape = self.settings, self.settings.shape
         with self.working() as progress:
             fitted = self.logic.fitTo(
                 shape,
-                ui.targetSelector.currentNode(),
-                ui.fittedSelector.currentNode(),
-                landmarks=ui.targetPointsSelector.currentNode(),
-                complete=ui.completeCheckBox.checked,
-                covariates=values_in(ui.statedEdit.text),
+                settings.target,
+                settings.fitted,
+                landmarks=settings.targetPoints,
+                complete=settings.complete,
+                covariates=values_in(settings.targetCovariates),
                 progress=progress,
             )
-        ui.fittedSelector.setCurrentNode(fitted)
+        self.choose(fitted=fitted)
         shape.SetDisplayVisibility(False)
         centreViews()
 

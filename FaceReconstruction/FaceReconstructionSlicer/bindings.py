@@ -1,17 +1,15 @@
-"""Keeping a widget and a parameter node in step, so that its value is saved with the scene."""
+"""Each kind of widget as a value that can be read, shown and watched."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import qt
 
-from .inputs import Node
+from .state.fields import Node
 
-# For each kind of widget: the property that holds its value, and the signal that says it changed.
-_VALUES = {
+# For each plain widget: the property that holds its value, and the signal that says it changed.
+_PLAIN = {
     "QCheckBox": ("checked", "toggled(bool)"),
-    "QComboBox": ("currentIndex", "currentIndexChanged(int)"),
     "QLineEdit": ("text", "textChanged(QString)"),
     "QPlainTextEdit": ("plainText", "textChanged()"),
     "QSpinBox": ("value", "valueChanged(int)"),
@@ -20,61 +18,73 @@ _VALUES = {
 }
 
 
-class ValueBinding:
-    def __init__(self, widget: Any, changed: Callable[[], None]) -> None:
+class PlainBinding:
+    def __init__(self, widget: Any) -> None:
         self.widget = widget
-        self._property, signal = _VALUES[widget.className()]
-        self._default = getattr(widget, self._property)
-        widget.connect(signal, changed)
+        self._property, self.signal = _PLAIN[widget.className()]
 
-    def store(self, node: Node) -> None:
-        node.SetParameter(self.widget.name, json.dumps(getattr(self.widget, self._property)))
+    def read(self) -> Any:
+        value = getattr(self.widget, self._property)
+        return value.strip() if isinstance(value, str) else value
 
-    def restore(self, node: Node) -> None:
-        text = node.GetParameter(self.widget.name)
-        value = json.loads(text) if text else self._default
-        if getattr(self.widget, self._property) != value:
-            setattr(self.widget, self._property, value)
+    def show(self, value: Any) -> None:
+        setattr(self.widget, self._property, value)
+
+
+class ChoiceBinding:
+    """It fills the combo box, so that a row's caption and its value cannot part."""
+
+    signal = "currentIndexChanged(int)"
+
+    def __init__(self, widget: Any, captions: Mapping[Any, str]) -> None:
+        self.widget, self._values = widget, list(captions)
+        widget.addItems(list(captions.values()))
+
+    def read(self) -> Any:
+        return self._values[self.widget.currentIndex]
+
+    def show(self, value: Any) -> None:
+        """A choice that only a later release knows becomes the first."""
+        self.widget.currentIndex = self._values.index(value) if value in self._values else 0
 
 
 class NodeBinding:
-    def __init__(self, widget: Any, changed: Callable[[], None]) -> None:
+    signal = "currentNodeChanged(vtkMRMLNode*)"
+
+    def __init__(self, widget: Any) -> None:
         self.widget = widget
-        widget.connect("currentNodeChanged(vtkMRMLNode*)", changed)
 
-    def store(self, node: Node) -> None:
-        node.SetNodeReferenceID(self.widget.name, self.widget.currentNodeID or None)
+    def read(self) -> Node:
+        return self.widget.currentNode()
 
-    def restore(self, node: Node) -> None:
-        self.widget.setCurrentNodeID(node.GetNodeReferenceID(self.widget.name) or "")
+    def show(self, node: Node | None) -> None:
+        self.widget.setCurrentNodeID(node.GetID() if node else "")
 
 
 class CheckedNodesBinding:
-    def __init__(self, widget: Any, changed: Callable[[], None]) -> None:
+    signal = "checkedNodesChanged()"
+
+    def __init__(self, widget: Any) -> None:
         self.widget = widget
-        widget.connect("checkedNodesChanged()", changed)
 
-    def store(self, node: Node) -> None:
-        node.RemoveNodeReferenceIDs(self.widget.name)
-        for checked in self.widget.checkedNodes():
-            node.AddNodeReferenceID(self.widget.name, checked.GetID())
+    def read(self) -> list[Node]:
+        return list(self.widget.checkedNodes())
 
-    def restore(self, node: Node) -> None:
-        role = self.widget.name
-        wanted = {
-            node.GetNthNodeReferenceID(role, index) for index in range(node.GetNumberOfNodeReferences(role))
-        }
+    def show(self, nodes: list[Node]) -> None:
         for listed in (*self.widget.checkedNodes(), *self.widget.uncheckedNodes()):
-            self.widget.setCheckState(listed, qt.Qt.Checked if listed.GetID() in wanted else qt.Qt.Unchecked)
+            self.widget.setCheckState(listed, qt.Qt.Checked if listed in nodes else qt.Qt.Unchecked)
 
 
-Binding = ValueBinding | NodeBinding | CheckedNodesBinding
+Binding = PlainBinding | ChoiceBinding | NodeBinding | CheckedNodesBinding
 
 
-def bind(widget: Any, changed: Callable[[], None]) -> Binding:
-    """The parameter has the widget's name."""
-    if widget.className() == "qMRMLCheckableNodeComboBox":
-        return CheckedNodesBinding(widget, changed)
-    if widget.className() == "qMRMLNodeComboBox":
-        return NodeBinding(widget, changed)
-    return ValueBinding(widget, changed)
+def bindingOf(widget: Any, choices: Mapping[str, Mapping[Any, str]]) -> Binding:
+    """`choices` has the captions of each combo box, by the widget's name."""
+    match widget.className():
+        case "QComboBox":
+            return ChoiceBinding(widget, choices[widget.name])
+        case "qMRMLNodeComboBox":
+            return NodeBinding(widget)
+        case "qMRMLCheckableNodeComboBox":
+            return CheckedNodesBinding(widget)
+    return PlainBinding(widget)

@@ -7,7 +7,7 @@ from vtk.util.numpy_support import numpy_to_vtk
 from FaceReconstructionLib.geometry.vectors import Array
 
 from .inputs import Node
-from .outputs import recall, remember
+from .state.nodes import PaletteState
 
 
 def putHeatMap(node: Node, title: str, values: Array | None, limit: float | None = None) -> Node:
@@ -41,7 +41,7 @@ def _palette(signed: bool) -> Node:
     from FaceReconstructionLib.reports.pictures.shape_views import heat_colours
 
     for node in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
-        if recall(node, "Signed") is signed:
+        if PaletteState(node).signed is signed:
             return node
     node = slicer.mrmlScene.AddNewNodeByClass(
         "vtkMRMLColorTableNode", "Blue, white and red" if signed else "White and red"
@@ -50,5 +50,5 @@ def _palette(signed: bool) -> Node:
     node.SetNumberOfColors(255)
     for index, colour in enumerate(heat_colours(np.linspace(-signed, 1, 255), 1) / 255):
         node.SetColor(index, str(index), *colour, 1.0)
-    remember(node, "Signed", signed)
+    PaletteState(node).signed = signed
     return node

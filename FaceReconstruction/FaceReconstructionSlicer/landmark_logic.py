@@ -17,8 +17,9 @@ from FaceReconstructionLib.progress import Progress, silent
 from .application import showError
 from .background import requireMatch, runInBackground
 from .inputs import Node, landmarksFromNode, surfaceFromNode
-from .outputs import SOURCE, outputNode, putSurface, recall, remember, removeNode
+from .outputs import outputNode, putSurface, removeNode
 from .placement import Placement, addPoint, markPoint
+from .state.nodes import LandmarkedState
 from .texture_view import TextureView
 
 POINT_LIST = "vtkMRMLMarkupsFiducialNode"
@@ -47,7 +48,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         own = (
             node
             for node in slicer.util.getNodesByClass(POINT_LIST)
-            if node.GetNodeReference(SOURCE) is surface
+            if LandmarkedState(node).source is surface
         )
         points = (
             points
@@ -55,7 +56,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
             or outputNode(None, POINT_LIST, f"{surface.GetName()} landmarks", surface)
         )
         for node in (surface, points):  # no longer saved to a folder, so no longer to be swept away
-            remember(node, "FromFolder", False)
+            LandmarkedState(node).fromFolder = False
         return self._begin(surface, points, wanted, self._notify)
 
     def stop(self) -> None:
@@ -112,7 +113,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         if self.placement is not placement:
             raise lib.Cancelled
         found = answer.landmarks
-        remember(placement.points, "Verdict", answer.verdict)
+        LandmarkedState(placement.points).verdict = answer.verdict
         placement.fill(
             found, [found.names.index(label) if label in found.names else -1 for label in own.names]
         )
@@ -186,14 +187,14 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
             raise lib.InputError(_("{path} could not be read as landmarks.").format(path=saved))
         for className in ("vtkMRMLModelNode", POINT_LIST):
             for node in slicer.util.getNodesByClass(className):
-                if recall(node, "FromFolder"):
+                if LandmarkedState(node).fromFolder:
                     removeNode(node)
         surface = putSurface(outputNode(None, "vtkMRMLModelNode", name), shape)
         surface.SetName(name)
         points.SetName(f"{name} landmarks")
         slicer.mrmlScene.AddNode(points)
         for node in (surface, points):
-            remember(node, "FromFolder", True)
+            LandmarkedState(node).fromFolder = True
         path = saved or mesh.with_name(f"{name}.mrk.json")
 
         def saveAndNotify() -> None:
@@ -207,7 +208,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         return points
 
     def _begin(self, surface: Node, points: Node, wanted: Sequence[Any], changed: Callable[[], None]) -> Node:
-        points.SetNodeReferenceID(SOURCE, surface.GetID())
+        LandmarkedState(points).source = surface
         points.CreateDefaultDisplayNodes()
         present = landmarksFromNode(points).names
         for point in wanted:

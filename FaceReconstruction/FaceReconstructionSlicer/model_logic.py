@@ -1,7 +1,8 @@
 """What Model Building does, without its panel."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,12 @@ from FaceReconstructionLib.progress import Progress, silent
 from .background import ensurePackage, requireMatch, resolved, runInBackground
 from .heat_maps import putHeatMap
 from .inputs import Node, landmarksFromNode, surfaceFromNode
-from .outputs import SKIN_COLOUR, SOURCE, checkOutputs, outputNode, putSurface, recall, remember
+from .outputs import SKIN_COLOUR, checkOutputs, outputNode, putSurface
 from .plots import putChart
-from .stored_models import MODEL, STUDY, removeUnusedModels, storedModel, storeModel
+from .state.nodes import ResultState, ShapeState, StoredModelState, SurfaceFitState
+from .stored_models import removeUnusedModels, storedModel, storeModel
 
 _SURFACE, _POINT_LIST = "vtkMRMLModelNode", "vtkMRMLMarkupsFiducialNode"
-_SCANS = "FaceReconstruction.Scans"
-_SUBJECT, _SUBJECT_SCAN = "FaceReconstruction.Subject", "FaceReconstruction.SubjectScan"
 _FIT_COLOUR = (0.95, 0.5, 0.3)
 PLOTS = ("scores", "groups", "variance", "compactness", "generalisation", "specificity")
 
@@ -63,10 +63,8 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             specimens = [self._specimen(node, ()) for node in pointLists]
         study = runInBackground(BuildJob(tuple(specimens), folder, earlier, _plain(options)), progress)
         shape = self._adoptStudy(study, shape, nodes[0] if nodes else None)
-        remember(shape, "Folder", folder)
-        shape.RemoveNodeReferenceIDs(_SCANS)
-        for node in filter(slicer.mrmlScene.IsNodePresent, nodes):
-            shape.AddNodeReferenceID(_SCANS, node.GetID())
+        state = ShapeState(shape)
+        state.folder, state.scans = folder, list(filter(slicer.mrmlScene.IsNodePresent, nodes))
         return shape
 
     def reanalyse(self, shape: Node, *, progress: Progress = silent, **options: Any) -> Node:
@@ -87,9 +85,8 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             ensurePackage("h5py")
         contents = _written(write_surface_model, lib.read_surface_model(path))
         shape = outputNode(shape, _SURFACE, path.stem)
-        self._store(shape, MODEL, "SurfaceModel", contents)
-        self._store(shape, STUDY, "Study", None)
-        remember(shape, "Verdict", None)
+        self._store(shape, contents, None)
+        ShapeState(shape).verdict = None
         return self.reset(shape)
 
     def save(self, shape: Node, path: str | Path) -> None:
@@ -128,7 +125,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         """The library's `SurfaceModel` behind a shape."""
         if not self.hasModel(shape):
             raise lib.InputError(_("{name} is not the shape of a built model.").format(name=shape.GetName()))
-        return storedModel(shape.GetNodeReference(MODEL), lib.read_surface_model)
+        return storedModel(ShapeState(shape).model, lib.read_surface_model)
 
     def studyOf(self, shape: Node) -> Any:
         """The library's `Study` behind a shape."""
@@ -136,35 +133,45 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             raise lib.InputError(
                 _("{name} has no subjects. Build it, or load its study.").format(name=shape.GetName())
             )
-        return storedModel(shape.GetNodeReference(STUDY), lib.read_study)
+        return storedModel(ShapeState(shape).study, lib.read_study)
 
     def hasModel(self, shape: Node | None) -> bool:
-        return shape is not None and bool(recall(shape.GetNodeReference(MODEL), "SurfaceModel"))
+        return StoredModelState(ShapeState(shape).model).surfaceModel
 
     def hasStudy(self, shape: Node | None) -> bool:
-        return shape is not None and shape.GetNodeReference(STUDY) is not None
+        return ShapeState(shape).study is not None
 
     def setModes(self, shape: Node, sds: Sequence[float] = ()) -> Node:
         """Show the shape at so many standard deviations along the first modes."""
-        return self._redraw(shape, Modes=[float(sd) for sd in sds])
+        with self._redrawing(shape) as state:
+            state.modes = [float(sd) for sd in sds]
+        return shape
 
     def setAttribute(self, shape: Node, name: str | None, value: float | str = 0) -> Node:
         """Move the shape along its regression on one attribute, or with None along none."""
-        return self._redraw(shape, Attribute={self.modelOf(shape).trend(name).name: value} if name else {})
+        with self._redrawing(shape) as state:
+            state.attribute = {self.modelOf(shape).trend(name).name: value} if name else {}
+        return shape
 
     def setPlace(self, shape: Node, place: float | None) -> Node:
         """Move it to a place on the line between two groups, whose means are at -1 and +1."""
-        return self._redraw(shape, Place=place)
+        with self._redrawing(shape) as state:
+            state.place = place
+        return shape
 
     def setHeatMap(self, shape: Node, wanted: bool = True) -> Node:
         """Colour it by the difference between the two groups."""
-        return self._redraw(shape, Difference=bool(wanted))
+        with self._redrawing(shape) as state:
+            state.difference = bool(wanted)
+        return shape
 
     def sample(self, shape: Node, seed: int) -> Node:
         return self.setModes(shape, self.modelOf(shape).random_sds(seed))
 
     def reset(self, shape: Node) -> Node:
-        return self._redraw(shape, Modes=[], Attribute={}, Place=None, Difference=False)
+        with self._redrawing(shape) as state:
+            state.modes, state.attribute, state.place, state.difference = [], {}, None, False
+        return shape
 
     def setWireframe(self, shape: Node, wanted: bool = True) -> Node:
         display = shape.GetDisplayNode()
@@ -175,12 +182,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def export(self, shape: Node, mean: bool = False) -> Node:
         """A new, ordinary model node with the shape on display, or with the mean."""
-        model = self.modelOf(shape)
-        surface = (
-            model.surface()
-            if mean
-            else model.surface(*(recall(shape, key) for key in ("Modes", "Attribute", "Place")))
-        )
+        surface = self.modelOf(shape).surface() if mean else self._surfaceOf(shape)
         node = outputNode(None, _SURFACE, f"{shape.GetName()} {'mean' if mean else 'copy'}", shape)
         node.SetAndObserveTransformNodeID(shape.GetTransformNodeID())
         return putSurface(node, surface)
@@ -204,13 +206,13 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         study = self.studyOf(shape)
         missing, scan = ~study.subject(name).registration.covered, self._scanOf(shape, name)
         to_model, own = alignment_of(study, study.table.ids.index(name)), study.corresponded[name]
-        node = putSurface(
-            self._companion(shape, _SUBJECT, f"{name} matched"), own.moved_to(to_model(own.vertices))
-        )
+        state = ShapeState(shape)
+        node = state.subject = self._companion(shape, state.subject, f"{name} matched")
+        putSurface(node, own.moved_to(to_model(own.vertices)))
         putHeatMap(node, _("Estimated"), drawn_values(own, missing) if missing.any() else None, 1)
         self._showOnly(shape, node)
         if scan is not None:
-            around = self._companion(shape, _SUBJECT_SCAN, f"{name} scan")
+            around = state.subjectScan = self._companion(shape, state.subjectScan, f"{name} scan")
             putSurface(around, scan.moved_to(to_model(scan.vertices)), SKIN_COLOUR, 0.3).SetDisplayVisibility(
                 True
             )
@@ -264,53 +266,57 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             notes.append(
                 text.format(group=answer.group.group, place=answer.group.place, first=first, second=second)
             )
-        remember(fitted, "Verdict", answer.verdict.noting(notes))
-        remember(fitted, "Modes", answer.scores.tolist())
-        remember(fitted, "Group", answer.group)
+        state = SurfaceFitState(fitted)
+        state.verdict, state.modes, state.group = (
+            answer.verdict.noting(notes),
+            answer.scores.tolist(),
+            answer.group,
+        )
         if target is not None and slicer.mrmlScene.IsNodePresent(target):
             target.CreateDefaultDisplayNodes()
             target.SetDisplayVisibility(True)
             target.GetDisplayNode().SetOpacity(0.4)
         return fitted
 
-    def _redraw(self, shape: Node, **changes: Any) -> Node:
+    def _surfaceOf(self, shape: Node) -> Any:
+        state = ShapeState(shape)
+        return self.modelOf(shape).surface(state.modes or (), state.attribute, state.place)
+
+    @contextmanager
+    def _redrawing(self, shape: Node) -> Iterator[ShapeState]:
         from FaceReconstructionLib.geometry.meshing.beads import drawn_values
 
-        model = self.modelOf(shape)
-        state = {key: recall(shape, key) for key in ("Modes", "Attribute", "Place", "Difference")} | changes
-        surface = model.surface(state["Modes"] or (), state["Attribute"], state["Place"])
-        difference = drawn_values(surface, model.group_difference()) if state["Difference"] else None
+        model, state = self.modelOf(shape), ShapeState(shape)
+        with state.undoneOnError():
+            yield state
+            surface = self._surfaceOf(shape)
+            difference = drawn_values(surface, model.group_difference()) if state.difference else None
         putHeatMap(putSurface(shape, surface), _("Difference (mm)"), difference)
-        for key, value in changes.items():
-            remember(shape, key, value)
-        return shape
 
     def _adoptStudy(self, study: Any, shape: Node | None, source: Node | None) -> Node:
         from FaceReconstructionLib.io.models.files import write_surface_model
         from FaceReconstructionLib.workflows.results.study import write_study
 
         shape = outputNode(shape, _SURFACE, "Shape", source)
-        self._store(shape, MODEL, "SurfaceModel", _written(write_surface_model, study.model))
-        self._store(shape, STUDY, "Study", _written(write_study, study))
-        remember(shape, "Verdict", study.verdict)
+        self._store(shape, _written(write_surface_model, study.model), _written(write_study, study))
+        ShapeState(shape).verdict = study.verdict
         return self.showShape(self.reset(shape))
 
-    def _store(self, shape: Node, role: str, kind: str, contents: bytes | None) -> None:
-        name = f"{shape.GetName()} {'model' if role == MODEL else 'study'}"
-        shape.SetNodeReferenceID(role, storeModel(contents, kind, name).GetID() if contents else None)
+    def _store(self, shape: Node, model: bytes, study: bytes | None) -> None:
+        state = ShapeState(shape)
+        state.model = storeModel(model, "SurfaceModel", f"{shape.GetName()} model")
+        state.study = storeModel(study, "Study", f"{shape.GetName()} study") if study else None
         removeUnusedModels()
 
-    def _companion(self, shape: Node, role: str, name: str) -> Node:
-        node = outputNode(shape.GetNodeReference(role), _SURFACE, name, shape)
+    def _companion(self, shape: Node, earlier: Node | None, name: str) -> Node:
+        node = outputNode(earlier, _SURFACE, name, shape)
         node.SetName(name)
         node.SetAndObserveTransformNodeID(shape.GetTransformNodeID())
-        shape.SetNodeReferenceID(role, node.GetID())
         return node
 
     def _showOnly(self, shape: Node, shown: Node) -> None:
-        for node in filter(
-            None, (shape, shape.GetNodeReference(_SUBJECT), shape.GetNodeReference(_SUBJECT_SCAN))
-        ):
+        state = ShapeState(shape)
+        for node in filter(None, (shape, state.subject, state.subjectScan)):
             node.SetDisplayVisibility(node is shown)
 
     def _scanOf(self, shape: Node, name: str) -> Any:
@@ -318,11 +324,10 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         from FaceReconstructionLib.io.meshes.reading import MESH_SUFFIXES, read_surface
         from FaceReconstructionLib.io.subject_folder import files_by_subject
 
-        for index in range(shape.GetNumberOfNodeReferences(_SCANS)):
-            node = shape.GetNthNodeReference(_SCANS, index)
-            if node is not None and node.GetName() == name and node.IsA(_SURFACE):
+        for node in ShapeState(shape).scans:
+            if node.GetName() == name and node.IsA(_SURFACE):
                 return surfaceFromNode(node)
-        folder = recall(shape, "Folder")
+        folder = ShapeState(shape).folder
         meshes = files_by_subject(Path(folder), MESH_SUFFIXES) if folder and Path(folder).is_dir() else {}
         return read_surface(meshes[name]) if name in meshes else None
 
@@ -331,7 +336,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         if node.IsA(_POINT_LIST):
             return lib.Specimen(name.removesuffix(" landmarks"), None, landmarksFromNode(node))
         lists = pointLists or slicer.util.getNodesByClass(_POINT_LIST)
-        own = [points for points in lists if points.GetNodeReference(SOURCE) is node]
+        own = [points for points in lists if ResultState(points).source is node]
         # Slicer appends _1 when it loads NAME.mrk.json after NAME.ply.
         own = own or [
             points for points in lists if points.GetName() in (name, f"{name}_1", f"{name} landmarks")

@@ -1,7 +1,7 @@
 """What every module's panel does: follow the scene, run work with Cancel, and explain itself."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from html import escape
 from typing import Any
@@ -17,10 +17,13 @@ import FaceReconstructionLib as lib
 from FaceReconstructionLib.progress import Progress
 
 from .application import showError
-from .bindings import NodeBinding, bind
+from .bindings import NodeBinding, bindingOf
 from .inputs import Node
-from .outputs import SOURCE, verdictOf
+from .old_bindings import bind
 from .scene_watch import watchScene
+from .state.fields import State
+from .state.nodes import ResultState
+from .state.settings import SETTINGS
 
 _QUALITY_COLOURS = {"good": "#2e9e50", "check": "#d08000", "failed": "#d0342c"}
 
@@ -43,12 +46,13 @@ def headModelPath(pathEdit: Any) -> str | None:
 
 
 class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
-    """A subclass sets `logicClass` and `saved`, and writes `connectWidgets`, `refresh` and `useSample`.
+    """A subclass sets `logicClass`, and writes `connectWidgets`, `refresh` and `useSample`.
 
     Its .ui file has a `statusLabel`, a `sampleButton`, a `progressBar` and a `cancelButton`.
     """
 
     logicClass: type
+    settings: Any  # the module's own `State`, which follows the widgets
     saved: tuple[str, ...] = ()  # the widgets whose values are kept in the scene
 
     def __init__(self, parent: Any = None) -> None:
@@ -66,18 +70,29 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.form.setMRMLScene(slicer.mrmlScene)
         self.logic = self.logicClass()
         self._toolTips = {name: w.toolTip for name, w in vars(self.ui).items() if w.inherits("QWidget")}
-        self._bindings = {name: bind(getattr(self.ui, name), self._storer(name)) for name in self.saved}
+        self._old = {name: bind(getattr(self.ui, name), self._storer(name)) for name in self.saved}
+        self.settings, choices = SETTINGS.get(self.moduleName, State)(None), self.choices()
+        self._bindings = {
+            field.name: bindingOf(getattr(self.ui, field.widget), choices) for field in self.settings.fields()
+        }
+        for name, binding in self._bindings.items():
+            binding.widget.connect(binding.signal, self._follower(name))
         self.ui.cancelButton.connect("clicked()", self.cancel)
         self._showProgress(False)
         self.onClick(self.ui.sampleButton, self._trySample)
         self.connectWidgets()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._deselect, priority=100)
-        self.addObserver(scene, scene.StartCloseEvent, self._release)
-        self.addObserver(scene, scene.StartImportEvent, self._release)
-        self.addObserver(scene, scene.EndCloseEvent, self.restore)
-        self.addObserver(scene, scene.EndImportEvent, self.restore)
+        # Selectors rebuild their lists on these events too, so the panel lets go first and returns last.
+        for event in (scene.StartCloseEvent, scene.StartImportEvent):
+            self.addObserver(scene, event, self._release, priority=100)
+        for event in (scene.EndCloseEvent, scene.EndImportEvent):
+            self.addObserver(scene, event, self.restore, priority=-100)
         self.restore()
+
+    def choices(self) -> Mapping[str, Mapping[Any, str]]:
+        """For each setting's combo box, its values with their captions."""
+        return {}
 
     def connectWidgets(self) -> None:
         raise NotImplementedError
@@ -91,7 +106,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         raise NotImplementedError
 
     def changed(self, name: str) -> None:
-        """Called when one of the `saved` widgets has been changed, but not while they are restored."""
+        """Called when a setting has been changed, but not while they are restored."""
 
     def released(self) -> None:
         """Called when the scene or the module is about to go: let go of every node."""
@@ -107,10 +122,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         """Set the widgets from the scene's parameter node."""
         if slicer.mrmlScene.IsImporting() or slicer.mrmlScene.IsClosing():
             return
-        self.parameters = self.logic.getParameterNode()
+        self.settings.node = self.parameters = self.logic.getParameterNode()
         with self.quietly():
-            for binding in self._bindings.values():
-                binding.restore(self.parameters)
+            for old in self._old.values():
+                old.restore(self.parameters)
+            for name, binding in self._bindings.items():
+                if binding.read() != getattr(self.settings, name):
+                    binding.show(getattr(self.settings, name))
+                    setattr(self.settings, name, binding.read())  # a slider has its ends
         self.refresh()
 
     @contextmanager
@@ -125,19 +144,37 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _deselect(self, scene: Any, event: str, node: Node) -> None:
         """Left alone, a selector would move on to a neighbour, which the next run would overwrite."""
-        for binding in self._bindings.values():
-            if isinstance(binding, NodeBinding) and binding.widget.currentNode() is node:
+        for binding in (*self._bindings.values(), *self._old.values()):
+            if type(binding).__name__ == NodeBinding.__name__ and binding.widget.currentNode() is node:
                 binding.widget.setCurrentNode(None)
 
     def _release(self, *event: Any) -> None:
         self.cancel()
         self.released()
-        self.parameters = None
+        self.settings.node = self.parameters = None
+
+    def choose(self, **values: Any) -> None:
+        """Change settings as the user would, through their widgets."""
+        for name, value in values.items():
+            self._bindings[name].show(value)
+
+    def _follower(self, name: str) -> Callable[[], None]:
+        def follow() -> None:
+            value = self._bindings[name].read()
+            # A selector repeats its signal when a node is renamed, or one above it is removed.
+            if self.settings.node is None or self.restoring or value == getattr(self.settings, name):
+                return
+            setattr(self.settings, name, value)
+            with self.explainingErrors():
+                self.changed(name)
+            self.refresh()
+
+        return follow
 
     def _storer(self, name: str) -> Callable[[], None]:
         def store() -> None:
             if self.parameters is not None and not self.restoring:
-                self._bindings[name].store(self.parameters)
+                self._old[name].store(self.parameters)
                 with self.explainingErrors():
                     self.changed(name)
                 self.refresh()
@@ -204,11 +241,11 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         """So that a run on the next patient does not replace the last one's results."""
         for selector in selectors:
             output = selector.currentNode()
-            if output is not None and output.GetNodeReference(SOURCE) not in (None, source):
+            if output is not None and ResultState(output).source not in (None, source):
                 selector.setCurrentNode(None)
 
     def showVerdict(self, node: Node | None, lead: str = "") -> None:
-        verdict, text = verdictOf(node), escape(lead)
+        verdict, text = ResultState(node).verdict, escape(lead)
         if verdict is not None:
             grades = {"good": _("good"), "check": _("check the result"), "failed": _("failed")}
             grade = f'<b style="color:{_QUALITY_COLOURS[verdict.quality]}">{grades[verdict.quality]}</b>'

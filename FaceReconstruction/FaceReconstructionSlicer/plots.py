@@ -7,7 +7,8 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
 from .inputs import Node
-from .outputs import SOURCE, outputNode, removeNode
+from .outputs import outputNode, removeNode
+from .state.nodes import ResultState
 
 SELECTED = "dataSelected(vtkStringArray*,vtkCollection*)"
 _SUBJECT = "Subject"
@@ -20,7 +21,7 @@ def putChart(chart: Any, source: Node) -> Node:
     own = (
         node
         for node in slicer.util.getNodesByClass("vtkMRMLPlotChartNode")
-        if node.GetNodeReference(SOURCE) is source
+        if ResultState(node).source is source
     )
     node = next(own, None) or outputNode(None, "vtkMRMLPlotChartNode", f"{source.GetName()} plot", source)
     earlier = [node.GetNthPlotSeriesNode(index) for index in range(node.GetNumberOfPlotSeriesNodes())]

@@ -1,9 +1,11 @@
 """Upkeep of the scene that must not wait for one of our panels to be opened."""
 
 from functools import cache
+from typing import Any
 
 import slicer
 
+from .state.migration import migrateSettings
 from .stored_models import hideStoredModels, removeUnusedModels
 
 
@@ -11,6 +13,11 @@ from .stored_models import hideStoredModels, removeUnusedModels
 def watchScene() -> None:
     """Each module calls this as it is loaded, and the first call counts."""
     scene = slicer.mrmlScene
-    scene.AddObserver(scene.EndImportEvent, hideStoredModels, 100)  # before Slicer builds its tree
+    scene.AddObserver(scene.EndImportEvent, _migrate, 100)  # before the panels and the tree read the scene
     scene.AddObserver(scene.NodeRemovedEvent, removeUnusedModels)
+    _migrate()
+
+
+def _migrate(*event: Any) -> None:
+    migrateSettings()
     hideStoredModels()

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 import slicer
 
 from .inputs import Node
-from .outputs import recall, remember, removeNode
+from .outputs import removeNode
+from .state.nodes import ShapeState, StoredModelState
 
 T = TypeVar("T")
 MODEL = "FaceReconstruction.Model"
 """The reference from a result to the text node that holds its model."""
-STUDY = "FaceReconstruction.Study"
 _NOT_IN_TREE = slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName()
 
 
@@ -25,7 +25,7 @@ def storeModel(contents: bytes, kind: str, name: str) -> Node:
     """The scene's node for a model file's contents; the same file is stored only once."""
     digest = hashlib.sha256(contents).hexdigest()
     for node in _storedModels():
-        if recall(node, "Digest") == digest:
+        if StoredModelState(node).digest == digest:
             return node
     node = slicer.vtkMRMLTextNode()
     node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
@@ -33,11 +33,11 @@ def storeModel(contents: bytes, kind: str, name: str) -> Node:
     node.SetText(base64.encodebytes(contents).decode())
     node.SetAttribute(f"FaceReconstruction.{kind}", "1")
     node.SetAttribute(_NOT_IN_TREE, "1")  # there its whole text is its tooltip, which freezes Slicer
-    remember(node, "Digest", digest)
+    StoredModelState(node).digest = digest
     return slicer.mrmlScene.AddNode(node)
 
 
-def hideStoredModels(*event: Any) -> None:
+def hideStoredModels() -> None:
     """Scenes of release 0.1 have them in the Data module's tree."""
     for node in _storedModels():
         node.SetAttribute(_NOT_IN_TREE, "1")  # the tree's filter reads this as it adds rows
@@ -52,13 +52,15 @@ def removeUnusedModels(*event: Any) -> None:
     if scene.IsClosing() or scene.IsImporting() or scene.IsRestoring():
         return
     for stored in _storedModels():
-        users = slicer.util.getNodesByClass("vtkMRMLModelNode")
-        if not any(user.GetNodeReference(role) is stored for user in users for role in (MODEL, STUDY)):
+        users = map(
+            ShapeState, slicer.util.getNodesByClass("vtkMRMLModelNode")
+        )  # a face's model has the same role
+        if not any(stored in (user.model, user.study) for user in users):
             removeNode(stored)
 
 
 def _storedModels() -> list[Node]:
-    return [node for node in slicer.util.getNodesByClass("vtkMRMLTextNode") if recall(node, "Digest")]
+    return [node for node in slicer.util.getNodesByClass("vtkMRMLTextNode") if StoredModelState(node).digest]
 
 
 def modelContents(node: Node) -> bytes:
@@ -67,7 +69,7 @@ def modelContents(node: Node) -> bytes:
 
 def storedModel(node: Node, read: Callable[[Path | bytes], T]) -> T:
     """The model in a node, parsed once however often a slider asks for it."""
-    slot = _slot(recall(node, "Digest"))
+    slot = _slot(StoredModelState(node).digest)
     if not slot:
         slot.append(read(modelContents(node)))
     return slot[0]

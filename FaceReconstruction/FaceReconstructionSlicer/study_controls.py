@@ -1,19 +1,23 @@
 """The parts of Model Building's panel that explore a study: its subjects, attributes, groups and plots."""
 
+import math
 from typing import Any
 
 from slicer.i18n import tr as _
 
 from .inputs import Node
-from .model_logic import PLOTS
-from .outputs import recall
 from .panel import Panel
 from .plots import SELECTED, chosenSubject, showChart
+from .state.nodes import ShapeState
+from .state.settings import ModelBuildingSettings
+
+_SLIDER_STEPS = 50
 
 
 class StudyControls:
     def __init__(self, panel: Panel) -> None:
         self._panel, self._ui, self._logic = panel, panel.ui, panel.logic
+        self._settings: ModelBuildingSettings = panel.settings
         self._listed: tuple[Any, Any] = (None, None)  # the model and the study that the lists show
         self._names: list[str] = []
         self._chart: Node | None = None
@@ -31,7 +35,7 @@ class StudyControls:
 
     @property
     def _shape(self) -> Node:
-        return self._ui.shapeSelector.currentNode()
+        return self._settings.shape
 
     def release(self) -> None:
         if self._plotView is not None:
@@ -39,17 +43,17 @@ class StudyControls:
         self._chart = self._plotView = None
 
     def refresh(self, model: Any) -> None:
-        from_study = self._logic.studyOf(self._shape) if model and self._logic.hasStudy(self._shape) else None
+        study = self._logic.studyOf(self._shape) if model and self._logic.hasStudy(self._shape) else None
         ui, allow, contrast = self._ui, self._panel.allow, model and model.contrast
         with self._panel.quietly():
-            if self._listed != (model, from_study):
-                self._listed = model, from_study
-                self._fillLists(model, from_study)
+            if self._listed != (model, study):
+                self._listed = model, study
+                self._fillLists(model, study)
             self._showAttribute(model)
-            ui.placeSlider.value = recall(self._shape, "Place") or 0
-            ui.heatMapCheckBox.checked = bool(contrast and recall(self._shape, "Difference"))
+            ui.placeSlider.value = ShapeState(self._shape).place or 0
+            ui.heatMapCheckBox.checked = bool(contrast and ShapeState(self._shape).difference)
         built = (model, _("Build or load a model first."))
-        hasStudy = (from_study, _("Build a model or load a study first."))
+        hasStudy = (study, _("Build a model or load a study first."))
         grouped = (contrast, _("Build with a table that has two groups first."))
         allow(ui.attributeComboBox, built)
         allow(
@@ -59,8 +63,9 @@ class StudyControls:
         )
         allow(ui.placeSlider, built, grouped)
         allow(ui.heatMapCheckBox, built, grouped)
-        allow(ui.plotButton, hasStudy, *[grouped] * (PLOTS[ui.plotComboBox.currentIndex] == "groups"))
-        ui.scoreModesFrame.visible = PLOTS[ui.plotComboBox.currentIndex] == "scores"
+        plot = self._settings.plot
+        allow(ui.plotButton, hasStudy, grouped if plot == "groups" else hasStudy)
+        ui.scoreModesFrame.visible = plot == "scores"
 
     def _fillLists(self, model: Any, study: Any) -> None:
         ui, self._names = self._ui, []
@@ -83,7 +88,7 @@ class StudyControls:
         )
 
     def _showAttribute(self, model: Any) -> None:
-        ui, chosen = self._ui, recall(self._shape, "Attribute") if model else None
+        ui, chosen = self._ui, ShapeState(self._shape).attribute if model else None
         ui.attributeLabel.text = ""
         if not chosen:
             ui.attributeComboBox.currentIndex = 0
@@ -91,9 +96,10 @@ class StudyControls:
         ((name, value),) = chosen.items()
         trend, slider = model.trend(name), ui.attributeSlider
         ui.attributeComboBox.currentIndex = 1 + model.trends.index(trend)
-        slider.decimals = 0 if trend.high - trend.low > 50 else 2 if trend.high - trend.low > 0.5 else 5
+        step = (trend.high - trend.low) / _SLIDER_STEPS
+        slider.decimals = max(0, 1 - math.floor(math.log10(step or 1)))  # two digits of a step
         slider.minimum, slider.maximum = min(trend.low, slider.maximum), trend.high
-        slider.minimum, slider.singleStep, slider.value = trend.low, (trend.high - trend.low) / 50, value
+        slider.minimum, slider.singleStep, slider.value = trend.low, step, value
         ends = _("0 is {}, 1 is {}. ").format(*trend.labels) if trend.labels else ""
         ui.attributeLabel.text = ends + _("It explains {:.1%} of the variance; p = {:.3f}.").format(
             trend.explained, trend.p_value
@@ -126,11 +132,9 @@ class StudyControls:
             self._logic.showShape(self._logic.setPlace(self._shape, place))
 
     def _plot(self) -> None:
-        ui = self._ui
+        settings = self._settings
         self.release()
-        self._chart = self._logic.plot(
-            self._shape, PLOTS[ui.plotComboBox.currentIndex], (ui.acrossSpinBox.value, ui.upSpinBox.value)
-        )
+        self._chart = self._logic.plot(self._shape, settings.plot, (settings.modeAcross, settings.modeUp))
         self._plotView = showChart(self._chart)
         if self._plotView is not None:
             self._plotView.connect(SELECTED, self._pointsChosen)

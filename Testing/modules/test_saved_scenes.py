@@ -1,8 +1,14 @@
 """What is kept in a scene, and scenes that earlier releases saved."""
 
+import json
 from pathlib import Path
 
+import numpy as np
+import pytest
 import slicer
+from scene_tools import vertices
+
+from FaceReconstructionLib import InputError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
 
@@ -29,3 +35,69 @@ def test_an_old_scenes_models_leave_the_tree_though_no_panel_was_opened(host):
     assert host.scene.ReadFromMRB(str(FIXTURES / "scene.mrb"), True)
     assert stored_models() == ["Head model (head)", "Shape model", "Shape study"]
     assert host.longest_tooltip() == 0 and not host.panels
+
+
+def shown(widget):
+    match widget.className():
+        case "QComboBox":
+            return widget.currentText
+        case "qMRMLNodeComboBox":
+            return widget.currentNode().GetName()
+        case "qMRMLCheckableNodeComboBox":
+            return [node.GetName() for node in widget.checkedNodes()]
+        case "qMRMLSegmentSelectorWidget":
+            return widget.currentSegmentID()
+        case "QCheckBox":
+            return widget.checked
+    return next(
+        getattr(widget, name)
+        for name in ("value", "currentPath", "plainText", "text")
+        if hasattr(widget, name)
+    )
+
+
+@pytest.mark.parametrize("panels_first", [False, True])
+def test_every_setting_of_an_old_scene_is_shown_and_survives_saving(host, tmp_path, panels_first):
+    """Release 0.1 saved this scene with every widget off its default, and what each showed."""
+    known = json.loads((FIXTURES / "settings.json").read_text())
+
+    def everything():
+        panels = {module: host.select(module) for module in known}
+        return {
+            module: {name: shown(getattr(ui, name)) for name in known[module]}
+            for module, ui in panels.items()
+        }
+
+    for module in known if panels_first else ():
+        host.select(module)
+    assert host.scene.ReadFromMRB(str(FIXTURES / "settings.mrb"), not panels_first)
+    assert everything() == known
+    host.reopen_scene(tmp_path / "scene.mrb")
+    assert everything() == known
+    settings = host.panels["ModelBuilding"].settings
+    assert (settings.method, settings.plot, settings.node.GetParameterCount()) == (
+        "hutton",
+        "generalisation",
+        0,
+    )
+
+
+def test_a_saved_choice_keeps_its_meaning_when_its_list_is_reordered(host, tmp_path, monkeypatch):
+    host.select("Landmarking").protocolComboBox.currentText = "Skull: sixteen points"
+    assert host.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    panel = host.panels["Landmarking"]
+    backwards = {"protocolComboBox": dict(reversed(panel.choices()["protocolComboBox"].items()))}
+    monkeypatch.setattr(type(panel), "choices", lambda self: backwards)
+    host.unload("Landmarking")
+    assert host.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    box = host.select("Landmarking").protocolComboBox
+    assert (box.currentIndex, box.currentText) == (2, "Skull: sixteen points")
+
+
+def test_a_value_that_is_refused_is_not_kept(host):
+    logic = host.panel("ModelBuilding").logic
+    shape = logic.setModes(logic.load(FIXTURES / "study.frstudy"), [2])
+    before = vertices(shape)
+    with pytest.raises(InputError, match="99 values"):
+        logic.setModes(shape, [1] * 99)
+    assert np.array_equal(vertices(logic.setHeatMap(shape)), before)

@@ -96,17 +96,19 @@ class qMRMLNodeComboBox(StandIn, QtWidgets.QWidget):
 
     def __init__(self, parent=None):
         super().__init__(parent)
-        self.scene, self.node, self.observer, self.box = None, None, None, QtWidgets.QComboBox()
+        self.scene, self.node, self.observers, self.box = None, None, [], QtWidgets.QComboBox()
         self.lay_out(self.box)
         self.setEnabled(False)
 
     def setMRMLScene(self, scene):
-        if self.scene:
-            self.scene.RemoveObserver(self.observer)
+        while self.observers:
+            self.scene.RemoveObserver(self.observers.pop())
         self.scene = scene
         self.setEnabled(scene is not None)
         if scene:
-            self.observer = scene.AddObserver(scene.NodeRemovedEvent, self._removed)
+            self.observers.append(scene.AddObserver(scene.NodeRemovedEvent, self._removed))
+            # Observers of equal priority run in no promised order, so this takes the unlucky one.
+            self.observers.append(scene.AddObserver(scene.EndImportEvent, self._imported, -1))
             self.setCurrentNode(None if self.noneEnabled else next(iter(self.nodes()), None))
 
     def nodes(self):
@@ -121,6 +123,10 @@ class qMRMLNodeComboBox(StandIn, QtWidgets.QWidget):
     def _removed(self, *event):
         if self.node is not None and self.node not in self.nodes():
             self.setCurrentNode(next(reversed(self.nodes()), None))  # a neighbour, and not None
+
+    def _imported(self, *event):
+        """The real list is built anew, and forgets what was chosen."""
+        self.setCurrentNode(None)
 
     def currentNode(self):
         return self.node
@@ -145,6 +151,10 @@ class qMRMLNodeComboBox(StandIn, QtWidgets.QWidget):
 class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
     checkedNodesChanged = pyqtSignal()
     ticked = frozenset()
+
+    def _imported(self, *event):
+        self.ticked = frozenset()
+        self.checkedNodesChanged.emit()
 
     def checkedNodes(self):
         return [node for node in self.nodes() if node in self.ticked]
