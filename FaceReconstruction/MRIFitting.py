@@ -9,8 +9,8 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, whenStarted
-from FaceReconstructionSlicer.defaced import isDefaced
 from FaceReconstructionSlicer.fit_logic import MAPS, FitNodes, MRIFittingLogic
+from FaceReconstructionSlicer.marks import isDefaced, keepMarksOfLoadedModels
 from FaceReconstructionSlicer.outputs import SOURCE, outputNode, recall, verdictOf
 from FaceReconstructionSlicer.panel import Panel, headModelPath, setUpModule
 from FaceReconstructionSlicer.placement import placeInto
@@ -38,6 +38,7 @@ class MRIFitting(ScriptedLoadableModule):
         )
         icon = Path(parent.path).parent / "Resources/Icons/MRIFitting.png"
         samples.registerSample(_("Generated head"), samples.generateHead, icon)
+        keepMarksOfLoadedModels()
         parent.dependencies = ["Segmentations"]
         whenStarted(_registerEffect)
 
@@ -76,6 +77,7 @@ class MRIFittingWidget(Panel):
             self.ui.measureButton, lambda: self.logic.measure(self.ui.segmentationSelector.currentNode())
         )
         self.onClick(self.ui.stlButton, self._exportStl)
+        self.onClick(self.ui.exportButton, self._export)
         self.ui.mapComboBox.connect("currentIndexChanged(int)", self._colour)
         self.onClick(self.ui.batchButton, self._batch)
         self.onClick(self.ui.listButton, self._listCases)
@@ -129,7 +131,7 @@ class MRIFittingWidget(Panel):
         self.allow(self.ui.sendButton, fitted, whole)
         self.allow(self.ui.refitButton, fitted, (self.ui.skinSelector.currentNode(), _("Fit a scan first.")))
         self.allow(self.ui.mapComboBox, fitted)
-        for button in (self.ui.editButton, self.ui.measureButton, self.ui.stlButton):
+        for button in (self.ui.editButton, self.ui.measureButton, self.ui.stlButton, self.ui.exportButton):
             self.allow(button, (segmentation, _("Fit a scan first.")))
         for name in _CORRECTIONS:
             self.allow(
@@ -146,7 +148,9 @@ class MRIFittingWidget(Panel):
         if measurements:
             from FaceReconstructionLib.segmentation.measurements import Measurement
 
-            rows = [
+            headings = (_("Measure"), _("This head"), _("Published mean ± SD"))
+            rows = ["".join(f'<th align="left">{escape(text)}&nbsp;&nbsp;</th>' for text in headings)]
+            rows += [
                 "".join(f"<td>{escape(cell)}&nbsp;&nbsp;</td>" for cell in Measurement(**one).row())
                 for one in measurements
             ]
@@ -168,6 +172,9 @@ class MRIFittingWidget(Panel):
                 None, className, f"{volume.GetName()} {name.replace('Points', ' points')}", volume
             )
             node.CreateDefaultDisplayNodes()
+            # A label would lie over the very edge that is being corrected.
+            node.GetDisplayNode().SetPointLabelsVisibility(False)
+            node.GetDisplayNode().SetPropertiesLabelVisibility(False)
             selector.setCurrentNode(node)
         if name == "start":
             node.RemoveAllControlPoints()
@@ -180,6 +187,11 @@ class MRIFittingWidget(Panel):
         )
         if path:
             self.logic.exportStl(self.ui.segmentationSelector.currentNode(), path)
+
+    def _export(self) -> None:
+        folder = qt.QFileDialog.getExistingDirectory(self.parent, _("Choose a folder for the report"))
+        if folder:
+            self.logic.export(self.ui.segmentationSelector.currentNode(), folder)
 
     def _fit(self, refit: bool) -> None:
         volume, outputs = self.ui.volumeSelector.currentNode(), (s.currentNode() for s in self._selectors)
@@ -236,11 +248,16 @@ class MRIFittingWidget(Panel):
                 nodes = self.logic.openCase(
                     self._listed, self._cases[row].name, headModelPath(self.ui.modelPathEdit)
                 )
-                self._show(nodes, centre=True) if isinstance(nodes, FitNodes) else centreViews()
+                if isinstance(nodes, FitNodes):
+                    self._show(nodes, centre=True)
+                else:
+                    centreViews()
             self.refresh()
 
     def _send(self) -> None:
-        self.logic.sendToReconstruction(self.ui.skullSelector.currentNode())
+        self.logic.sendToReconstruction(
+            self.ui.skullSelector.currentNode(), self.ui.segmentationSelector.currentNode()
+        )
         self._showSkinIn3D(False)  # it would be mistaken for the predicted face
         slicer.util.selectModule("Reconstruction")
 

@@ -36,6 +36,7 @@ class Reconstruction(ScriptedLoadableModule):
 
 class ReconstructionWidget(Panel):
     logicClass = ReconstructionLogic
+    _shownInputId = ""
     _attributes = (
         "sexComboBox",
         "ageSpreadSpinBox",
@@ -71,7 +72,9 @@ class ReconstructionWidget(Panel):
     def changed(self, name: str) -> None:
         ui, face = self.ui, self.ui.faceSelector.currentNode()
         if name == "inputSelector":
-            self.parameters.UnsetParameter("segmentSelector")
+            # A selector repeats its signal when another node is renamed or removed.
+            if ui.inputSelector.currentNodeID != self._shownInputId:
+                self.parameters.UnsetParameter("segmentSelector")
             self.forgetOutputsOfOtherInputs(ui.inputSelector.currentNode(), ui.faceSelector, ui.skullSelector)
             if face is not None and ui.faceSelector.currentNode() is None:  # they were another person's
                 for guide in GUIDES:
@@ -86,6 +89,7 @@ class ReconstructionWidget(Panel):
 
     def refresh(self) -> None:
         ui, skull, face = self.ui, self.ui.inputSelector.currentNode(), self.ui.faceSelector.currentNode()
+        self._shownInputId = ui.inputSelector.currentNodeID
         isSegmentation = skull is not None and bool(skull.IsA("vtkMRMLSegmentationNode"))
         display = face.GetDisplayNode() if self.logic.canReshape(face) else None
         ui.segmentSelector.visible = ui.segmentLabel.visible = isSegmentation

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
@@ -14,13 +16,18 @@ from FaceReconstructionLib.cli.lists import METHOD_NAMES
 from FaceReconstructionLib.progress import Progress, silent
 
 from .background import resolved, runInBackground
-from .defaced import isDefaced
 from .heat_maps import putHeatMap
-from .inputs import Node, landmarksFromNode, maskFromNode, maskFromSegments, surfaceFromNode, volumeFromNode
+from .inputs import Node, landmarksFromNode, maskFromNode, segmentsOf, surfaceFromNode, volumeFromNode
+from .marks import isDefaced, markModel
 from .outputs import checkOutputs, outputNode, putSurface, recall, remember, removeNode, verdictOf
+from .segmentations import SKULL, boneFromSegments
 from .stored_models import MODEL, storedModel, storeModel
 
-_SKULL, _TRUE_FACE, _PEGS = (f"FaceReconstruction.{role}" for role in ("Skull", "TrueFace", "Pegs"))
+_SKULL, _BONE = "FaceReconstruction.Skull", "FaceReconstruction.Bone"
+_TRUE_FACE, _PEGS = "FaceReconstruction.TrueFace", "FaceReconstruction.Pegs"
+_ANCHORS = slice(
+    None, None, 1000
+)  # of the completed skull's vertices: enough to tell where it has been moved
 _CLAY, _PEG_COLOUR = (0.82, 0.78, 0.75), (0.9, 0.2, 0.15)  # a skull says nothing of complexion
 MEASURES = ("age", "weight", "height")
 GUIDES = ("mandibleSelector", "excludeSelector", "landmarksSelector", "trueFaceSelector")  # of one skull
@@ -71,7 +78,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         if skull.IsA("vtkMRMLModelNode"):
             mesh = surfaceFromNode(skull)
         elif skull.IsA("vtkMRMLSegmentationNode"):
-            volume = maskFromSegments(skull, segmentIds or self.boneSegments(skull))
+            volume = boneFromSegments(skull, segmentIds or self.boneSegments(skull))
         else:
             volume = volumeFromNode(skull)
         job = SkullJob(
@@ -88,9 +95,8 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         fittedSkull = putSurface(
             outputNode(fittedSkull, "vtkMRMLModelNode", f"{name} completed skull", skull), answer.skull
         )
-        remember(
-            fittedSkull, "Inferred", np.packbits(answer.inferred).tobytes().hex()
-        )  # a PLY would drop an array
+        remember(fittedSkull, "Evidence", answer.evidence)
+        _keepBone(fittedSkull, answer.bone, answer.skull)
         remember(fittedSkull, "Verdict", answer.verdict)
         face = outputNode(face, "vtkMRMLModelNode", f"{name} predicted face", skull)
         face.SetNodeReferenceID(_SKULL, fittedSkull.GetID())
@@ -153,7 +159,8 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
 
     def export(self, face: Node, folder: str | Path, samples: int = 0) -> None:
         """All that `facerecon reconstruct` writes: the report with its gallery and cuts, and the meshes."""
-        self.resultOf(face).save(folder, samples)
+        result = self.resultOf(face)
+        replace(result, bone=_givenBone(face.GetNodeReference(_SKULL), result.skull)).save(folder, samples)
 
     def skullFromFace(
         self,
@@ -190,14 +197,14 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
             changes.get(key, recall(face, key)) for key in ("Stated", "Method", "Depths", "Seed")
         )
         skull, model = face.GetNodeReference(_SKULL), storedModel(face.GetNodeReference(MODEL), read_model)
-        bone, packed = surfaceFromNode(skull).vertices, recall(skull, "Inferred", "")
+        completed = surfaceFromNode(skull)
+        bone, inferred = completed.vertices, ~completed.seen
         if len(bone) != model.prior.on_skull.sum():
             raise lib.InputError(
                 _("{name} has been remeshed. Reconstruct again.").format(name=skull.GetName())
             )
-        key = model.digest, method, depths, packed, bone.tobytes()
+        key = model.digest, method, depths, inferred.tobytes(), bone.tobytes()
         if self._prepared[0] != key:
-            inferred = np.unpackbits(np.frombuffer(bytes.fromhex(packed), np.uint8), count=len(bone)) > 0
             self._prepared = key, FacePredictor(model, bone, method, inferred, depths or PUBLISHED_DEPTHS)
         trueFace = face.GetNodeReference(_TRUE_FACE)
         return Reconstruction(
@@ -205,6 +212,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
             lib.Attributes.of(stated),
             trueFace and surfaceFromNode(trueFace),
             verdictOf(skull) or lib.Verdict(),
+            evidence=recall(skull, "Evidence"),
             provenance=Provenance({"model": model, "fitted_skull": bone}),
             seed=seed,
         )
@@ -215,14 +223,15 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
 
         result = self.resultOf(face, **changes)
         name = changes.get("Map", recall(face, "Map"))
-        values = {"uncertainty": lambda: result.uncertainty, "error": lambda: result.errors}.get(
-            name, lambda: None
-        )()
+        values = None
+        if name == "uncertainty":
+            values = result.uncertainty
+        elif name == "error":
+            values = result.errors
         surface, verdict = result.face, result.verdict
         face.SetAndObserveTransformNodeID(None)  # the face follows its skull, wherever that has been moved
-        putSurface(face, surface, _CLAY, 0.8).GetDisplayNode().SetBackfaceCulling(
-            True
-        )  # or its far side shows
+        display = putSurface(face, surface, _CLAY, 0.8).GetDisplayNode()
+        display.SetBackfaceCulling(True)  # or its far side shows
         putHeatMap(
             face,
             f"{str(name).capitalize()} (mm)",
@@ -250,14 +259,10 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         return face is not None and all(face.GetNodeReference(role) for role in (_SKULL, MODEL))
 
     def boneSegments(self, segmentation: Node) -> list[str]:
-        """The ids of the segments named as bone, or of the only segment."""
-        from FaceReconstructionLib.fitting.skull.bone_source import names_bone
+        """The ids of a fit's cranium and mandible and of the segments named as bone, or of the only one."""
+        from FaceReconstructionLib.segmentation.segments import bone_segments
 
-        segments = segmentation.GetSegmentation()
-        ids = list(segments.GetSegmentIDs())
-        bone = (
-            ids if len(ids) == 1 else [one for one in ids if names_bone(segments.GetSegment(one).GetName())]
-        )
+        bone = [segment.id for segment in bone_segments(segmentsOf(segmentation))]
         if not bone:
             raise lib.InputError(
                 _("No segment of {name} is named as bone. Choose one.").format(name=segmentation.GetName())
@@ -266,17 +271,46 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
 
     def useSkull(self, skull: Node) -> None:
         """Make a skull the panel's input. A fit's estimates start the sliders, but are not stated."""
-        parameters, estimated = self.getParameterNode(), recall(skull, "Estimated", {})
+        fitted = skull.GetNodeReference(SKULL) if skull.IsA("vtkMRMLSegmentationNode") else skull
+        parameters, estimated = self.getParameterNode(), recall(fitted, "Estimated", {})
         if parameters.GetNodeReference("inputSelector") is not skull:
             for name in ("faceSelector", "skullSelector", *GUIDES):
                 parameters.SetNodeReferenceID(name, None)
-            for name in ("sexComboBox", *(f"{measure}CheckBox" for measure in MEASURES)):
+            for name in ("segmentSelector", "sexComboBox", *(f"{measure}CheckBox" for measure in MEASURES)):
                 parameters.UnsetParameter(name)
             for measure in MEASURES:
                 if estimated.get(measure) is not None:
                     parameters.SetParameter(f"{measure}Slider", str(round(estimated[measure])))
         parameters.SetNodeReferenceID("inputSelector", skull.GetID())
-        parameters.SetParameter("modelPathEdit", json.dumps(recall(skull, "ModelPath", "")))
+        parameters.SetParameter("modelPathEdit", json.dumps(recall(fitted, "ModelPath", "")))
+
+
+def _keepBone(skull: Node, bone: lib.Surface, completed: lib.Surface) -> None:
+    """The given bone, out of sight, for the report's cuts: the input may be edited or deleted before then."""
+    from FaceReconstructionLib.geometry.meshing.polydata import polydata_from_surface
+
+    node = skull.GetNodeReference(_BONE)
+    if node is None:
+        node = slicer.vtkMRMLModelNode()
+        node.SetName(slicer.mrmlScene.GenerateUniqueName(f"{skull.GetName()} given bone"))
+        node.SetHideFromEditors(True)
+        skull.SetNodeReferenceID(_BONE, slicer.mrmlScene.AddNode(node).GetID())
+    node.SetAndObservePolyData(polydata_from_surface(bone))
+    markModel(node, bone)
+    remember(node, "Anchors", completed.vertices[_ANCHORS].tolist())
+
+
+def _givenBone(skull: Node, completed: lib.Surface) -> lib.Surface | None:
+    from FaceReconstructionLib.geometry.procrustes import procrustes
+
+    node = skull.GetNodeReference(_BONE)
+    if node is None or node.GetPolyData() is None or not node.GetPolyData().GetNumberOfPolys():
+        return None
+    bone, motion = (
+        surfaceFromNode(node),
+        procrustes(np.array(recall(node, "Anchors")), completed.vertices[_ANCHORS]),
+    )
+    return bone.moved_to(motion(bone.vertices))
 
 
 def _refuseDefaced(*nodes: Node | None) -> None:

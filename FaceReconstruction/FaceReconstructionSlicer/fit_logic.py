@@ -1,5 +1,6 @@
 """What MRI Fitting does, without its panel."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +14,9 @@ import FaceReconstructionLib as lib
 from FaceReconstructionLib.progress import Progress, silent
 
 from .background import requireMatch, resolved, runInBackground
-from .defaced import isDefaced, markDefaced
 from .heat_maps import putArray, putHeatMap
 from .inputs import Node, landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
+from .marks import isDefaced
 from .outputs import (
     SKIN_COLOUR,
     SOURCE,
@@ -29,10 +30,12 @@ from .outputs import (
     removeNode,
     verdictOf,
 )
-from .segmentations import addSegments, isEdited, labelsFromNode, putSegmentation
+from .segmentations import SKIN, SKULL, addSegments, isEdited, labelsFromNode, putSegmentation
 
-_SKIN, _SKULL, _TABLE = (f"FaceReconstruction.{role}" for role in ("Skin", "Skull", "Measurements"))
-MAPS = (None, "uncertainty", "supported", "thickness", "tissue_depth")
+_TABLE, _LANDMARKS = "FaceReconstruction.Measurements", "FaceReconstruction.Landmarks"
+_SKIN_MAPS = ("uncertainty", "supported")
+_SKULL_MAPS = (*_SKIN_MAPS, "thickness", "tissue_depth")
+MAPS = (None, *_SKULL_MAPS)
 
 
 class FitNodes(NamedTuple):
@@ -76,11 +79,9 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         if refit and (skin is None or skull is None):
             raise lib.InputError(_("A refit needs the skin and the skull of the earlier fit."))
         previous = _vertices(skin, skull) if refit and not isDefaced(skull) else None
-        points = (
-            landmarksFromNode(node).only_placed().points if node else np.zeros((0, 3))
-            for node in (start, skinPoints, bonePoints)
+        corrections = Corrections(
+            _points(start), _points(skinPoints), _points(bonePoints), mask and maskFromNode(mask)
         )
-        corrections = Corrections(next(points), next(points), next(points), mask and maskFromNode(mask))
         answer = runInBackground(
             FitJob(volumeFromNode(volume), resolved(model), corrections, previous), progress
         )
@@ -110,10 +111,10 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
     def openCase(self, out: str | Path, name: str, model: str | Path | None = None) -> Any:
         """A case's results with its scan. They replace the case opened before, unless that was changed."""
-        from FaceReconstructionLib.background.jobs import FitJob
         from FaceReconstructionLib.io.meshes.reading import read_surface
         from FaceReconstructionLib.io.volumes.files import read_volume
         from FaceReconstructionLib.workflows.batch import case_folder
+        from FaceReconstructionLib.workflows.results.fit_outputs import FitOutputs
 
         case = next((one for one in self.casesIn(out) if one.name == name), None)
         if case is None or not case.has_results:
@@ -131,7 +132,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             for node in shown:
                 remember(node, "Case", name)
             return shown
-        answer, scan = FitJob.saved_in(folder), read_volume(Path(case.input))
+        answer, scan = FitOutputs.read(folder), read_volume(Path(case.input))
         self._closeCase()
         volume = putVolume(outputNode(None, "vtkMRMLScalarVolumeNode", name), scan)
         nodes = self._adopt(answer, volume, FitNodes(None, None, None, None), model)
@@ -146,7 +147,10 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             for node in nodes
         )
         for node in nodes:
-            remember(node, "Case", None) if isKept else removeNode(node)
+            if isKept:
+                remember(node, "Case", None)
+            else:
+                removeNode(node)
 
     def _adopt(self, answer: Any, volume: Node, outputs: FitNodes, model: str | Path | None) -> FitNodes:
         verdict, (skin, skull, segmentation, landmarks) = answer.verdict, outputs
@@ -168,10 +172,14 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         for node, maps in ((nodes.skin, answer.skin_maps), (nodes.skull, answer.skull_maps)):
             for name, values in maps.items():
                 putArray(node, name, values)
-            markDefaced(node, answer.skull.defaced)
             self.colourBy(node, recall(node, "Map"))
-        nodes.segmentation.SetNodeReferenceID(_SKIN, nodes.skin.GetID())
-        nodes.segmentation.SetNodeReferenceID(_SKULL, nodes.skull.GetID())
+        nodes.segmentation.SetNodeReferenceID(SKIN, nodes.skin.GetID())
+        nodes.segmentation.SetNodeReferenceID(SKULL, nodes.skull.GetID())
+        nodes.segmentation.SetNodeReferenceID(_LANDMARKS, nodes.landmarks.GetID())
+        remember(
+            nodes.segmentation, "Uncovered", [one.name for one in answer.measurements if one.value is None]
+        )
+        remember(nodes.skull, "Details", answer.details)
         remember(nodes.skull, "Verdict", verdict)
         remember(nodes.skull, "Corrected", skull is not None)
         remember(nodes.skull, "Estimated", answer.attributes)
@@ -195,7 +203,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
         if name not in MAPS:
             raise lib.InputError(
-                _("The map must be None or one of {names}.").format(names=", ".join(map(str, MAPS[1:])))
+                _("The map must be None or one of {names}.").format(names=", ".join(_SKULL_MAPS))
             )
         remember(surface, "Map", name)
         if name is None or not surface.GetPolyData().GetPointData().HasArray(name):
@@ -207,38 +215,72 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
     def measure(self, segmentation: Node) -> Node:
         """The table of a fit's measurements, made again from its segmentation as that now is."""
+        return self._tabulate(segmentation, self._measured(segmentation, labelsFromNode(segmentation)))
+
+    def _measured(self, segmentation: Node, labels: lib.Volume) -> Any:
         from FaceReconstructionLib.workflows.measure import remeasure
 
-        skin, skull = (segmentation.GetNodeReference(role) for role in (_SKIN, _SKULL))
-        if skin is None or skull is None:
-            raise lib.InputError(
-                _("The skin or the skull that was fitted with {name} is gone.").format(
-                    name=segmentation.GetName()
-                )
-            )
-        uncovered = [one["name"] for one in recall(segmentation, "Measurements") if one["value"] is None]
+        skin, skull = _modelsOf(segmentation)
+        withheld = [one["name"] for one in recall(segmentation, "Measurements", []) if one["value"] is None]
+        uncovered = recall(segmentation, "Uncovered", withheld)
         prior = lib.load_model(recall(skull, "ModelPath") or None).prior
-        return self._tabulate(
-            segmentation, remeasure(prior, _vertices(skin, skull), labelsFromNode(segmentation), uncovered)
+        return remeasure(prior, _vertices(skin, skull), labels, uncovered)
+
+    def export(self, segmentation: Node, folder: str | Path) -> None:
+        """All that `facerecon fit` writes, from a fit's nodes as they now are."""
+        from FaceReconstructionLib.workflows.results.fit_outputs import FitOutputs, landmarks_of
+        from FaceReconstructionLib.workflows.results.summary import Provenance
+
+        skin, skull = _modelsOf(segmentation)
+        volume = segmentation.GetNodeReference(SOURCE)
+        if volume is None:
+            raise lib.InputError(
+                _("The scan that {name} was fitted to is gone.").format(name=segmentation.GetName())
+            )
+        scan, model = volumeFromNode(volume), lib.load_model(recall(skull, "ModelPath") or None)
+        labels, meshes = labelsFromNode(segmentation), [surfaceFromNode(node) for node in (skin, skull)]
+        measurements = tuple(self._measured(segmentation, labels))
+        verdict = verdictOf(skull) or lib.Verdict()
+        if isEdited(segmentation):
+            verdict = verdict.noting([_("The segmentation has been edited, and was measured as it now is.")])
+        points = segmentation.GetNodeReference(_LANDMARKS)
+        outputs = FitOutputs(
+            meshes[0],
+            meshes[1],
+            _mapsOf(skin, _SKIN_MAPS),
+            _mapsOf(skull, _SKULL_MAPS),
+            labels.resampled_like(scan),
+            landmarksFromNode(points) if points else landmarks_of(model.prior, *meshes),
+            lib.Attributes.of(_estimates(skull)),
+            measurements,
+            verdict,
+            recall(skull, "Details", {}),
         )
+        outputs.save(Path(folder), model.prior, scan, Provenance({"input": scan, "model": model}))
 
     def exportStl(self, segmentation: Node, path: str | Path) -> None:
         """The cranium and mandible as they now are, watertight."""
-        from dataclasses import replace
-
         from FaceReconstructionLib.io.meshes.writing import write_stl
         from FaceReconstructionLib.io.output import replacing
         from FaceReconstructionLib.segmentation.labels import printable_bone
 
-        bone = replace(printable_bone(labelsFromNode(segmentation)), defaced=isDefaced(segmentation))
+        bone = printable_bone(labelsFromNode(segmentation))
         with replacing(Path(path)) as draft:
             write_stl(draft, bone)
 
-    def sendToReconstruction(self, skull: Node) -> None:
-        """Make a fitted skull the input of the Reconstruction module."""
+    def sendToReconstruction(self, skull: Node, segmentation: Node | None = None) -> Node:
+        """Make a fit the input of Reconstruction, and give the node that was sent.
+
+        That is its segmentation if the user has edited it, and else the skull's model. By default the
+        segmentation is the last that was fitted with this skull.
+        """
         from Reconstruction import ReconstructionLogic
 
-        ReconstructionLogic().useSkull(skull)
+        nodes = [segmentation] if segmentation else slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        own = [node for node in nodes if node.GetNodeReference(SKULL) is skull]
+        sent = own[-1] if own and isEdited(own[-1]) else skull
+        ReconstructionLogic().useSkull(sent)
+        return sent
 
     def editSegmentation(self, segmentation: Node) -> None:
         """Open a fit's segmentation, over its scan, in Segment Editor."""
@@ -272,3 +314,28 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
 
 def _vertices(skin: Node, skull: Node) -> Any:
     return np.vstack([surfaceFromNode(node).vertices for node in (skin, skull)])
+
+
+def _points(node: Node | None) -> Any:
+    return landmarksFromNode(node).only_placed().points if node else np.zeros((0, 3))
+
+
+def _modelsOf(segmentation: Node) -> tuple[Node, Node]:
+    skin, skull = segmentation.GetNodeReference(SKIN), segmentation.GetNodeReference(SKULL)
+    if skin is None or skull is None:
+        message = _("The skin or the skull that was fitted with {name} is gone.")
+        raise lib.InputError(message.format(name=segmentation.GetName()))
+    return skin, skull
+
+
+def _mapsOf(node: Node, names: Sequence[str]) -> dict[str, Any]:
+    if not all(map(node.GetPolyData().GetPointData().HasArray, names)):
+        message = _("{name} has lost its maps, as happens when it is saved as PLY, OBJ or STL. Fit again.")
+        raise lib.InputError(message.format(name=node.GetName()))
+    return {name: slicer.util.arrayFromModelPointData(node, name) for name in names}
+
+
+def _estimates(skull: Node) -> dict[str, Any]:
+    estimated = dict(recall(skull, "Estimated", {}))
+    others = estimated.pop("others", {})
+    return estimated | others

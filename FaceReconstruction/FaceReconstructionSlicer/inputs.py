@@ -13,6 +13,8 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 import FaceReconstructionLib as lib
 
+from .marks import withModelMarks, withVolumeMarks
+
 Node = Any
 
 
@@ -29,7 +31,7 @@ def surfaceFromNode(node: Node) -> lib.Surface:
     surface = None if mesh is None else surface_from_polydata(mesh)
     if surface is None or not len(surface.triangles):
         raise lib.InputError(_("{name} is an empty model: it has no triangles.").format(name=node.GetName()))
-    return surface
+    return withModelMarks(node, surface)
 
 
 def landmarksFromNode(node: Node) -> lib.Landmarks:
@@ -58,7 +60,8 @@ def volumeFromNode(node: Node) -> lib.Volume:
     image.ShallowCopy(voxels)
     node.GetIJKToRASMatrix(toRas)
     image.SetImageToWorldMatrix(toRas)
-    return _inWorld(image, node, smooth=not node.IsA("vtkMRMLLabelMapVolumeNode"))
+    volume = withVolumeMarks(node, volumeFromImage(image))
+    return _inWorld(volume, image, node, smooth=not node.IsA("vtkMRMLLabelMapVolumeNode"))
 
 
 def maskFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
@@ -85,6 +88,8 @@ def maskFromNode(node: Node) -> lib.Volume:
 
 def labelsFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
     """Numbered from 1 in that order. The node is copied, since making its labelmap would change it."""
+    from FaceReconstructionLib.io.marks import with_marks
+
     copy = slicer.vtkMRMLSegmentationNode()
     merged, source = copy.GetSegmentation(), node.GetSegmentation()
     merged.SetSourceRepresentationName(source.GetSourceRepresentationName())
@@ -98,33 +103,75 @@ def labelsFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
         copy.GenerateMergedLabelmapForAllSegments(image, merged.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED)
     if image.IsEmpty():
         raise lib.InputError(_("The chosen segments of {name} are empty.").format(name=node.GetName()))
-    return _inWorld(image, node, smooth=False)
+    tags = [segment.tags for segment in segmentsOf(node)]
+    return _inWorld(with_marks(volumeFromImage(image), tags, gridOf(node)), image, node, smooth=False)
+
+
+def segmentsOf(node: Node) -> list[Any]:
+    """As the library's `Segment`s, by which it tells what each one is."""
+    from FaceReconstructionLib.io.marks import COVERAGE, DEFACED
+    from FaceReconstructionLib.io.volumes.segmentations import Segment
+    from FaceReconstructionLib.segmentation.segments import LABEL_TAG
+
+    segments = []
+    for segmentId in node.GetSegmentation().GetSegmentIDs():
+        segment, text = node.GetSegmentation().GetSegment(segmentId), vtk.reference("")
+        tags = {name: str(text) for name in (LABEL_TAG, DEFACED, COVERAGE) if segment.GetTag(name, text)}
+        colour = tuple(round(255 * channel) for channel in segment.GetColor())
+        segments.append(Segment(segmentId, segment.GetName(), colour, tags=tags))
+    return segments
+
+
+def gridOf(node: Node) -> tuple[tuple[int, ...], Any] | None:
+    """The shape and matrix of a segmentation's reference geometry, which moves when the node is hardened."""
+    converter, image = slicer.vtkSegmentationConverter, slicer.vtkOrientedImageData()
+    geometry = node.GetSegmentation().GetConversionParameter(
+        converter.GetReferenceImageGeometryParameterName()
+    )
+    if not geometry or not converter.DeserializeImageGeometry(geometry, image, False):
+        return None
+    return image.GetDimensions()[::-1], _affineOf(image)
 
 
 def volumeFromImage(image: Any) -> lib.Volume:
     """An oriented image, on its own grid."""
+    voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    return lib.Volume(voxels, _affineOf(image))
+
+
+def _affineOf(image: Any) -> Any:
     toWorld = vtk.vtkMatrix4x4()
     image.GetImageToWorldMatrix(toWorld)
     affine = slicer.util.arrayFromVTKMatrix(toWorld)
     affine[:3, 3] += affine[:3, :3] @ image.GetExtent()[::2]
-    voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-    return lib.Volume(voxels, affine[:, [2, 1, 0, 3]])
+    return affine[:, [2, 1, 0, 3]]
 
 
-def _inWorld(image: Any, node: Node, smooth: bool) -> lib.Volume:
+def _inWorld(volume: lib.Volume, image: Any, node: Node, smooth: bool) -> lib.Volume:
+    """`volume` is `image`, with its marks."""
     parent = node.GetParentTransformNode()
     if parent is None:
-        return volumeFromImage(image)
+        return volume
     if parent.IsTransformToWorldLinear():
-        volume, toWorld = volumeFromImage(image), vtk.vtkMatrix4x4()
+        toWorld = vtk.vtkMatrix4x4()
         parent.GetMatrixTransformToWorld(toWorld)
-        return lib.Volume(volume.voxels, slicer.util.arrayFromVTKMatrix(toWorld) @ volume.affine)
+        return volume.moved_by(slicer.util.arrayFromVTKMatrix(toWorld))
     warped, air = slicer.vtkOrientedImageData(), [image.GetScalarRange()[0]] * 4
     warped.DeepCopy(image)
     slicer.vtkOrientedImageDataResample.TransformOrientedImage(
         warped, _toWorld(node), False, False, smooth, air
     )
-    return volumeFromImage(warped)
+    result = volumeFromImage(warped)
+    if volume.coverage is not None:  # its cells are coarse, so the nearest linear map serves
+        volume = volume.moved_by(_nearestLinear(volume, _toWorld(node)))
+    return volume.regridded(result.voxels, result.affine)
+
+
+def _nearestLinear(volume: lib.Volume, transform: Any) -> Any:
+    points = volume.to_world(np.indices((5, 5, 5)).reshape(3, -1).T / 4 * volume.voxels.shape)
+    moved = np.array([transform.TransformPoint(point) for point in points])
+    rows = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), moved, rcond=None)[0].T
+    return np.vstack([rows, [0, 0, 0, 1]])
 
 
 def _toWorld(node: Node) -> Any:

@@ -15,6 +15,7 @@ from vtk.util.numpy_support import numpy_to_vtk
 import FaceReconstructionLib as lib
 
 from .inputs import Node
+from .marks import markModel
 
 SOURCE = "FaceReconstruction.Source"
 """The reference from a result to the node that it was made from."""
@@ -67,6 +68,7 @@ def putSurface(
     normals = numpy_to_vtk(surface.normals.astype(np.float32), deep=True)
     normals.SetName("Normals")
     mesh.GetPointData().SetNormals(normals)
+    markModel(node, surface)
     node.SetAndObservePolyData(mesh)
     if node.GetDisplayNode() is None:
         node.CreateDefaultDisplayNodes()
@@ -79,13 +81,16 @@ def putSurface(
 
 
 def putLandmarks(node: Node, landmarks: lib.Landmarks) -> Node:
+    from FaceReconstructionLib.io.landmarks.point_marks import marked
+
     isNew = node.GetNumberOfControlPoints() == 0
     node.CreateDefaultDisplayNodes()
     with slicer.util.NodeModify(node):
         node.RemoveAllControlPoints()
-        for name, point, placed in zip(landmarks.names, landmarks.points, landmarks.placed, strict=True):
+        for name, point, origin in zip(landmarks.names, landmarks.points, landmarks.origins, strict=True):
             index = node.AddControlPoint(vtk.vtkVector3d(*np.nan_to_num(point)), name)
-            if not placed:
+            node.SetNthControlPointDescription(index, marked("", origin, point))
+            if not np.isfinite(point).all():
                 node.SetNthControlPointPositionMissing(index)
     if isNew:  # dozens of labels would bury the head
         node.GetDisplayNode().SetPointLabelsVisibility(False)

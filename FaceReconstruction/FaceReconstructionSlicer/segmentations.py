@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import slicer
@@ -10,12 +12,21 @@ import vtk
 from slicer.i18n import tr as _
 
 import FaceReconstructionLib as lib
-from FaceReconstructionLib.io.frames import DEFACED
 
-from .inputs import Node, labelsFromSegments, volumeFromImage
+from .inputs import (
+    Node,
+    gridOf,
+    labelsFromSegments,
+    maskFromSegments,
+    segmentsOf,
+    surfaceFromNode,
+    volumeFromImage,
+)
 from .outputs import orientedImage, outputNode, putVolume, recall, remember, removeNode
 
 _LABELMAP = "Binary labelmap"
+SKIN, SKULL = "FaceReconstruction.Skin", "FaceReconstruction.Skull"
+"""The references from a fit's segmentation to the models that were fitted with it."""
 
 
 def isEdited(node: Node) -> bool:
@@ -26,7 +37,8 @@ def isEdited(node: Node) -> bool:
 
 
 def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
-    from FaceReconstructionLib.segmentation.labels import SEGMENTS, Label
+    from FaceReconstructionLib.segmentation.labels import Label
+    from FaceReconstructionLib.segmentation.segments import segments_of
 
     segmentation, image = node.GetSegmentation(), orientedImage(labels)
     node.CreateDefaultDisplayNodes()
@@ -39,15 +51,11 @@ def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
         converter = slicer.vtkSegmentationConverter
         geometry = converter.SerializeImageGeometry(image)
         segmentation.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
-        for label, (name, colour) in SEGMENTS.items():
-            segment = slicer.vtkSegment()
-            segment.SetName(name)
-            segment.SetColor(*np.divide(colour, 255))
-            segment.SetLabelValue(label)
-            if labels.defaced:
-                segment.SetTag(DEFACED, "1")
+        for own in segments_of(labels):
+            segment = _describe(slicer.vtkSegment(), own)
+            segment.SetLabelValue(own.value)
             segment.AddRepresentation(_LABELMAP, image)
-            segmentation.AddSegment(segment, f"Segment_{label}")
+            segmentation.AddSegment(segment, own.id)
     for label in (Label.SOFT_TISSUE, Label.INTRACRANIAL):  # filled, they would tint the whole scan
         node.GetDisplayNode().SetSegmentOpacity2DFill(f"Segment_{label}", 0.0)
     remember(node, "Fingerprint", _fingerprint(node))
@@ -56,7 +64,7 @@ def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
 
 def addSegments(node: Node, labels: lib.Volume) -> None:
     """As new segments, wherever the node lies."""
-    from FaceReconstructionLib.segmentation.labels import SEGMENTS
+    from FaceReconstructionLib.segmentation.segments import segments_of
 
     segmentation, ids, fromWorld = node.GetSegmentation(), vtk.vtkStringArray(), vtk.vtkMatrix4x4()
     if not slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(
@@ -65,13 +73,12 @@ def addSegments(node: Node, labels: lib.Volume) -> None:
         raise lib.InputError(
             _("{name} is under a warp. Harden that transform first.").format(name=node.GetName())
         )
-    for name, colour in SEGMENTS.values():
-        segmentId = segmentation.AddEmptySegment("", name, np.divide(colour, 255))
-        ids.InsertNextValue(segmentId)
-        if labels.defaced:
-            segmentation.GetSegment(segmentId).SetTag(DEFACED, "1")
     # Importing ignores the segmentation's own transform, so the labels go under it first.
-    local = lib.Volume(labels.voxels, slicer.util.arrayFromVTKMatrix(fromWorld) @ labels.affine)
+    local = labels.moved_by(slicer.util.arrayFromVTKMatrix(fromWorld))
+    for own in segments_of(local, gridOf(node)):
+        segmentId = segmentation.AddEmptySegment("", own.name, np.divide(own.colour, 255))
+        _describe(segmentation.GetSegment(segmentId), own)
+        ids.InsertNextValue(segmentId)
     labelMap = putVolume(outputNode(None, "vtkMRMLLabelMapVolumeNode", "Fitted labels"), local)
     labelMap.SetAndObserveTransformNodeID(node.GetTransformNodeID())
     try:
@@ -81,18 +88,34 @@ def addSegments(node: Node, labels: lib.Volume) -> None:
 
 
 def labelsFromNode(node: Node) -> lib.Volume:
-    """A fit's segmentation as it now is, in the library's labels.
+    """A fit's segmentation as it now is, in the library's labels."""
+    from FaceReconstructionLib.segmentation.segments import painting_order
 
-    Segments that were added count as tissue.
-    """
-    from FaceReconstructionLib.segmentation.labels import SEGMENTS, Label
+    painted = painting_order(segmentsOf(node))
+    merged = _withMarksOfSkull(node, labelsFromSegments(node, [segment.id for segment, label in painted]))
+    return merged.holding(np.array([0, *(label for segment, label in painted)], np.uint8)[merged.voxels])
 
-    ours, present = {f"Segment_{label}": label for label in SEGMENTS}, node.GetSegmentation().GetSegmentIDs()
-    ids = sorted(present, key=lambda one: ours.get(one, 0))  # where segments overlap, the later wins
-    merged = labelsFromSegments(node, ids)
-    return merged.holding(
-        np.array([0, *(ours.get(one, Label.SOFT_TISSUE) for one in ids)], np.uint8)[merged.voxels]
-    )
+
+def boneFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
+    return _withMarksOfSkull(node, maskFromSegments(node, segmentIds))
+
+
+def _withMarksOfSkull(node: Node, labels: lib.Volume) -> lib.Volume:
+    """In a scene of version 0.1, only the skull's model says what was inferred."""
+    from FaceReconstructionLib.workflows.results.fit_outputs import with_marks_of_skull
+
+    skull = node.GetNodeReference(SKULL)
+    if skull is None or labels.coverage is not None:
+        return labels
+    return with_marks_of_skull(labels, surfaceFromNode(skull))
+
+
+def _describe(segment: Any, own: Any) -> Any:
+    segment.SetName(own.name)
+    segment.SetColor(*np.divide(own.colour, 255))
+    for name, value in own.tags.items():
+        segment.SetTag(name, value)
+    return segment
 
 
 def _fingerprint(node: Node) -> str:

@@ -1,7 +1,6 @@
 """Long work as plain data, so that it can cross to a child process and its answer can come back."""
 
-import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,35 +10,28 @@ import numpy as np
 import FaceReconstructionLib as library
 
 from ..fitting.scan.corrections import Corrections
-from ..fitting.skull.completion import complete_skull
 from ..geometry.landmarks import Landmarks
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
-from ..io.landmarks.files import read_landmarks
-from ..io.meshes.reading import read_surface, read_vertex_maps
 from ..io.models.files import STARTER_MODEL
-from ..io.output import RESULT_FILE
-from ..io.volumes.files import read_volume
 from ..landmarking.automatic import LandmarkResult, landmarks_from_head, landmarks_from_template
 from ..landmarking.protocols import PROTOCOLS
-from ..models.head.attributes import Attributes
 from ..models.head.model import HeadModel
 from ..models.surface_model import SurfaceModel
 from ..morphometrics.study import Study
 from ..morphometrics.surface_fit import SurfaceFit, fit_surface
 from ..optional import require
 from ..progress import Progress
-from ..segmentation.measurements import Measurement
-from ..threads import together
 from ..training.simulation import simulate_t1
 from ..verdict import Verdict
 from ..workflows.build import build
 from ..workflows.demo import generate_head
 from ..workflows.fit import fit
-from ..workflows.measure import MEASUREMENTS_FILE, SEGMENTATION_FILE, SKIN_FILE, SKULL_FILE, read_measurements
-from ..workflows.results.fit import LANDMARKS_FILE, FitResult
+from ..workflows.reconstruct import reconstruct
+from ..workflows.results.fit import FitResult
+from ..workflows.results.fit_outputs import FitOutputs
 from ..workflows.results.study import save_study
 from ..workflows.results.summary import load_model
 from ..workflows.skull import PredictedSkull, skull
@@ -63,63 +55,23 @@ class FitJob:
     model: str | None
     corrections: Corrections = field(default_factory=Corrections)
     previous: Array | None = None
+    Answer: ClassVar = FitOutputs
 
-    @dataclass(frozen=True, eq=False)
-    class Answer:
-        skin: Surface
-        skull: Surface
-        skin_maps: dict[str, Array]
-        skull_maps: dict[str, Array]
-        segmentation: Volume
-        landmarks: Landmarks
-        attributes: Attributes
-        measurements: tuple[Measurement, ...]
-        verdict: Verdict
-
-    @classmethod
-    def saved_in(cls, folder: Path) -> Answer:
-        """The answer behind what `fit` wrote."""
-        result = json.loads((folder / RESULT_FILE).read_bytes())
-        skin, skull = folder / SKIN_FILE, folder / SKULL_FILE
-        return cls.Answer(
-            read_surface(skin),
-            read_surface(skull),
-            read_vertex_maps(skin),
-            read_vertex_maps(skull),
-            replace(read_volume(folder / SEGMENTATION_FILE), defaced=result["defaced"]),
-            read_landmarks(folder / LANDMARKS_FILE),
-            Attributes.of(result["attributes"]),
-            read_measurements(folder / MEASUREMENTS_FILE),
-            Verdict(result["quality"], tuple(result["warnings"])),
-        )
-
-    def run(self, progress: Progress) -> Answer:
-        start, skin, bone, mask = (
-            getattr(self.corrections, name) for name in ("start", "skin", "bone", "mask")
-        )
+    def run(self, progress: Progress) -> FitOutputs:
         model, last = _loaded(self.model), _last_fit.pop() if _last_fit else None
         is_same = last is not None and self._continues(last, model)
         done = fit(
             last.volume if last and is_same else self.volume,
             model=model,
-            start=start,
-            skin_points=skin,
-            bone_points=bone,
-            mask=mask,
+            start=self.corrections.start,
+            skin_points=self.corrections.skin,
+            bone_points=self.corrections.bone,
+            mask=self.corrections.mask,
             previous=last if is_same else self.previous,
             progress=progress,
         )
         _last_fit.append(done)
-        together(lambda: done.measurements, lambda: (done.skull_maps, done.attributes))
-        meshes = done.skin, done.skull, done.skin_maps, done.skull_maps
-        return self.Answer(
-            *meshes,
-            done.segmentation,
-            done.landmarks,
-            done.attributes,
-            tuple(done.measurements),
-            done.verdict,
-        )
+        return done.outputs()
 
     def _continues(self, last: FitResult, model: HeadModel) -> bool:
         if self.previous is None or last.model is not model or last.vertices.shape != self.previous.shape:
@@ -145,14 +97,22 @@ class SkullJob:
     @dataclass(frozen=True, eq=False)
     class Answer:
         skull: Surface
-        inferred: Array
+        bone: Surface | None
+        evidence: dict[str, Any] | None
         verdict: Verdict
 
     def run(self, progress: Progress) -> Answer:
-        given, prior = self.mesh or self.volume, _loaded(self.model).prior
+        given = self.mesh or self.volume
         assert given is not None
-        done = complete_skull(prior, given, self.mandible, self.exclude, self.landmarks, progress)
-        return self.Answer(prior.anatomy.skull_surface(done.fit.vertices), done.inferred, done.verdict)
+        done = reconstruct(
+            given,
+            mandible=self.mandible,
+            exclude=self.exclude,
+            landmarks=self.landmarks,
+            model=_loaded(self.model),
+            progress=progress,
+        )
+        return self.Answer(done.skull, done.bone, done.evidence, done.skull_verdict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,7 @@ def find_face(
 
 def fit_face(prior: HeadPrior, scan: Surface) -> tuple[Fit, Verdict]:
     """The fit's skull is what the joint model expects under this face."""
-    found, verdict = find_face(prior, checked_mesh(scan, "face"))
+    found, verdict = find_face(prior, checked_mesh(scan, "face").as_data())
     if verdict.quality == Quality.FAILED:
         raise InputError("No human face was found on this surface.")
     anatomy = prior.anatomy
@@ -55,7 +55,9 @@ def fit_face(prior: HeadPrior, scan: Surface) -> tuple[Fit, Verdict]:
     unusual = f"The face is {size:.0%} of the usual size, and the model knows only adults."
     seen = anatomy.skin_surface(found.vertices).cloud[found.covered & prior.on_skin[anatomy.skin]]
     fit = fit_skin(prior, seen, procrustes(mean, found.vertices, face))
-    return fit, verdict.merged(Verdict.of([(not 0.85 < size < 1.17, Quality.CHECK, unusual)]))
+    guessed = "None of this face is known to have been seen: it is itself a model's guess."
+    doubts = [(not scan.seen.any(), Quality.CHECK, guessed), (not 0.85 < size < 1.17, Quality.CHECK, unusual)]
+    return fit, verdict.merged(Verdict.of(doubts))
 
 
 def fit_skin(prior: HeadPrior, skin: Cloud, start: Pose) -> Fit:

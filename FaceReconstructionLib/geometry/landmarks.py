@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from ..errors import InputError
+from .record import Record
 from .vectors import Array
 
 
@@ -18,9 +19,28 @@ class Origin(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
+    """Named points, each with who placed it. `landmarks[name]` gives one point, (3,).
+
+    Attributes:
+        names: n names.
+        points: (n, 3), in RAS millimetres. NaN marks a missing point.
+        origins: For each point "placed" (by the user, and the default), "automatic" (by us, on what was
+            seen) or "estimated" (by us, where nothing was).
+
+    Raises:
+        InputError: There is not one point for each name.
+
+    Example:
+        ```python
+        marks = fr.fit("head.nii.gz").landmarks
+        marks["skin_nasion"]
+        marks.without("estimated").only_placed()
+        ```
+    """
+
     names: tuple[str, ...]
-    points: Array  # (n, 3); NaN marks a missing point
-    origins: tuple[str, ...] = ()  # an Origin for each point; by default all are placed
+    points: Array
+    origins: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.points.shape != (len(self.names), 3):
@@ -30,20 +50,38 @@ class Landmarks:
             )
         object.__setattr__(self, "origins", self.origins or (Origin.PLACED,) * len(self.names))
 
+    def __repr__(self) -> str:
+        estimated = np.count_nonzero(self.placed & np.isin(self.origins, Origin.ESTIMATED))
+        missing = np.count_nonzero(~self.placed)
+        return f"<Landmarks: {len(self.names)} points, {estimated} estimated, {missing} missing>"
+
     @property
     def placed(self) -> Array:
+        """(n,) booleans: which points are not missing."""
         return np.isfinite(self.points.sum(axis=1))
 
     def only_placed(self) -> "Landmarks":
+        """Without the names whose points are missing."""
         names, origins = (tuple(compress(values, self.placed)) for values in (self.names, self.origins))
         return Landmarks(names, self.points[self.placed], origins)
 
-    def without(self, *origins: Origin) -> "Landmarks":
+    def without(self, *origins: str) -> "Landmarks":
         """With the points of these origins missing."""
         unwanted = np.isin(self.origins, origins)[:, None]
         return Landmarks(self.names, np.where(unwanted, np.nan, self.points), self.origins)
 
+    def marked_by(self, record: Record) -> "Landmarks":
+        """With our own points estimated where `record` says inferred, and missing where it says removed."""
+        ours = ~np.isin(self.origins, Origin.PLACED)
+        guessed = ours & record.inferred
+        origins = (
+            Origin.ESTIMATED if guess else own for own, guess in zip(self.origins, guessed, strict=True)
+        )
+        points = np.where((ours & record.removed)[:, None], np.nan, self.points)
+        return Landmarks(self.names, points, tuple(origins))
+
     def completed_by(self, estimates: Array) -> "Landmarks":
+        """With each missing point taken from `estimates` (n, 3), and marked as estimated."""
         origins = (
             own if placed else Origin.ESTIMATED for own, placed in zip(self.origins, self.placed, strict=True)
         )

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..errors import InputError
-from .cloud import Cloud
+from .cloud import Cloud, search_tree
 from .record import Record, Status
 from .vectors import Array, dot, length, radius_of, unit
 
@@ -24,11 +24,13 @@ class Surface:
         record: Which vertices were seen, inferred or removed. None for a mesh that is all data.
 
     Raises:
-        InputError: If an array has the wrong shape.
+        InputError: An array has the wrong shape.
 
     Example:
-        >>> skull = fit("head.nii.gz").skull
-        >>> skull.vertices[skull.seen]
+        ```python
+        skull = fr.fit("head.nii.gz").skull
+        skull.vertices[skull.seen]
+        ```
     """
 
     vertices: Array
@@ -52,9 +54,26 @@ class Surface:
         return f"<Surface: {', '.join(facts)}>"
 
     @property
+    def full_record(self) -> Record:
+        """`record`, or for a mesh that has none, one in which all was seen."""
+        return self.record or Record.uniform(len(self.vertices), Status.SEEN)
+
+    @property
     def seen(self) -> Array:
         """(n,) booleans: which vertices are data, and not a model's guess."""
-        return np.ones(len(self.vertices), bool) if self.record is None else self.record.seen
+        return self.full_record.seen
+
+    @property
+    def maps(self) -> dict[str, Array]:
+        """The record as named values at each vertex, (n,) each, as files and Slicer's models hold it."""
+        record = self.record
+        return {} if record is None else {"inferred": record.inferred, "removed": record.removed}
+
+    def record_near(self, points: Array) -> Record:
+        """For each of the points (k, 3), the status of the nearest vertex."""
+        if self.record is None or self.record.seen.all():
+            return Record.uniform(len(points), Status.SEEN)
+        return self.record[search_tree(self.vertices).query(points)[1]]
 
     # Every other method makes its result through these three, which is what keeps the marks.
 
@@ -79,6 +98,10 @@ class Surface:
         """With holes where it is a guess. The vertices keep their numbers."""
         seen = self.seen
         return self if seen.all() else self.with_triangles(self.triangles[seen[self.triangles].all(axis=1)])
+
+    def as_data(self) -> "Surface":
+        """What a fit may go by: the part that was seen, or the whole guess if no part was."""
+        return self.only_seen() if self.seen.any() else self
 
     @cached_property
     def corners(self) -> Array:
@@ -191,8 +214,7 @@ def joined(*surfaces: Surface) -> Surface:
     starts = np.cumsum([0, *(len(surface.vertices) for surface in surfaces)])
     record = None
     if any(surface.record is not None for surface in surfaces):
-        records = (one.record or Record.uniform(len(one.vertices), Status.SEEN) for one in surfaces)
-        record = Record(np.concatenate([one.status for one in records]))
+        record = Record(np.concatenate([surface.full_record.status for surface in surfaces]))
     return Surface(
         np.vstack([surface.vertices for surface in surfaces]),
         np.vstack([surface.triangles + start for surface, start in zip(surfaces, starts, strict=False)]),

@@ -27,11 +27,13 @@ class Volume:
         coverage: For a fit's labels, where the scan held data. None for a volume that is all data.
 
     Raises:
-        InputError: If an array has the wrong shape.
+        InputError: An array has the wrong shape.
 
     Example:
-        >>> image = nibabel.load("head.nii.gz")
-        >>> fit(Volume(image.get_fdata(), image.affine))
+        ```python
+        image = nibabel.load("head.nii.gz")
+        fr.fit(fr.Volume(image.get_fdata(), image.affine))
+        ```
     """
 
     voxels: Array
@@ -161,6 +163,14 @@ class Volume:
                 rows = np.moveaxis(voxels, axis, 0)
                 voxels = np.moveaxis(rows[below] * (1 - share) + rows[below + 1] * share, 0, axis)
         return self.regridded(np.ascontiguousarray(voxels), self.affine @ np.diag(steps))
+
+    def resampled_like(self, grid: "Volume") -> "Volume":
+        """On another volume's grid, by the nearest voxel, as labels need. It is zero beyond this one."""
+        to_own = self._inverse @ grid.affine
+        voxels = ndimage.affine_transform(
+            self.voxels, to_own, output_shape=grid.voxels.shape, order=0, mode="grid-constant"
+        )
+        return self.regridded(voxels, grid.affine)
 
     def blurred(self, sigma: float) -> "Volume":
         """By a Gaussian whose SD is `sigma` millimetres."""

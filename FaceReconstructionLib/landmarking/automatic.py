@@ -171,7 +171,8 @@ def _carried(
 
 
 def _with_extras(target: Specimen, found: Landmarks, verdict: Verdict) -> LandmarkResult:
-    """The user's points of other names are kept, after ours."""
+    """The user's points of other names are kept, after ours. Ours are no surer than the surface is."""
+    found = found.marked_by(_surface(target).record_near(np.nan_to_num(found.points)))
     own = _own(target)
     if own is None:
         return LandmarkResult(found, verdict)

@@ -1,12 +1,13 @@
 """One predicted face, with all that can be said of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..geometry.meshing.beads import rods
 from ..geometry.procrustes import Pose
+from ..geometry.record import Record, Status
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length, unit
 from ..models.head.anatomy import Anatomy
@@ -16,7 +17,7 @@ from .comparison import normal_errors
 from .predictor import FacePredictor
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PredictedFace:
     """All is in the RAS millimetres of the given skull."""
 
@@ -31,15 +32,22 @@ class PredictedFace:
 
     @cached_property
     def vertices(self) -> Array:
+        """(n, 3): the face's, and then the skull's."""
         return self.predictor(self.attributes, self.seed)
 
     @property
     def face(self) -> Surface:
-        return self.anatomy.skin_surface(self.vertices)
+        """The predicted skin, with the same vertices for every head. Its record says that it is inferred."""
+        return self._skin_of(self.vertices)
+
+    def _skin_of(self, vertices: Array) -> Surface:
+        skin = self.anatomy.skin_surface(vertices)
+        return replace(skin, record=Record.uniform(len(skin.vertices), Status.INFERRED))
 
     @property
     def skull(self) -> Surface:
-        return self.anatomy.skull_surface(self.vertices)
+        """The completed skull. Its record says where the input had no bone."""
+        return replace(self.anatomy.skull_surface(self.vertices), record=Record.of(self.inferred))
 
     @property
     def inferred(self) -> Array:
@@ -48,23 +56,23 @@ class PredictedFace:
 
     @cached_property
     def uncertainty(self) -> Array:
-        """For each vertex of the face, the SD of the error along the normal."""
+        """For each vertex of the face, the SD of the error along the normal, in mm."""
         return self.predictor.uncertainty(self.attributes)
 
     def sample(self, seed: int) -> Surface:
-        """Another face that this skull and these attributes could have."""
-        return self.anatomy.skin_surface(self.predictor(self.attributes, seed))
+        """Another face that this skull and these attributes could have. The same seed gives the same one."""
+        return self._skin_of(self.predictor(self.attributes, seed))
 
     @cached_property
     def errors(self) -> Array | None:
-        """For each vertex, how far outside the true face it lies; NaN where that has no surface."""
+        """For each vertex, how many mm outside the true face it lies; NaN where that has no surface."""
         if self.true_face is None:
             return None
-        return normal_errors(self.face, self.true_face, self.anatomy.face[self.anatomy.skin])
+        return normal_errors(self.face, self.true_face.as_data(), self.anatomy.face[self.anatomy.skin])
 
     @property
     def mean_error(self) -> float | None:
-        """Over the face, by area."""
+        """In mm, over the face and by area. None without a true face."""
         if self.errors is None:
             return None
         face = self.face

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..fitting.scan.findings import Findings
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
@@ -23,29 +22,34 @@ def add_fit(
     page: Page,
     volume: Volume,
     anatomy: Anatomy,
-    found: Findings,
+    head: Surface,
     pose: Pose,
+    supported: Array,
     maps: Mapping[str, Array],
     measurements: Sequence[Measurement],
 ) -> None:
-    """Reports get passed around, so the face is never rendered and no attribute is given."""
+    """`head` is skin and skull, `supported` is for each of its vertices, and `maps` are the skull's.
+
+    Reports get passed around, so the face is never rendered and no attribute is given.
+    """
     page.section(
         "Outlines on the scan",
         "Skin is blue and the skull yellow. Both are red where the image does not bear them out.",
     )
+    record = head.full_record
     page.pictures(
-        head_slices(
-            volume, anatomy, found.vertices, pose, doubted=~found.certainty.supported, hidden=found.removed
-        ),
+        head_slices(volume, anatomy, head.vertices, pose, doubted=~supported, hidden=record.removed),
         photographs=True,
     )
     if measurements:
         page.section("Measurements", "Published depths are means and SDs of adults (Hona and Stephan 2024).")
         page.table([("Measure", "This head", "Published"), *(one.row() for one in measurements)])
-    skull, kept = anatomy.skull_surface(found.vertices), ~maps["removed"]
-    skull = Surface(skull.vertices, skull.triangles[kept[skull.triangles].all(axis=1)])
+    skull, kept = anatomy.skull_surface(head.vertices), ~record.removed[anatomy.skull]
+    skull = skull.with_triangles(skull.triangles[kept[skull.triangles].all(axis=1)])
     views = {name: Shading(skull, pose.turn(view), 320) for name, view in (("front", FRONT), ("side", SIDE))}
-    support = np.where(maps["supported"][:, None], BONE, np.where(maps["inferred"][:, None], COOL, WARM))
+    support = np.where(supported[:, None], BONE, np.where(record.inferred[:, None], COOL, WARM))[
+        anatomy.skull
+    ]
     page.section(
         "Fitted skull",
         "Red where the image does not bear it out, and blue where the scan has no bone or ends.",

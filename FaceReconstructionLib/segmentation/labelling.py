@@ -1,7 +1,10 @@
 """The labels that follow from a fit and its image."""
 
+from dataclasses import replace
+
 from ..fitting.scan.findings import Findings
 from ..geometry.cloud import search_tree
+from ..geometry.record import Coverage
 from ..geometry.volume import Volume
 from ..imaging.scan import Scan
 from ..models.head.anatomy import Part
@@ -27,4 +30,5 @@ def labels_of(prior: HeadPrior, scan: Scan, found: Findings, grid: Volume) -> Vo
         )
     if found.cut is not None:
         relabel(labels, vertices[found.removed], 30, found.cut.blanks, list(Label), 0)
-    return labels
+    coverage = Coverage.of(scan.shows, vertices[anatomy.skull], scan.image.affine)
+    return replace(labels, defaced=found.defaced, coverage=coverage)

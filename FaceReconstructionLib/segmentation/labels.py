@@ -20,6 +20,7 @@ class Label(IntEnum):
     INTRACRANIAL = 4
 
 
+BONE = Label.CRANIUM, Label.MANDIBLE
 SEGMENTS: dict[int, tuple[str, tuple[int, int, int]]] = {
     Label.SOFT_TISSUE: ("Soft tissue", (177, 122, 101)),
     Label.CRANIUM: ("Cranium", (241, 214, 145)),
@@ -29,7 +30,7 @@ SEGMENTS: dict[int, tuple[str, tuple[int, int, int]]] = {
 
 
 def segment(anatomy: Anatomy, vertices: Array, grid: Volume) -> Volume:
-    labels = grid.holding(np.zeros(grid.voxels.shape, np.uint8))
+    labels = Volume(np.zeros(grid.voxels.shape, np.uint8), grid.affine)
     for label, surface in (
         (Label.SOFT_TISSUE, anatomy.skin_surface(vertices)),
         (Label.INTRACRANIAL, Surface(vertices, anatomy.cavity_triangles)),
@@ -69,11 +70,12 @@ def printable_bone(labels: Volume) -> Surface:
     """Cranium and mandible as a watertight surface, without specks."""
     from ..geometry.meshing.polydata import isosurface
 
-    bone = np.isin(labels.voxels, [Label.CRANIUM, Label.MANDIBLE])
+    bone = np.isin(labels.voxels, BONE)
     if not bone.any():
         raise InputError("The segmentation has no bone.")
     inner = labels.holding(bone).cropped(bounding_box(bone))
     # With empty voxels all round, the surface closes where the scan ends too.
-    padded = inner.holding(np.pad(inner.voxels, 3)).cropped((slice(0, None),) * 3)
-    padded.affine[:3, 3] = inner.to_world(np.full(3, -3))
+    affine = inner.affine.copy()
+    affine[:3, 3] = inner.to_world(np.full(3, -3))
+    padded = inner.regridded(np.pad(inner.voxels, 3), affine)
     return isosurface(padded.blurred(0.5 * labels.spacing.min()), 0.437).large_pieces(0.002).compacted()

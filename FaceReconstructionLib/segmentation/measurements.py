@@ -20,16 +20,37 @@ _GIRTH = "Head circumference"
 _LENGTH = "Cranial length"
 _BREADTH = "Cranial breadth"
 _STEP_MM = 0.25
+# The share of a measure's vertices that must have been seen. A volume needs all its walls, bar a few strays.
+_SEEN_FOR_VOLUME, _SEEN_FOR_OTHERS = 0.98, 0.9
+_GIRTH_BAND_MM = 4.0  # either side of the tape: about one edge of the mesh
 
 
 @dataclass(frozen=True)
 class Measurement:
+    """One measure of a head.
+
+    Attributes:
+        name: As in `measurements.csv`, such as "Intracranial volume".
+        value: None where it would rest on a guess: beyond the scan, or in masked or removed tissue.
+        unit: "mm" or "ml".
+        published: For a tissue depth, the mean and SD of adults, as text.
+
+    Example:
+        ```python
+        values = {one.name: one.value for one in fr.fit("head.nii.gz").measurements}
+        ```
+    """
+
     name: str
-    value: float | None  # None where the scan does not cover the anatomy
+    value: float | None
     unit: str
     published: str = ""
 
+    def __repr__(self) -> str:
+        return f"<Measurement: {self.name}, {self.row()[1]}>"
+
     def row(self) -> tuple[str, ...]:
+        """The name, the value with its unit, and the published value, for a table."""
         digits = 1 if self.name.startswith("Tissue") else 0
         return (
             self.name,
@@ -38,8 +59,8 @@ class Measurement:
         )
 
 
-def uncovered_measures(anatomy: Anatomy, shape: Array, shown: Array) -> tuple[str, ...]:
-    """`shape` is the head in the model's frame, and `shown` says which of its vertices the scan holds."""
+def uncovered_measures(anatomy: Anatomy, shape: Array, seen: Array) -> tuple[str, ...]:
+    """`shape` is the head in the model's frame, and `seen` is from its record."""
     marks, skin = anatomy.landmarks(shape), shape[anatomy.skin]
     near = search_tree(shape)
 
@@ -47,7 +68,7 @@ def uncovered_measures(anatomy: Anatomy, shape: Array, shown: Array) -> tuple[st
         return near.query(np.array(points), 12)[1]
 
     front, back = marks["skull_glabella"], marks["skull_opisthocranion"]
-    ring = np.flatnonzero(np.abs((skin - front) @ _girth_axes(front, back)[2]) < 4)
+    ring = np.flatnonzero(np.abs((skin - front) @ _girth_axes(front, back)[2]) < _GIRTH_BAND_MM)
     needed = {
         _VOLUME: np.unique(anatomy.cavity_triangles),
         _GIRTH: ring,
@@ -60,7 +81,7 @@ def uncovered_measures(anatomy: Anatomy, shape: Array, shown: Array) -> tuple[st
     return tuple(
         name
         for name, vertices in needed.items()
-        if shown[vertices].mean() < (0.98 if name == _VOLUME else 0.9)
+        if seen[vertices].mean() < (_SEEN_FOR_VOLUME if name == _VOLUME else _SEEN_FOR_OTHERS)
     )
 
 
@@ -104,6 +125,12 @@ def measure_head(
         _LENGTH: lambda: reach(front, forward, right, (3, 4)) + reach(back, -forward, right, (4, 20)),
         _BREADTH: lambda: sum(reach(marks[name], outward, forward, (25, 15)) for name, outward in sides),
     }
+    # Without its segment a measure would read as zero.
+    uncovered = set(uncovered)
+    if not (labels.voxels == Label.INTRACRANIAL).any():
+        uncovered.add(_VOLUME)
+    if not bone.voxels.any():
+        uncovered |= {_LENGTH, _BREADTH, *(title for _, title, _ in _depth_sites(anatomy))}
     found = [
         Measurement(name, None if name in uncovered else float(read()), "ml" if name == _VOLUME else "mm")
         for name, read in values.items()

@@ -44,6 +44,8 @@ class SurfaceSubject:
         surface = read_surface(self.path)
         if surface.defaced:
             raise InputError(f"{self.path} is from a scan whose face was removed, and cannot teach a model.")
+        if not surface.seen.any():
+            raise InputError(f"{self.path} is all a model's guess, and cannot teach another.")
         return surface
 
 

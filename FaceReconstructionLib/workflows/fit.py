@@ -24,7 +24,8 @@ from ..models.head.model import HeadModel
 from ..progress import Progress, portion, silent
 from ..threads import together
 from .measure import SKIN_FILE, SKULL_FILE
-from .results.fit import FIT_FILES, FitResult
+from .results.fit import FitResult
+from .results.fit_outputs import FIT_FILES
 from .results.summary import ModelLike, PathLike, Provenance, load_model
 
 Points = Array | PathLike | None

@@ -14,13 +14,12 @@ from ..io.digests import digest
 from ..io.meshes.reading import read_surface
 from ..io.output import REPORT_FILE, RESULT_FILE, Manifest, amending, claimed
 from ..io.tables.spreadsheets import number, readings, write_table
-from ..io.volumes.files import read_volume
-from ..io.volumes.segmentations import read_segment_names
+from ..io.volumes.segmentations import read_segmentation
 from ..memory import enough_memory
 from ..models.head.prior import HeadPrior
 from ..reports.amendments import with_measurements
-from ..segmentation.labels import SEGMENTS
 from ..segmentation.measurements import Measurement, measure_head
+from ..segmentation.segments import labels_in
 from .results.batch import keeping_batch_current
 from .results.summary import MEASUREMENTS_FILE, SEGMENTATION_FILE, ModelLike, PathLike, load_model
 
@@ -70,14 +69,7 @@ def measure(
 
 
 def _measured(folder: Path, path: Path, model: ModelLike, uncovered: Sequence[str]) -> list[Measurement]:
-    labels, names = read_volume(path), read_segment_names(path)
-    if names:  # Slicer numbers segments as it likes when it saves them
-        ours = {name: label for label, (name, _) in SEGMENTS.items()}
-        table = np.array(
-            [ours.get(names.get(value, ""), min(value, 1)) for value in range(int(labels.voxels.max()) + 1)],
-            np.uint8,
-        )
-        labels = labels.holding(table[labels.voxels.astype(int)])
+    labels = labels_in(read_segmentation(path))
     vertices = np.vstack([read_surface(Path(folder, name)).vertices for name in (SKIN_FILE, SKULL_FILE)])
     return remeasure(load_model(model).prior, vertices, labels, uncovered)
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from ..errors import InputError, naming
+from ..errors import InputError, checked_path, naming
 from ..fitting.skull.completion import complete_skull
-from ..fitting.skull.fit import SkullEvidence
 from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
@@ -17,8 +17,7 @@ from ..io.meshes.writing import write_ply
 from ..io.output import check_destination, claims_folder, result_folder
 from ..io.regions import read_region
 from ..io.tables.depths import read_depths
-from ..io.volumes.files import read_volume
-from ..io.volumes.segmentations import has_defaced_segments, read_segment_names
+from ..io.volumes.segmentations import read_segmentation
 from ..models.head.attributes import Attributes
 from ..models.head.tissue_depths import PUBLISHED_DEPTHS
 from ..progress import Progress, portion, silent
@@ -27,23 +26,52 @@ from ..reconstruction.methods import DEFAULT_METHOD, check_method
 from ..reconstruction.predictor import FacePredictor
 from ..reconstruction.stated import assumed, usable
 from ..reports.page import Page
+from ..reports.pictures.head_views import front_and_side
+from ..reports.pictures.notebook import png_of
+from ..reports.pictures.shaded import SKIN
 from ..reports.reconstruction_page import add_reconstruction
+from ..segmentation.segments import bone_in, identify
 from ..threads import together
 from ..verdict import Verdict
+from .measure import SEGMENTATION_FILE, SKULL_FILE
+from .results.fit_outputs import with_marks_of_skull
 from .results.summary import ModelLike, PathLike, Provenance, as_path, load_model, write_summary
 
 _FACE, _SKULL, _PEGS = "face.ply", "skull.ply", "pegs.ply"
 MAX_SAMPLES = 10_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reconstruction(PredictedFace):
-    """A predicted face, and the completed skull under it."""
+    """A predicted face and the completed skull under it, in the RAS millimetres of the given skull.
+
+    `face`, `skull`, `uncertainty` and `inferred` hold the result, and `sample` gives other plausible faces.
+    In a notebook it shows the face from the front and the side.
+
+    Attributes:
+        attributes: What was stated of the person.
+        true_face: The surface that `errors` are measured against, if one was given.
+        bone: What was seen of the given bone.
+        evidence: The figures that the verdict rests on, as in `result.json`.
+
+    Example:
+        ```python
+        result = fr.reconstruct("skull.ply", sex="female")
+        heavier = result.with_attributes(fr.Attributes(sex="female", weight=95))
+        heavier.save("heavier")
+        ```
+    """
 
     skull_verdict: Verdict = field(default_factory=Verdict)
-    bone: Surface | None = None  # as given
-    evidence: SkullEvidence | None = None
+    bone: Surface | None = None
+    evidence: dict[str, Any] | None = None
     provenance: Provenance = field(default_factory=Provenance)
+
+    def __repr__(self) -> str:
+        return f"<Reconstruction: {self.verdict.quality}, {self.inferred.mean():.0%} of the skull inferred>"
+
+    def _repr_png_(self) -> bytes:
+        return png_of(list(front_and_side(self.face, self.frankfort, SKIN).values()))
 
     def with_attributes(self, attributes: Attributes) -> "Reconstruction":
         """The face for other attributes, without fitting the skull again."""
@@ -51,13 +79,24 @@ class Reconstruction(PredictedFace):
 
     @property
     def verdict(self) -> Verdict:
+        """The quality, with warnings about the skull and about what was stated."""
         return self.skull_verdict.noting(usable(self.predictor.model, self.attributes)[1])
 
     def add_to(self, page: Page) -> None:
+        """Add the sections of the report to a page."""
         add_reconstruction(page, self, self.bone)
 
     def save(self, out: PathLike, samples: int = 0, seed: int = 0) -> None:
-        """With so many more plausible faces, whose seeds count up from `seed`."""
+        """Write all that `facerecon reconstruct` does.
+
+        Args:
+            out: A folder, which is made if need be.
+            samples: How many more plausible faces to write.
+            seed: That of the first of them. The others count up from it.
+
+        Raises:
+            InputError: The folder cannot be written to.
+        """
         page = Page("A face predicted from a skull", self.verdict)
         self.add_to(page)
         compared = {} if self.errors is None else {"error": self.errors}
@@ -69,7 +108,7 @@ class Reconstruction(PredictedFace):
         }
         with result_folder(Path(out), "reconstruct") as folder:
             write_ply(folder / _FACE, self.face, uncertainty=self.uncertainty, **compared)
-            write_ply(folder / _SKULL, self.skull, inferred=self.inferred)
+            write_ply(folder / _SKULL, self.skull)
             write_ply(folder / _PEGS, self.pegs)
             for number, name in _sample_files(samples, seed).items():
                 (folder / name).parent.mkdir(exist_ok=True)
@@ -82,7 +121,7 @@ class Reconstruction(PredictedFace):
                 assumed=assumed(self.predictor.model, self.attributes),
                 inferred_share=float(self.inferred.mean()),
                 error_mm=self.mean_error,
-                evidence=self.evidence and asdict(self.evidence),
+                evidence=self.evidence,
                 **replace(self.provenance, settings=settings).record(),
             )
 
@@ -110,10 +149,43 @@ def reconstruct(
     model: ModelLike = None,
     progress: Progress = silent,
 ) -> Reconstruction:
-    """Predict a face from a skull mesh in any pose, a label map or a CT, and save it if `out` is given.
+    """Predict a face from a skull. Missing bone is completed from the model.
 
-    Age is in years, weight in kg and height in cm; `attributes` are any others that the model has learnt.
-    `labels` says which values of a label map are bone.
+    Bone that an earlier fit inferred counts as missing, and the face is less certain over it.
+
+    Args:
+        skull: A mesh in any pose, a CT, a label map or a segmentation, or the path of one. In millimetres.
+        out: A folder for the meshes and the report. Nothing is written without it.
+        sex: "female" or "male".
+        age: In years, or a range (youngest, oldest).
+        weight: In kg.
+        height: In cm.
+        attributes: Any others that the model has learnt, by name.
+        method: The predictor. The default is a blend; `facerecon reconstruct --help` lists the others.
+        labels: The values of a label map that are bone. By default the segments say, or the shape does.
+        series: Which series to take, from a DICOM folder that has several.
+        mandible: A mandible that was scanned apart, in any pose. It is set into the joints.
+        exclude: A region to ignore, such as a plate: a volume that is not zero there, or a region's file.
+        landmarks: Points that guide the fit, named as the skull protocol names them.
+        true_face: A surface in the skull's frame, to measure the prediction against.
+        depths: A table of tissue depths in mm, in place of the published ones.
+        samples: How many more plausible faces to write into `out`.
+        seed: That of the first sample.
+        model: A head model or its file. By default the starter model.
+        progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
+
+    Returns:
+        The face, the completed skull and the verdict.
+
+    Raises:
+        InputError: An input cannot be read, is no human skull, or is from a defaced scan.
+        FaceReconstructionError: There is almost no bone.
+
+    Example:
+        ```python
+        result = fr.reconstruct("skull.ply", "face", sex="male", age=(30, 45))
+        print(result.verdict.quality, result.uncertainty.mean())
+        ```
     """
     stated = Attributes(sex, age, weight, height, dict(attributes or {}))
     check_method(method)
@@ -133,7 +205,9 @@ def reconstruct(
         )
     progress(0.0, "Reading the skull")
     table = read_depths(Path(depths)) if depths else PUBLISHED_DEPTHS
-    (given, names), head_model = together(partial(_read, skull, series), partial(load_model, model))
+    (given, bone_labels), head_model = together(
+        partial(_read, skull, series, labels), partial(load_model, model)
+    )
     usable(head_model, stated)
     true_face = read_surface(Path(true_face)) if isinstance(true_face, str | Path) else true_face
     source = as_path(skull)
@@ -145,14 +219,14 @@ def reconstruct(
         )
     with naming(source):
         fitted = complete_skull(
-            head_model.prior, given, mandible, exclude, landmarks, portion(progress, 0.1, 0.8), labels, names
+            head_model.prior, given, mandible, exclude, landmarks, portion(progress, 0.1, 0.8), bone_labels
         )
     predictor = FacePredictor(
-        head_model, fitted.fit.vertices[head_model.prior.anatomy.skull], method, fitted.inferred, table
+        head_model, fitted.fit.vertices[head_model.prior.anatomy.skull], method, fitted.record.inferred, table
     )
     provenance = Provenance({**inputs, "model": head_model}, {"labels": list(labels), "series": series})
     result = Reconstruction(
-        predictor, stated, true_face, fitted.verdict, fitted.bone, fitted.evidence, provenance
+        predictor, stated, true_face, fitted.verdict, fitted.bone, asdict(fitted.evidence), provenance
     )
     if out is not None:
         progress(0.8, "Writing the results")
@@ -165,10 +239,22 @@ def _sample_files(count: int, seed: int) -> dict[int, str]:
     return {number: f"samples/face_{number}.ply" for number in range(seed, seed + count)}
 
 
-def _read(skull: Surface | Volume | PathLike, series: str | None) -> tuple[Surface | Volume, dict[int, str]]:
+def _read(
+    skull: Surface | Volume | PathLike, series: str | None, labels: Sequence[int]
+) -> tuple[Surface | Volume, Sequence[int]]:
+    """And which of its values are bone, where that is known."""
     if isinstance(skull, Surface | Volume):
-        return skull, {}
-    path = Path(skull)
+        return skull, labels
+    path = checked_path(skull, "skull")
     if path.suffix.lower() in MESH_SUFFIXES:
-        return read_surface(path), {}
-    return replace(read_volume(path, series), defaced=has_defaced_segments(path)), read_segment_names(path)
+        return read_surface(path), labels
+    segmentation = read_segmentation(path, series)
+    with naming(path):
+        bone = bone_in(segmentation, labels)
+    if bone is None:
+        return segmentation.layers[0], labels
+    beside = path.with_name(SKULL_FILE)
+    is_fit = path.name == SEGMENTATION_FILE and any(identify(segmentation.segments)) and beside.is_file()
+    if is_fit and bone.coverage is None:
+        bone = with_marks_of_skull(bone, read_surface(beside))
+    return bone, [1]

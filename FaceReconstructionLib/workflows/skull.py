@@ -1,10 +1,13 @@
 """`facerecon skull`: the skull under a surface scan of a face."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import InputError, naming
+from ..errors import InputError, checked_path, naming
 from ..fitting.face import fit_face
+from ..geometry.closest import closest_points
+from ..geometry.procrustes import Pose
+from ..geometry.record import Record, Status
 from ..geometry.surface import Surface
 from ..io.meshes.reading import read_surface
 from ..io.meshes.writing import write_ply
@@ -13,17 +16,43 @@ from ..progress import Progress, silent
 from ..reconstruction.methods import check_method
 from ..reconstruction.skull_from_face import SKULL_METHODS, skull_under
 from ..reports.page import Page
+from ..reports.pictures.head_views import front_and_side
+from ..reports.pictures.notebook import png_of
+from ..reports.pictures.shaded import BONE
 from ..reports.reconstruction_page import add_skull_from_face
 from ..verdict import Verdict
 from .measure import SKIN_FILE, SKULL_FILE
 from .results.summary import ModelLike, PathLike, Provenance, as_path, load_model, write_summary
 
+_ON_SCAN_MM = 2.0  # the fitted skin follows a surface more closely than this
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class PredictedSkull:
+    """The skull under a face, in the RAS millimetres of that face. In a notebook it shows the skull.
+
+    Attributes:
+        skull: Cranium and mandible. No bone was measured, so its record says that all is inferred.
+        skin: The model's skin, laid on the scan. Its record says where it was completed.
+        verdict: The quality of that fit, with warnings.
+        pose: The motion from the head's own right, anterior and superior to the scan.
+
+    Example:
+        ```python
+        fr.write_surface("skull.stl", fr.skull("face.obj").skull)
+        ```
+    """
+
     skull: Surface
-    skin: Surface  # the model's, laid on the scan and completed
+    skin: Surface
     verdict: Verdict
+    pose: Pose
+
+    def __repr__(self) -> str:
+        return f"<PredictedSkull: {self.verdict.quality}, {self.skin.seen.mean():.0%} of the skin seen>"
+
+    def _repr_png_(self) -> bytes:
+        return png_of(list(front_and_side(self.skull, self.pose, BONE).values()))
 
 
 @claims_folder
@@ -35,12 +64,35 @@ def skull(
     model: ModelLike = None,
     progress: Progress = silent,
 ) -> PredictedSkull:
-    """`face` may be in any pose, and may have hair and shoulders."""
+    """Predict the skull under a surface scan of a face.
+
+    Args:
+        face: A mesh in millimetres, or its path. It may be in any pose, and have hair and shoulders.
+            Skin that an earlier fit inferred is left out.
+        out: A folder for the meshes and the report. Nothing is written without it.
+        method: "joint", the likeliest skull of the joint model, or "paysan", by ridge regression.
+        model: A head model or its file. By default the starter model.
+        progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
+
+    Returns:
+        The skull, the fitted skin and the verdict.
+
+    Raises:
+        InputError: The mesh cannot be read, has no human face, or is from a defaced scan.
+
+    Example:
+        ```python
+        result = fr.skull("face.obj", "skull")
+        ```
+    """
     check_method(method, SKULL_METHODS)
     if out is not None:
         check_destination(Path(out), [SKIN_FILE, SKULL_FILE], [face])
     progress(0.0, "Finding the face")
-    scan, head_model = face if isinstance(face, Surface) else read_surface(Path(face)), load_model(model)
+    scan, head_model = (
+        face if isinstance(face, Surface) else read_surface(checked_path(face, "face")),
+        load_model(model),
+    )
     with naming(as_path(face)):
         if scan.defaced:
             raise InputError(
@@ -49,7 +101,14 @@ def skull(
         fit, verdict = fit_face(head_model.prior, scan)
     progress(0.8, "Predicting the skull")
     head, anatomy = skull_under(head_model, fit, method), head_model.prior.anatomy
-    result = PredictedSkull(anatomy.skull_surface(head), anatomy.skin_surface(head), verdict)
+    bone, skin = anatomy.skull_surface(head), anatomy.skin_surface(head)
+    completed = closest_points(scan, skin.vertices).distances > _ON_SCAN_MM
+    result = PredictedSkull(
+        replace(bone, record=Record.uniform(len(bone.vertices), Status.INFERRED)),
+        replace(skin, record=Record.of(completed | scan.record_near(skin.vertices).inferred)),
+        verdict,
+        fit.pose,
+    )
     if out is not None:
         page = Page("A skull predicted from a face", verdict)
         add_skull_from_face(page, head_model, head, fit.pose, scan)

@@ -14,7 +14,7 @@ from FaceReconstructionLib.geometry.vectors import dot, length
 from FaceReconstructionLib.io.landmarks.files import write_landmarks
 from FaceReconstructionLib.io.meshes.reading import read_surface
 from FaceReconstructionLib.io.volumes.files import write_volume
-from FaceReconstructionLib.io.volumes.segmentations import write_segmentation
+from FaceReconstructionLib.io.volumes.segmentations import Segment, write_segmentation
 from FaceReconstructionLib.models.head.anatomy import Part
 from FaceReconstructionLib.models.head.growth import Growth, grown
 from FaceReconstructionLib.segmentation.labels import SEGMENTS, Label, segment
@@ -142,7 +142,9 @@ def test_the_command_line_corrects_exports_and_measures_again(anatomy, head, t1,
     true.voxels[:90][true.voxels[:90] == Label.INTRACRANIAL] = Label.SOFT_TISSUE
     renumbered = Volume(np.array([0, 4, 3, 2, 1], np.uint8)[true.voxels], true.affine)
     write_segmentation(
-        out / "segmentation.seg.nrrd", renumbered, {5 - label: named for label, named in SEGMENTS.items()}
+        out / "segmentation.seg.nrrd",
+        renumbered,
+        [Segment(name, name, colour, 5 - label) for label, (name, colour) in SEGMENTS.items()],
     )
     assert main(["measure", str(out)]) == 0
     volume = np.count_nonzero(true.voxels == Label.INTRACRANIAL) / 1000

@@ -18,7 +18,7 @@ from FaceReconstructionLib.io.volumes.files import (
     read_volume,
     write_volume,
 )
-from FaceReconstructionLib.io.volumes.segmentations import read_segment_names, write_segmentation
+from FaceReconstructionLib.io.volumes.segmentations import Segment, read_segmentation, write_segmentation
 
 VOLUME_NAMES = ["a.nrrd", "a.nii", "a.nii.gz", "a.mha"]
 MESH_WRITERS = {
@@ -89,10 +89,9 @@ def test_a_dicom_series_is_placed_as_itk_places_it_and_a_gap_is_refused(data, tm
 
 
 def test_segments_keep_their_names(tmp_path):
-    write_segmentation(
-        tmp_path / "a.seg.nrrd", oblique_grid(0), {2: ("Cranium", (1, 2, 3)), 5: ("Eye", (0, 0, 0))}
-    )
-    assert read_segment_names(tmp_path / "a.seg.nrrd") == {2: "Cranium", 5: "Eye"}
+    segments = Segment("a", "Cranium", (1, 2, 3), 2, tags={"Site": "a:b"}), Segment("b", "Eye", (0, 0, 0), 5)
+    write_segmentation(tmp_path / "a.seg.nrrd", oblique_grid(0), segments)
+    assert read_segmentation(tmp_path / "a.seg.nrrd").segments == segments
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -1,8 +1,6 @@
 """The bone in whatever a user gives as a skull: a mesh, a CT or a label map."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -21,15 +19,8 @@ from ...registration.pose.braincase_search import any_rotation
 from ..placement import Trials
 from .fit import skull_search
 
-_SKULL_NAMES = re.compile(
-    r"\b(skull|cranium|calvari\w+|mandible|maxilla\w*|jaw\w*|teeth|bones?)\b", re.IGNORECASE
-)
 _MAX_LABELS = 1000
 _MAX_CANDIDATES = 6
-
-
-def names_bone(segment_name: str) -> bool:
-    return _SKULL_NAMES.search(segment_name.replace("_", " ")) is not None
 
 
 def checked_mesh(mesh: Surface, what: str = "skull") -> Surface:
@@ -38,7 +29,7 @@ def checked_mesh(mesh: Surface, what: str = "skull") -> Surface:
 
 
 def bone_in_volume(
-    prior: HeadPrior, volume: Volume, labels: Sequence[float] = (), names: Mapping[Any, str] | None = None
+    prior: HeadPrior, volume: Volume, labels: Sequence[float] = ()
 ) -> tuple[Surface, list[str]]:
     """The bone's surface, and a warning if which labels are the skull had to be guessed."""
     if not labels and modality_of(volume) is Modality.CT:
@@ -47,11 +38,11 @@ def bone_in_volume(
             raise InputError("The CT has no bone: nothing in it reaches 250 HU.")
         return bone, list(volume.notes)
     present = _labels_in(volume)
-    for label in set(labels) - set(present):
-        raise InputError(f"The label map has no label {label}.")
-    named = [label for label in present if names_bone((names or {}).get(label, ""))]
-    if labels or named or len(present) == 1:
-        return _label_surface(volume, labels or named or present), []
+    absent = sorted(set(labels) - set(present))
+    if absent:
+        raise InputError(f"The label map has no label {absent[0]}.")
+    if labels or len(present) == 1:
+        return _label_surface(volume, labels or present), []
     guessed = _skull_labels(prior, volume, present)
     listed = ", ".join(map(str, guessed))
     return _label_surface(volume, guessed), [

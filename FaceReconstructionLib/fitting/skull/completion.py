@@ -1,43 +1,47 @@
 """A user's skull, with whatever else they say of it, fitted and judged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...errors import InputError
 from ...geometry.cloud import Cloud, search_tree
-from ...geometry.landmarks import Landmarks
+from ...geometry.landmarks import Landmarks, Origin
 from ...geometry.procrustes import Pose, procrustes
 from ...geometry.record import Record
 from ...geometry.surface import Surface, joined
-from ...geometry.vectors import Array, length
+from ...geometry.vectors import length
 from ...geometry.volume import Volume
 from ...imaging.bone_points import surface_points
+from ...imaging.scan import Modality, Scan, modality_of
 from ...models.head.prior import HeadPrior
 from ...progress import Progress, portion, silent
 from ...registration.matching import PointSource
 from ...verdict import Quality, Verdict
 from ..placement import HeadFit
 from ..quality.skull_verdict import judge_skull
+from ..scan.defacing import Cut
 from .bone_source import bone_in_volume, checked_mesh
-from .fit import SkullEvidence, fit_skull, inferred_bone, skull_evidence
+from .fit import SkullEvidence, find_skull, fit_skull, inferred_bone, skull_evidence
 from .jaw import seat_mandible
 
 _FURTHEST_MM = 25.0
+_HAS_JAW = 0.6  # of the mandible with bone at it; upper teeth and joints alone give less
+_DEFACED = "This skull is from a scan whose face was removed to protect the person, so no face is predicted."
+_ALL_GUESSED = (
+    "None of this skull is known to have been seen: it was predicted, or its file has lost the record of "
+    "what was. The face is only the model's guess."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class FittedSkull:
     fit: HeadFit
-    bone: Surface  # as given, with a separate mandible in its place
+    bone: Surface  # what was seen of the given bone, with a separate mandible in its place
     record: Record  # for each vertex of the skull
     evidence: SkullEvidence
     verdict: Verdict
-
-    @property
-    def inferred(self) -> Array:
-        return self.record.inferred
 
 
 def complete_skull(
@@ -48,27 +52,33 @@ def complete_skull(
     landmarks: Landmarks | None = None,
     progress: Progress = silent,
     labels: Sequence[int] = (),
-    names: Mapping[int, str] | None = None,
 ) -> FittedSkull:
-    """`labels`, or else their `names`, say which values of a label map are bone."""
+    """`labels` say which values of a label map are bone.
+
+    Bone that an earlier fit inferred is no data. It helps to find the skull, and is then inferred afresh.
+    """
     if given.defaced or (mandible and mandible.defaced):
-        raise InputError(
-            "This skull is from a scan whose face was removed to protect the person, so no face is predicted."
-        )
+        raise InputError(_DEFACED)
     if isinstance(given, Surface) and labels:
         raise InputError("Labels were given, but this is a mesh and not a label map.")
-    bone, notes = (given, []) if isinstance(given, Surface) else bone_in_volume(prior, given, labels, names)
-    points = surface_points(checked_mesh(bone))
+    bone, notes = (given, []) if isinstance(given, Surface) else bone_in_volume(prior, given, labels)
+    everything = surface_points(checked_mesh(bone))
     if exclude is not None:
-        points = points[exclude.holding(exclude.voxels != 0).sample(points.points, 0) < 0.5]
-    pins, start = _guidance(prior, landmarks, points) if landmarks else ([], None)
+        everything = everything[exclude.holding(exclude.voxels != 0).sample(everything.points, 0) < 0.5]
+    points = _data_among(everything, bone)
+    pins, start = _guidance(prior, landmarks, everything) if landmarks else ([], None)
+    if start is None and len(points) < len(everything):
+        start = find_skull(prior, everything).pose
     fit = fit_skull(prior, points, portion(progress, 0, 0.5 if mandible else 1), pins, start)
+    if isinstance(given, Volume) and not labels and _is_defaced_ct(prior, given, fit):
+        raise InputError(_DEFACED)
     if mandible is not None:
-        if skull_evidence(prior, points, fit).jaw_support > 0.6:
+        if skull_evidence(prior, points, fit).jaw_support > _HAS_JAW:
             raise InputError("A separate mandible was given, but the skull already has one.")
         own = surface_points(checked_mesh(mandible, "mandible"))
-        seat = seat_mandible(prior, fit, own)
-        bone = joined(bone, mandible.moved_to(seat(mandible.vertices)))
+        seat, own = seat_mandible(prior, fit, own), _data_among(own, mandible)
+        # The jaw that an earlier fit guessed gives way to the real one.
+        bone = joined(bone.as_data().compacted(), mandible.moved_to(seat(mandible.vertices)))
         points = Cloud(
             np.vstack([points.points, seat(own.points)]), np.vstack([points.normals, seat.turn(own.normals)])
         )
@@ -76,14 +86,33 @@ def complete_skull(
     evidence = skull_evidence(prior, points, fit)
     verdict = judge_skull(evidence)
     if verdict.quality == Quality.FAILED:
-        raise InputError(verdict.warnings[0])
-    record = Record.of(inferred_bone(prior, points, fit))
-    return FittedSkull(fit, bone, record, evidence, verdict.noting(notes))
+        raise InputError(verdict.warnings[0] + _why_so_little(bone))
+    if not bone.seen.any():
+        verdict = Verdict(Quality.CHECK, (_ALL_GUESSED,)).merged(verdict)
+    guessed = bone.record_near(fit.vertices[prior.anatomy.skull]).inferred
+    record = Record.of(inferred_bone(prior, points, fit) | guessed)
+    return FittedSkull(fit, bone.only_seen(), record, evidence, verdict.noting(notes))
+
+
+def _is_defaced_ct(prior: HeadPrior, volume: Volume, fit: HeadFit) -> bool:
+    """As `fit` would find, which also goes by the vault."""
+    return modality_of(volume) is Modality.CT and Cut.find(prior, volume, Scan.of(volume), fit) is not None
+
+
+def _data_among(points: Cloud, bone: Surface) -> Cloud:
+    """Those where the bone was seen. If it was nowhere, there is only the guess to go by."""
+    return points[bone.record_near(points.points).seen] if bone.seen.any() else points
+
+
+def _why_so_little(bone: Surface) -> str:
+    if bone.seen.all():
+        return ""
+    return f" Only {bone.seen.mean():.0%} of it was seen in its scan, and the rest is an earlier fit's guess."
 
 
 def _guidance(prior: HeadPrior, given: Landmarks, bone: Cloud) -> tuple[list[PointSource], Pose | None]:
     """Pins, and the pose if the points are spread enough to give it. They may be where bone is missing."""
-    given, marks = given.only_placed(), prior.anatomy.landmarks(prior.shape.mean)
+    given, marks = given.without(Origin.ESTIMATED).only_placed(), prior.anatomy.landmarks(prior.shape.mean)
     known = [name.removeprefix("skull_") for name in marks.names if name.startswith("skull_")]
     names = [
         "_".join(name.casefold().replace(",", " ").split()).removeprefix("skull_") for name in given.names

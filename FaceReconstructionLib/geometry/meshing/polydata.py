@@ -8,7 +8,9 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkTriangleFilter
 
+from ..record import Record
 from ..surface import Surface
+from ..vectors import Array
 from ..volume import Volume
 
 
@@ -23,7 +25,19 @@ def surface_from_polydata(polydata: Any) -> Surface:
         return Surface(np.zeros((0, 3)), np.zeros((0, 3), int))
     triangles = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).reshape(-1, 3)
     vertices = vtk_to_numpy(polydata.GetPoints().GetData()).astype(float)
-    return Surface(vertices, triangles.astype(np.int64)).without_broken_vertices()
+    record = Record.in_maps(maps_in_polydata(polydata))
+    return Surface(vertices, triangles.astype(np.int64), record=record).without_broken_vertices()
+
+
+def maps_in_polydata(polydata: Any) -> dict[str, Array]:
+    """The named values, one at each vertex."""
+    data = polydata.GetPointData()
+    arrays = (data.GetArray(index) for index in range(data.GetNumberOfArrays()))
+    return {
+        array.GetName(): vtk_to_numpy(array)
+        for array in arrays
+        if array is not None and array.GetNumberOfComponents() == 1
+    }
 
 
 def polydata_from_surface(surface: Surface) -> Any:
@@ -32,6 +46,10 @@ def polydata_from_surface(surface: Surface) -> Any:
     cells.SetData(3, numpy_to_vtkIdTypeArray(surface.triangles.astype(np.int64).ravel(), deep=True))
     mesh.SetPoints(points)
     mesh.SetPolys(cells)
+    for name, values in surface.maps.items():
+        array = numpy_to_vtk(values.astype(np.float32), deep=True)
+        array.SetName(name)
+        mesh.GetPointData().AddArray(array)
     return mesh
 
 

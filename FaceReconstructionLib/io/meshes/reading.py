@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,9 +14,10 @@ from ...geometry.surface import Surface
 from ...geometry.texture import Texture
 from ...geometry.units import in_millimetres
 from ...geometry.vectors import Array
-from ..frames import DEFACED, LPS_FLIP
+from ..frames import LPS_FLIP
 from ..limits import MAX_MESH_BYTES, MAX_TRIANGLES, check_file_size
 from .glb import glb_counts, glb_units, scene_surface
+from .marks import with_marks_of
 from .obj import image_of, read_obj
 from .ply import read_ply
 
@@ -114,10 +114,6 @@ def is_tagged_ras(path: Path) -> bool:
     return _header_has(path, "SPACE=RAS")
 
 
-def is_marked_defaced(path: Path) -> bool:
-    return path.is_file() and _header_has(path, DEFACED)
-
-
 def _header_has(path: Path, text: str) -> bool:
     return text.encode() in _header(path)
 
@@ -149,7 +145,7 @@ def _checked(path: Path, surface: Surface) -> Surface:
     _check_count(path, len(surface.triangles))
     if surface.triangles.min(initial=0) < 0 or surface.triangles.max(initial=-1) >= len(surface.vertices):
         raise InputError(f"{path} is damaged: a triangle refers to a vertex that does not exist.")
-    surface = replace(surface.without_broken_vertices(), defaced=is_marked_defaced(path))
+    surface = with_marks_of(path, surface.without_broken_vertices())
     if not len(surface.triangles):
         raise InputError(f"{path} is an empty mesh: it has no triangles.")
     if _ends_within_a_number(path, surface.triangles):

@@ -1,5 +1,6 @@
 """Writing surfaces, in LPS and with the frame tag that Slicer uses."""
 
+import textwrap
 from importlib import import_module
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import numpy as np
 from ...errors import InputError
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array, unit
-from ..frames import DEFACED, LPS_FLIP
+from ..frames import LPS_FLIP
+from ..marks import DEFACED, INFERRED, packed
+from .marks import OBJ_RECORD, STL_FACET, STL_SHIFTS
 
 LOSES_ORDER = (
     "STL does not keep the order of vertices, so meshes saved in it no longer correspond. PLY keeps it."
@@ -28,6 +31,7 @@ def check_mesh_name(path: Path) -> None:
 
 def write_ply(path: Path, surface: Surface, **per_vertex: Array) -> None:
     """Binary PLY in LPS. Written directly, so that a fit of an MR never waits for VTK to load."""
+    per_vertex = per_vertex | surface.maps
     properties = "".join(f"property float {name}\n" for name in (*"xyz", *per_vertex))
     header = (
         f"ply\nformat binary_little_endian 1.0\ncomment {_tags(surface)}\nelement vertex "
@@ -42,20 +46,28 @@ def write_ply(path: Path, surface: Surface, **per_vertex: Array) -> None:
 
 def write_stl(path: Path, surface: Surface) -> None:
     """Binary, in LPS."""
-    facets = np.zeros(
-        len(surface.triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")]
-    )
+    facets = np.zeros(len(surface.triangles), STL_FACET)
+    if surface.record is not None:
+        facets["status"] = (surface.record.status[surface.triangles] << STL_SHIFTS).sum(axis=1)
     facets["normal"], facets["corners"] = unit(surface.area_vectors) * LPS_FLIP, surface.corners * LPS_FLIP
     path.write_bytes(_tags(surface).encode().ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes())
 
 
+def _marks(surface: Surface) -> list[str]:
+    marks = {DEFACED: surface.defaced, INFERRED: not surface.seen.all()}
+    return [name for name, holds in marks.items() if holds]
+
+
 def _tags(surface: Surface) -> str:
-    return "SPACE=LPS" + f" {DEFACED}" * surface.defaced
+    return " ".join(["SPACE=LPS", *_marks(surface)])
 
 
 def _write_obj(path: Path, surface: Surface) -> None:
     with path.open("w", encoding="ascii") as file:
         file.write(f"# {_tags(surface)}\n")
+        if surface.record is not None and surface.record.inferred.any():
+            for line in textwrap.wrap(packed(status=surface.record.status), 200):  # readers limit a line
+                file.write(f"# {OBJ_RECORD} {line}\n")
         np.savetxt(file, surface.vertices * LPS_FLIP, "v %.9g %.9g %.9g")
         np.savetxt(file, surface.triangles + 1, "f %d %d %d")
 
@@ -73,7 +85,7 @@ def _write_with_vtk(path: Path, surface: Surface) -> None:
         writer.SetFileTypeToBinary()
     else:
         writer = import_module("vtkmodules.vtkIOXML").vtkXMLPolyDataWriter()
-        for name, value in {"SPACE": "LPS", **({DEFACED: "1"} if surface.defaced else {})}.items():
+        for name, value in {"SPACE": "LPS", **dict.fromkeys(_marks(surface), "1")}.items():
             tag = vtkStringArray()
             tag.SetName(name)
             tag.InsertNextValue(value)

@@ -1,55 +1,114 @@
 """Segmentations as Slicer saves them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+import SimpleITK as sitk
+
+from ...errors import InputError
 from ...geometry.volume import Volume
-from ..frames import DEFACED
-from .files import write_volume
-from .headers import image_header
+from ..marks import tags_in, with_marks
+from .files import read_volume, write_volume
+from .headers import check_size, image_header, volume_of
+
+_READER = "NrrdImageIO"
 
 
-def read_segment_names(path: Path) -> dict[int, str]:
-    """The name of each label value in a segmentation that Slicer or `fit` saved; else nothing."""
-    if not path.name.lower().endswith((".nrrd", ".nhdr")):
-        return {}
-    header = image_header(path, "NrrdImageIO")
-    return {
-        int(header.GetMetaData(key)): header.GetMetaData(name)
-        for key in header.GetMetaDataKeys()
-        if re.fullmatch(r"Segment\d+_LabelValue", key)
-        and header.HasMetaDataKey(name := key.replace("LabelValue", "Name"))
-    }
+@dataclass(frozen=True)
+class Segment:
+    id: str
+    name: str
+    colour: tuple[int, ...]  # red, green and blue, from 0 to 255
+    value: int = 1
+    layer: int = 0  # segments that overlap are in different layers
+    tags: Mapping[str, str] = field(default_factory=dict)
 
 
-def has_defaced_segments(path: Path) -> bool:
-    if not path.name.lower().endswith((".nrrd", ".nhdr")):
-        return False
-    header = image_header(path, "NrrdImageIO")
-    return any(
-        DEFACED in header.GetMetaData(key) for key in header.GetMetaDataKeys() if key.endswith("_Tags")
-    )
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    layers: tuple[Volume, ...]  # on one grid, and all with the segments' marks
+    segments: tuple[Segment, ...]  # none for a plain label map
+
+    def painted(self, values: Sequence[tuple[Segment, int]]) -> Volume:
+        """One volume, with these values for these segments. Where they overlap, the later wins."""
+        voxels = np.zeros(self.layers[0].voxels.shape, np.uint8)
+        for segment, value in values:
+            voxels[self.layers[segment.layer].voxels == segment.value] = value
+        return self.layers[0].holding(voxels)
 
 
-def write_segmentation(
-    path: Path, labels: Volume, segments: Mapping[int, tuple[str, tuple[int, int, int]]]
-) -> None:
-    """A one-layer .seg.nrrd, from each label's name and colour."""
+def read_segments(path: Path) -> tuple[Segment, ...]:
+    """From the header alone. There are none in any other kind of file, or one that cannot be read."""
+    if path.suffix.lower() not in (".nrrd", ".nhdr"):
+        return ()
+    try:
+        return _segments(image_header(path, _READER))
+    except RuntimeError:
+        return ()
+
+
+def read_segmentation(path: Path, series: str | None = None) -> Segmentation:
+    """A .seg.nrrd with any number of layers. Any other volume comes as one layer with no segments."""
+    segments = read_segments(path)
+    if not segments:
+        return Segmentation((read_volume(path, series),), ())
+    reader = image_header(path, _READER)
+    count = reader.GetNumberOfComponents()
+    if count == 1:
+        layers = [read_volume(path)]
+    else:
+        check_size(path, reader.GetSize(), 1)
+        try:
+            image = reader.Execute()
+        except RuntimeError:
+            raise InputError(f"{path} could not be read: it is truncated or damaged.") from None
+        layers = [volume_of(sitk.VectorIndexSelectionCast(image, layer)) for layer in range(count)]
+    if max(segment.layer for segment in segments) >= count:
+        raise InputError(f"{path} is damaged: a segment is in a layer that the file does not have.")
+    tags = [segment.tags for segment in segments]
+    return Segmentation(tuple(with_marks(layer, tags) for layer in layers), segments)
+
+
+def _segments(reader: sitk.ImageFileReader) -> tuple[Segment, ...]:
+    fields: dict[int, dict[str, str]] = {}
+    for key in reader.GetMetaDataKeys():
+        if found := re.fullmatch(r"Segment(\d+)_(\w+)", key):
+            fields.setdefault(int(found[1]), {})[found[2]] = reader.GetMetaData(key)
+    try:
+        return tuple(
+            Segment(
+                own.get("ID", ""),
+                own.get("Name", ""),
+                tuple(round(255 * float(channel)) for channel in own.get("Color", "").split()),
+                int(own.get("LabelValue", 1)),
+                int(own.get("Layer", index)),  # before Slicer 4.11, each segment had a layer to itself
+                tags_in(own.get("Tags", "")),
+            )
+            for index, own in sorted(fields.items())
+        )
+    except ValueError:
+        raise InputError(f"{reader.GetFileName()} is damaged: its list of segments cannot be read.") from None
+
+
+def write_segmentation(path: Path, labels: Volume, segments: Sequence[Segment]) -> None:
+    """A .seg.nrrd of one layer."""
     header = {
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
-    for index, (label, (name, colour)) in enumerate(segments.items()):
+    for index, segment in enumerate(segments):
         fields = {
-            "ID": f"Segment_{label}",
-            "Name": name,
-            "Color": " ".join(f"{channel / 255:.4f}" for channel in colour),
-            "LabelValue": str(label),
+            "ID": segment.id,
+            "Name": segment.name,
+            "Color": " ".join(f"{channel / 255:.4f}" for channel in segment.colour),
+            "LabelValue": str(segment.value),
             "Layer": "0",
             "Extent": " ".join(f"0 {size - 1}" for size in labels.voxels.shape[::-1]),
+            "Tags": "".join(f"{name}:{value}|" for name, value in segment.tags.items()),
         }
-        fields |= {"Tags": f"{DEFACED}:1|"} if labels.defaced else {}
-        header |= {f"Segment{index}_{field}": value for field, value in fields.items()}
+        header |= {f"Segment{index}_{name}": value for name, value in fields.items()}
     write_volume(path, labels, header)

@@ -1,10 +1,8 @@
-"""What `fit` gives, and how it is saved."""
+"""What `fit` gives."""
 
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-
-import numpy as np
 
 from ...fitting.placement import HeadFit
 from ...fitting.quality.evidence import ScanEvidence
@@ -12,35 +10,46 @@ from ...fitting.quality.scan_verdict import judge_scan
 from ...fitting.scan.findings import Findings
 from ...geometry.landmarks import Landmarks
 from ...geometry.procrustes import Pose
+from ...geometry.record import Record
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ...geometry.volume import Volume
 from ...imaging.scan import Modality, Scan
-from ...io.landmarks.files import write_landmarks
-from ...io.meshes.writing import write_ply, write_stl
-from ...io.output import result_folder
-from ...io.volumes.segmentations import write_segmentation
-from ...models.head.attributes import USUAL, Attributes
+from ...models.head.attributes import Attributes
 from ...models.head.model import HeadModel
 from ...reconstruction.stated import estimate_attributes
-from ...reports.fit_page import add_fit
 from ...reports.page import Page
+from ...reports.pictures.contact_sheet import fit_strip
+from ...reports.pictures.notebook import png_of
 from ...segmentation.labelling import labels_of
-from ...segmentation.labels import SEGMENTS, printable_bone
+from ...segmentation.labels import printable_bone
 from ...segmentation.measurements import Measurement, bone_maps, measure_head, uncovered_measures
 from ...threads import together
 from ...verdict import Quality, Verdict
-from ..measure import MEASUREMENTS_FILE, SEGMENTATION_FILE, SKIN_FILE, SKULL_FILE, write_measurements
-from .summary import PathLike, Provenance, write_summary
+from .fit_outputs import FitOutputs, landmarks_of
+from .summary import PathLike, Provenance
 
-LANDMARKS_FILE, _STL_FILE = "landmarks.mrk.json", "skull.stl"
 _PRINT_MM = 0.8
-FIT_FILES = SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE, LANDMARKS_FILE, _STL_FILE
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FitResult:
-    """A fitted head, in the RAS millimetres of its scan."""
+    """Skin and skull fitted to a scan, as `fit` gives them. All is in the scan's RAS millimetres.
+
+    Each part is worked out when it is first asked for. In a notebook the result shows its outlines on
+    the scan.
+
+    Attributes:
+        model: The head model that was fitted.
+        volume: The scan as it was given.
+
+    Example:
+        ```python
+        result = fr.fit("head.nii.gz")
+        result.verdict.quality, result.measurements[0].value
+        face = fr.reconstruct(result.skull).face
+        ```
+    """
 
     model: HeadModel
     volume: Volume
@@ -48,67 +57,89 @@ class FitResult:
     findings: Findings
     provenance: Provenance
 
+    def __repr__(self) -> str:
+        inferred = self.record.inferred[self.model.prior.anatomy.skull].mean()
+        kind = self.findings.weighting
+        return f"<FitResult: {kind}, {self.verdict.quality}, {inferred:.0%} of the skull inferred>"
+
+    def _repr_png_(self) -> bytes:
+        anatomy = self.model.prior.anatomy
+        return png_of([fit_strip(self.volume, anatomy, self.vertices, self.pose, hidden=self.record.removed)])
+
     @property
     def fit(self) -> HeadFit:
+        """The model's pose, coefficients and shape."""
         return self.findings.fit
 
     @property
     def modality(self) -> Modality:
+        """What the scan was taken for: "CT" or "MR"."""
         return self.scan.modality
 
     @property
     def pose(self) -> Pose:
-        """From the head's own right, anterior and superior."""
+        """The motion from the head's own right, anterior and superior to the scan."""
         return self.fit.pose
 
     @property
     def vertices(self) -> Array:
+        """(n, 3): the skin's, and then the skull's."""
         return self.findings.vertices
 
     @property
+    def record(self) -> Record:
+        """For each of `vertices`, whether it was seen, inferred or removed."""
+        return self.findings.record
+
+    @property
     def evidence(self) -> ScanEvidence:
+        """The figures that the verdict rests on."""
         return self.findings.evidence
 
     @property
     def verdict(self) -> Verdict:
+        """The quality, and warnings that say what to do next."""
         return judge_scan(self.findings).noting(self.volume.notes)
 
     @property
     def skin(self) -> Surface:
-        return replace(self.model.prior.anatomy.skin_surface(self.vertices), defaced=self.findings.defaced)
+        """Closed, with the same vertices for every head, and with its `record`."""
+        anatomy = self.model.prior.anatomy
+        return self._marked(anatomy.skin_surface(self.vertices), anatomy.skin)
 
     @property
     def skull(self) -> Surface:
-        return replace(self.model.prior.anatomy.skull_surface(self.vertices), defaced=self.findings.defaced)
+        """Cranium and mandible, completed where the scan lacks them. Its `record` says where."""
+        anatomy = self.model.prior.anatomy
+        return self._marked(anatomy.skull_surface(self.vertices), anatomy.skull)
+
+    def _marked(self, surface: Surface, part: slice) -> Surface:
+        return replace(surface, defaced=self.findings.defaced, record=self.record[part])
 
     @cached_property
     def skin_maps(self) -> dict[str, Array]:
-        return self._maps(self.model.prior.anatomy.skin)
+        """At each vertex of the skin: `uncertainty` (mm), `supported`, `inferred` and `removed`."""
+        return self._maps(self.model.prior.anatomy.skin) | self.skin.maps
 
     @cached_property
     def skull_maps(self) -> dict[str, Array]:
+        """At each vertex of the skull: those of `skin_maps`, and `thickness` and `tissue_depth` (mm)."""
         anatomy = self.model.prior.anatomy
-        inferred = (self.findings.defect | ~self.findings.shown)[anatomy.skull]
-        return self._maps(anatomy.skull) | {"inferred": inferred} | bone_maps(anatomy, self.vertices)
+        return self._maps(anatomy.skull) | self.skull.maps | bone_maps(anatomy, self.vertices)
 
     def _maps(self, part: slice) -> dict[str, Array]:
-        found = self.findings
-        maps = {
-            "uncertainty": found.certainty.uncertainty,
-            "supported": found.certainty.supported,
-            "removed": found.removed,
-        }
-        return {name: values[part] for name, values in maps.items()}
+        certainty = self.findings.certainty
+        return {"uncertainty": certainty.uncertainty[part], "supported": certainty.supported[part]}
 
     @property
     def landmarks(self) -> Landmarks:
-        """Missing where the face was removed."""
-        anatomy = self.model.prior.anatomy
-        return anatomy.landmarks(np.where(self.findings.removed[:, None], np.nan, self.vertices))
+        """Automatic where the scan holds them, estimated where not, and missing where it was defaced."""
+        return landmarks_of(self.model.prior, self.skin, self.skull)
 
     @cached_property
     def segmentation(self) -> Volume:
-        return replace(self._labels(self.volume), defaced=self.findings.defaced)
+        """On the scan's grid: 1 soft tissue, 2 cranium, 3 mandible and 4 intracranial space."""
+        return self._labels(self.volume)
 
     def _labels(self, grid: Volume) -> Volume:
         return labels_of(self.model.prior, self.scan, self.findings, grid)
@@ -119,13 +150,12 @@ class FitResult:
 
     @property
     def uncovered(self) -> tuple[str, ...]:
-        """The measurements whose anatomy the scan does not hold."""
-        return uncovered_measures(
-            self.model.prior.anatomy, self.fit.shape, self.findings.shown & ~self.findings.defect
-        )
+        """The names of the measurements that would rest on a guess."""
+        return uncovered_measures(self.model.prior.anatomy, self.fit.shape, self.record.seen)
 
     @cached_property
     def measurements(self) -> list[Measurement]:
+        """Volume, girth, length, breadth and tissue depths. There are none for a failed fit."""
         if self.verdict.quality == Quality.FAILED:
             return []
         return measure_head(
@@ -137,43 +167,41 @@ class FitResult:
         """Estimates, meant only as starting values for a reconstruction. A removed face gives none."""
         return Attributes() if self.findings.defaced else estimate_attributes(self.model, self.vertices)
 
-    def add_to(self, page: Page) -> None:
-        add_fit(
-            page,
-            self.volume,
-            self.model.prior.anatomy,
-            self.findings,
-            self.pose,
+    def outputs(self) -> FitOutputs:
+        """All that is saved or shown, as plain data."""
+        together(lambda: self.measurements, lambda: (self.skull_maps, self.attributes))
+        details = {
+            "modality": self.modality,
+            "weighting": self.findings.weighting,
+            "defect_cm2": self.findings.defect_cm2,
+            "evidence": asdict(self.evidence),
+        }
+        return FitOutputs(
+            self.skin,
+            self.skull,
+            self.skin_maps,
             self.skull_maps,
-            self.measurements,
+            self.segmentation,
+            self.landmarks,
+            self.attributes,
+            tuple(self.measurements),
+            self.verdict,
+            details,
         )
 
+    def add_to(self, page: Page) -> None:
+        """Add the sections of the fit's report to a page."""
+        self.outputs().add_to(page, self.model.prior, self.volume)
+
     def save(self, out: PathLike, stl: bool = False) -> None:
-        page, found = Page(f"Skull and skin fitted to {self.findings.weighting}", self.verdict), self.findings
-        together(
-            lambda: self.measurements, lambda: (self.skull_maps, self.attributes)
-        )  # for all that follows
-        with result_folder(Path(out), "fit") as folder:
-            together(
-                partial(self.add_to, page),
-                partial(write_segmentation, folder / SEGMENTATION_FILE, self.segmentation, SEGMENTS),
-            )
-            write_ply(folder / SKIN_FILE, self.skin, **self.skin_maps)
-            write_ply(folder / SKULL_FILE, self.skull, **self.skull_maps)
-            write_landmarks(folder / LANDMARKS_FILE, self.landmarks)
-            write_measurements(folder / MEASUREMENTS_FILE, self.measurements)
-            if stl:
-                write_stl(folder / _STL_FILE, replace(self.printable(), defaced=found.defaced))
-            write_summary(
-                folder,
-                self.verdict,
-                page,
-                modality=self.modality,
-                weighting=found.weighting,
-                defaced=found.defaced,
-                defect_cm2=found.defect_cm2,
-                attributes=dict.fromkeys(USUAL) | self.attributes.stated(),
-                measurements={one.name: one.value for one in self.measurements},
-                evidence=asdict(self.evidence),
-                **self.provenance.record(),
-            )
+        """Write all that `facerecon fit` does.
+
+        Args:
+            out: A folder, which is made if need be.
+            stl: Whether to write `skull.stl` too, for printing.
+
+        Raises:
+            InputError: The folder cannot be written to.
+        """
+        printable = self.printable() if stl else None
+        self.outputs().save(Path(out), self.model.prior, self.volume, self.provenance, printable)
