@@ -11,7 +11,7 @@ from ..geometry.meshing.repair import repair_mesh
 from ..geometry.volume import Volume
 from .frames import LPS_FLIP
 from .meshes.reading import MESH_SUFFIXES, read_surface
-from .volumes.files import read_volume
+from .volumes.segmentations import read_segmentation
 
 _CELLS = 200
 
@@ -23,7 +23,8 @@ def read_region(path: Path) -> Volume:
         grid = Volume.around(surface.vertices, np.ptp(surface.vertices, axis=0).max() / _CELLS or 1, 1)
         return grid.holding(voxelise(surface, grid).astype(np.uint8))
     if path.suffix.lower() != ".json":
-        return read_volume(path)
+        layers = read_segmentation(path).layers
+        return layers[0].holding(np.any([layer.voxels for layer in layers], axis=0).astype(np.uint8))
     try:
         (box,) = json.loads(path.read_bytes())["markups"]
         axes = np.reshape(box["orientation"], (3, 3)) * np.array(box["size"], float)

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 from ...errors import InputError
 from ...geometry.volume import Volume
+from ..marks import tags_in, with_marks
 from .dicom import read_dicom
 from .headers import FLIP, check_size, image_header, volume_of
 from .nifti import read_nifti
@@ -31,7 +32,10 @@ def read_volume(path: Path, series: str | None = None) -> Volume:
         elif path.suffix.lower() in _READERS:
             reader = _header(path)
             check_size(path, reader.GetSize(), reader.GetNumberOfComponents())
-            volume = volume_of(reader.Execute())
+            keys = [key for key in reader.GetMetaDataKeys() if key.endswith("_Tags")]  # of segments
+            volume = with_marks(
+                volume_of(reader.Execute()), [tags_in(reader.GetMetaData(key)) for key in keys]
+            )
         else:
             volume = read_nifti(path)
     except (RuntimeError, EOFError, OSError, ValueError, zlib.error):

@@ -57,17 +57,16 @@ def read_segmentation(path: Path, series: str | None = None) -> Segmentation:
         return Segmentation((read_volume(path, series),), ())
     reader = image_header(path, _READER)
     count = reader.GetNumberOfComponents()
-    if count == 1:
-        layers = [read_volume(path)]
-    else:
-        check_size(path, reader.GetSize(), 1)
-        try:
-            image = reader.Execute()
-        except RuntimeError:
-            raise InputError(f"{path} could not be read: it is truncated or damaged.") from None
-        layers = [volume_of(sitk.VectorIndexSelectionCast(image, layer)) for layer in range(count)]
     if max(segment.layer for segment in segments) >= count:
         raise InputError(f"{path} is damaged: a segment is in a layer that the file does not have.")
+    if count == 1:
+        return Segmentation((read_volume(path),), segments)
+    check_size(path, reader.GetSize(), 1)
+    try:
+        image = reader.Execute()
+    except RuntimeError:
+        raise InputError(f"{path} could not be read: it is truncated or damaged.") from None
+    layers = [volume_of(sitk.VectorIndexSelectionCast(image, layer)) for layer in range(count)]
     tags = [segment.tags for segment in segments]
     return Segmentation(tuple(with_marks(layer, tags) for layer in layers), segments)
 
