@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
+from ..models.sex import SEXES, sex_named
 from .lists import METHOD_NAMES, names_in, number_or_range, values_in
 
 
@@ -21,7 +22,7 @@ def _whole_numbers(text: str) -> list[int]:
 
 
 def _sex(text: str) -> str:
-    return {"f": "female", "m": "male"}.get(text.lower(), text.lower())
+    return sex_named(text) or text
 
 
 def _worker_options(command: argparse.ArgumentParser, cluster: bool = True) -> None:
@@ -39,7 +40,7 @@ def _series_option(command: argparse.ArgumentParser) -> None:
 def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
     reconstruct.add_argument("skull", metavar="SKULL", help="a mesh in any pose, a label map or a CT")
     person = reconstruct.add_argument_group("what is known of the person").add_argument
-    person("--sex", type=_sex, choices=["female", "male"])
+    person("--sex", type=_sex, choices=SEXES)
     person("--age", type=number_or_range, metavar="YEARS", help="a number, or a range such as 30-45")
     person("--weight", type=float, metavar="KG")
     person("--height", type=float, metavar="CM")

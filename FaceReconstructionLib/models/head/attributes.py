@@ -7,8 +7,8 @@ import numpy as np
 
 from ...errors import InputError
 from ...geometry.vectors import Array
+from ..sex import SEXES
 
-SEXES = ("female", "male")
 UNITS = {"age": "years", "weight": "kg", "height": "cm"}
 HUMAN_RANGES = {"age": (0.0, 125.0), "weight": (2.0, 400.0), "height": (40.0, 260.0)}
 USUAL = ("sex", *UNITS)
