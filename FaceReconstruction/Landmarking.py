@@ -21,8 +21,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleTest,
 )
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.progress import Progress
+import FaceReconstructionLib as fr
 
 
 class Landmarking(ScriptedLoadableModule):
@@ -55,7 +54,7 @@ class LandmarkingWidget(Panel):
 
     def connectWidgets(self) -> None:
         ui, logic = self.ui, self.logic
-        self._guide: tuple[str | None, Any] | None = None
+        self._guide: tuple[str | None, fr.LandmarkGuide] | None = None
         logic.onChange = self.refresh
         for button, action in (
             (ui.startButton, self._start),
@@ -78,7 +77,7 @@ class LandmarkingWidget(Panel):
     def released(self) -> None:
         self.logic.stop()
 
-    def useSample(self, progress: Progress) -> None:
+    def useSample(self, progress: fr.Progress) -> None:
         (surface,), (points,) = samples.generateCohort(1, progress=progress)
         removeNode(points)  # these are what the user is about to place
         self.choose(surface=surface)
@@ -171,7 +170,7 @@ class LandmarkingWidget(Panel):
         return self.settings.template, self.settings.templatePoints
 
     def _auto(self) -> None:
-        placement, wanted = self.logic.placement, {point.name for point in pointsOf(self._protocol())}
+        placement, wanted = self.logic.placement, set(pointsOf(self._protocol()))
         if placement is None or wanted - set(landmarksFromNode(placement.points).names):
             self._start()
         self.logic.placement.placeWithMouse(False)
@@ -181,7 +180,7 @@ class LandmarkingWidget(Panel):
     def _check(self) -> None:
         found = self.logic.check(self._template()[1], model=self.settings.modelPath or None)
         warnings = tuple(found or [_("No mistake was found.")])
-        LandmarkedState(self.logic.placement.points).verdict = lib.Verdict(warnings=warnings)
+        LandmarkedState(self.logic.placement.points).verdict = fr.Verdict(warnings=warnings)
 
     def _start(self) -> None:
         surface, placement = self.settings.surface, self.logic.placement
@@ -198,11 +197,10 @@ class LandmarkingWidget(Panel):
 
     def _thenPlace(self, action: Callable[[], object]) -> Callable[[], None]:
         def run() -> None:
-            from FaceReconstructionLib.reports.pictures.landmark_guide import LandmarkGuide
 
             path = self.settings.modelPath or None
             if self._guide is None or self._guide[0] != path:
-                self._guide = path, LandmarkGuide(lib.load_model(path).prior)
+                self._guide = path, fr.LandmarkGuide(fr.load_model(path))
             action()
             self.logic.placement.placeWithMouse()
 

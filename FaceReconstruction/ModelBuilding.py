@@ -17,8 +17,8 @@ from FaceReconstructionSlicer.study_controls import StudyControls
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
+import FaceReconstructionLib as fr
 from FaceReconstructionLib.cli.lists import names_in, values_in
-from FaceReconstructionLib.progress import Progress
 
 _SLIDERS = 5
 _FEWEST_SUBJECTS = 3  # as the library's `build` asks
@@ -90,7 +90,7 @@ class ModelBuildingWidget(Panel):
     def released(self) -> None:
         self._study.release()
 
-    def useSample(self, progress: Progress) -> None:
+    def useSample(self, progress: fr.Progress) -> None:
         surfaces, _pointLists = samples.generateCohort(progress=progress)
         self.choose(subjectsFrom="nodes", surfaces=surfaces, pointLists=[])
 

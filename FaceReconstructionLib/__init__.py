@@ -4,10 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .errors import Cancelled, FaceReconstructionError, InputError
+    from .errors import Cancelled, FaceReconstructionError, InputError, PackageError
     from .geometry.landmarks import Landmarks
     from .geometry.surface import Surface
     from .geometry.volume import Volume
+    from .io.mesh_folder import MeshFolder
+    from .models.surface_model import SurfaceModel
+    from .morphometrics.study import Study
+    from .progress import Progress
+    from .reports.pictures.landmark_guide import LandmarkGuide
     from .verdict import Verdict
 
 __version__ = "0.1.0"
@@ -42,6 +47,19 @@ _HOMES = {
     "FaceReconstructionError": "errors",
     "InputError": "errors",
     "Cancelled": "errors",
+    "PackageError": "errors",
+    "Progress": "progress",
+    "Study": "morphometrics.study",
+    "SurfaceModel": "models.surface_model",
+    "write_study": "workflows.results.study",
+    "write_surface_model": "io.models.files",
+    "study_chart": "reports.pictures.charts",
+    "heat_colours": "reports.pictures.shape_views",
+    "heat_limit": "reports.pictures.shape_views",
+    "landmark_protocol": "landmarking.protocols",
+    "check_landmarks": "landmarking.checks",
+    "LandmarkGuide": "reports.pictures.landmark_guide",
+    "MeshFolder": "io.mesh_folder",
 }
 __all__ = list(_HOMES)
 

@@ -27,8 +27,12 @@ class PackageError(FaceReconstructionError):
         fault: Why it does not load; empty if it is not installed.
 
     Example:
-        >>> fr.PackageError("h5py").package
-        'h5py'
+        ```python
+        try:
+            fr.read_surface_model("femur.h5")
+        except fr.PackageError as error:
+            print(error.package)
+        ```
     """
 
     def __init__(self, package: str, fault: str = "") -> None:

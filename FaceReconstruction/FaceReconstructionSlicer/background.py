@@ -12,9 +12,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.errors import PackageError
-from FaceReconstructionLib.progress import Progress, silent
+import FaceReconstructionLib as fr
+from FaceReconstructionLib import background as jobs
 
 from .application import confirm, showError
 
@@ -22,7 +21,7 @@ _QUITTING = -1  # what an event loop returns once the application has been told 
 _running: list[Any] = []
 
 
-def runInBackground(job: Any, progress: Progress) -> Any:
+def runInBackground(job: Any, progress: fr.Progress | None = None) -> Any:
     """The job's answer. It is cancelled if `progress` raises `Cancelled`, the scene closes or Slicer quits.
 
     If it needs a package that is missing or broken, the user is asked whether to install that.
@@ -31,7 +30,7 @@ def runInBackground(job: Any, progress: Progress) -> Any:
     while True:
         try:
             return _wait(job, progress)
-        except PackageError as error:
+        except fr.PackageError as error:
             if error.package in installed:
                 raise
             _install(error)
@@ -40,22 +39,19 @@ def runInBackground(job: Any, progress: Progress) -> Any:
 
 def ensurePackage(module: str) -> None:
     """For work in Slicer's own process, which could not let go of a broken package once it had tried it."""
-    from FaceReconstructionLib.background.jobs import ImportJob
-
     if module not in sys.modules:
-        runInBackground(ImportJob(module), silent)
+        runInBackground(jobs.ImportJob(module))
 
 
-def _wait(job: Any, progress: Progress) -> Any:
-    from FaceReconstructionLib.background.child_process import run_in_child
+def _wait(job: Any, progress: fr.Progress | None) -> Any:
 
     python = shutil.which("PythonSlicer")
     if python is None:
-        raise lib.FaceReconstructionError(
+        raise fr.FaceReconstructionError(
             _("PythonSlicer, which runs the work in the background, was not found.")
         )
     if _running:  # a second wait inside the first would keep the first one's Cancel from being seen
-        raise lib.FaceReconstructionError(_("Another job is still running. Wait for it, or cancel it."))
+        raise fr.FaceReconstructionError(_("Another job is still running. Wait for it, or cancel it."))
     scene, events, abandoned = slicer.mrmlScene, qt.QEventLoop(), False
 
     def abandon(*event: Any) -> None:
@@ -65,35 +61,36 @@ def _wait(job: Any, progress: Progress) -> Any:
     def whileWaiting(fraction: float, step: str) -> None:
         qt.QTimer.singleShot(0, events.quit)
         if events.exec() == _QUITTING or abandoned:  # Restart closes no window, so only the loop tells
-            raise lib.Cancelled
-        progress(fraction, step)
+            raise fr.Cancelled
+        if progress is not None:
+            progress(fraction, step)
 
     observer = scene.AddObserver(scene.StartCloseEvent, abandon)
     slicer.app.connect("lastWindowClosed()", abandon)  # quitting does not close the scene
     _running.append(job)
     try:
-        return run_in_child(job, python, whileWaiting)
+        return jobs.run_in_child(job, python, whileWaiting)
     finally:
         _running.clear()
         scene.RemoveObserver(observer)
         slicer.app.disconnect("lastWindowClosed()", abandon)
 
 
-def _install(error: PackageError) -> None:
+def _install(error: fr.PackageError) -> None:
     name = error.package
     if error.fault:
         question = _("The Python package {name} does not load ({fault}). Download and install it again?")
     else:
         question = _("This needs the Python package {name}. Download and install it now?")
     if not confirm(question.format(name=name, fault=error.fault)):
-        raise lib.Cancelled
+        raise fr.Cancelled
     try:
         if error.fault:  # with its dependencies, this would replace Slicer's own numpy
             slicer.util.pip_install(f"--force-reinstall --no-deps {name}")
         slicer.util.pip_install(name)
     except subprocess.CalledProcessError as failure:
         message = _("{name} could not be installed. Is this computer online? The log has the details.")
-        raise lib.FaceReconstructionError(message.format(name=name)) from failure
+        raise fr.FaceReconstructionError(message.format(name=name)) from failure
     invalidate_caches()
 
 
@@ -102,10 +99,10 @@ def resolved(path: str | Path | None) -> str | None:
     return str(Path(path).resolve()) if path else None
 
 
-def requireMatch(verdict: Any) -> None:
+def requireMatch(verdict: fr.Verdict) -> None:
     """A failed fit is of no use, and must not replace an earlier result."""
     if verdict.quality == "failed":
-        raise lib.FaceReconstructionError(verdict.warnings[0])
+        raise fr.FaceReconstructionError(verdict.warnings[0])
 
 
 def withProgressDialog(title: str, work: Callable[..., Any]) -> None:
@@ -114,14 +111,14 @@ def withProgressDialog(title: str, work: Callable[..., Any]) -> None:
 
     def progress(fraction: float, step: str) -> None:
         if dialog.wasCanceled:
-            raise lib.Cancelled
+            raise fr.Cancelled
         dialog.labelText, dialog.value = step, round(99 * fraction)
 
     try:
         work(progress=progress)
-    except lib.Cancelled:
+    except fr.Cancelled:
         pass
-    except lib.FaceReconstructionError as error:
+    except fr.FaceReconstructionError as error:
         showError(str(error))
     finally:
         dialog.close()

@@ -4,21 +4,20 @@ import numpy as np
 import slicer
 from vtk.util.numpy_support import numpy_to_vtk
 
-from FaceReconstructionLib.geometry.vectors import Array
+import FaceReconstructionLib as fr
 
 from .inputs import Node
 from .state.nodes import PaletteState
 
 
-def putHeatMap(node: Node, title: str, values: Array | None, limit: float | None = None) -> Node:
+def putHeatMap(node: Node, title: str, values: np.ndarray | None, limit: float | None = None) -> Node:
     """White at zero, and red and blue on either side. With None, the node has its plain colour again."""
-    from FaceReconstructionLib.reports.pictures.shape_views import heat_limit
 
     display, colours = node.GetDisplayNode(), slicer.modules.colors.logic()
     legend = colours.GetColorLegendDisplayNode(node)
     display.SetScalarVisibility(values is not None)
     if values is not None:
-        limit, signed = limit or heat_limit(values), bool(values.min() < 0)
+        limit, signed = limit or fr.heat_limit(values), bool(values.min() < 0)
         putArray(node, title, values)
         display.SetActiveScalar(title, 0)
         display.SetAndObserveColorNodeID(_palette(signed).GetID())
@@ -31,14 +30,15 @@ def putHeatMap(node: Node, title: str, values: Array | None, limit: float | None
     return node
 
 
-def putArray(node: Node, name: str, values: Array) -> None:
-    array = numpy_to_vtk(np.ascontiguousarray(values, np.float32), deep=True)
+def putArray(node: Node, name: str, values: np.ndarray) -> None:
+    """A landmark is drawn as a bead, whose corners all take its value."""
+    corners = node.GetPolyData().GetNumberOfPoints() // len(values)
+    array = numpy_to_vtk(values.astype(np.float32).repeat(corners), deep=True)
     array.SetName(name)
     node.GetPolyData().GetPointData().AddArray(array)
 
 
 def _palette(signed: bool) -> Node:
-    from FaceReconstructionLib.reports.pictures.shape_views import heat_colours
 
     for node in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
         if PaletteState(node).signed is signed:
@@ -48,7 +48,7 @@ def _palette(signed: bool) -> Node:
     )
     node.SetTypeToUser()
     node.SetNumberOfColors(255)
-    for index, colour in enumerate(heat_colours(np.linspace(-signed, 1, 255), 1) / 255):
+    for index, colour in enumerate(fr.heat_colours(np.linspace(-signed, 1, 255), 1) / 255):
         node.SetColor(index, str(index), *colour, 1.0)
     PaletteState(node).signed = signed
     return node

@@ -1,8 +1,9 @@
 """What Landmarking does, without its panel."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
@@ -10,12 +11,11 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleLogic,
 )
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.landmarking.protocols import PROTOCOLS, ProtocolPoint, landmark_protocol
-from FaceReconstructionLib.progress import Progress, silent
+import FaceReconstructionLib as fr
+from FaceReconstructionLib import background as jobs
 
 from .application import showError
-from .background import requireMatch, runInBackground
+from .background import requireMatch, resolved, runInBackground
 from .inputs import Node, landmarksFromNode, surfaceFromNode
 from .outputs import outputNode, putSurface, removeNode
 from .placement import Placement, addPoint, markPoint
@@ -23,6 +23,7 @@ from .state.nodes import LandmarkedState
 from .texture_view import TextureView
 
 POINT_LIST = "vtkMRMLMarkupsFiducialNode"
+_BUILT_IN = {"skin": "face", "skull": "skull"}  # the protocols, by how the names of their points begin
 
 
 class LandmarkingLogic(ScriptedLoadableModuleLogic):
@@ -37,7 +38,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         self.subjects: list[str] = []  # of the open folder
         self.subjectIndex = 0
         self.onChange: Callable[[], None] = lambda: None
-        self._files: dict[str, tuple[Path, Path | None]] = {}
+        self._folder: fr.MeshFolder | None = None
         self._protocol: str | Node = "face"
 
     def start(self, surface: Node, protocol: str | Node = "face", points: Node | None = None) -> Node:
@@ -83,35 +84,28 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         templatePoints: Node | None = None,
         *,
         model: str | Path | None = None,
-        progress: Progress = silent,
+        progress: fr.Progress | None = None,
     ) -> Node:
         """Place every point that the user has not: from a template, or else by the head model."""
-        from FaceReconstructionLib.background.jobs import LandmarkJob
-
         placement = self._current()
         own, name = landmarksFromNode(placement.points), placement.surface.GetName()
         reference = None
-        kinds = [
-            kind
-            for kind, points in PROTOCOLS.items()
-            if points[0].name.split("_")[0] + "_" in " ".join(own.names)
-        ]
+        prefixes = {label.partition("_")[0] for label in own.names}
+        kinds = [kind for prefix, kind in _BUILT_IN.items() if prefix in prefixes]
         if template is not None or templatePoints is not None:
             if template is None or templatePoints is None:
-                raise lib.InputError(_("A template needs both its surface and its point list."))
-            reference = lib.Specimen(
+                raise fr.InputError(_("A template needs both its surface and its point list."))
+            reference = fr.Specimen(
                 template.GetName(), surfaceFromNode(template), landmarksFromNode(templatePoints)
             )
         elif len(kinds) != 1:
-            raise lib.InputError(_("The head model knows the face and skull points. Others need a template."))
-        target = lib.Specimen(name, surfaceFromNode(placement.surface), own)
-        job = LandmarkJob(
-            target, reference, None if reference else kinds[0], str(Path(model).resolve()) if model else None
-        )
+            raise fr.InputError(_("The head model knows the face and skull points. Others need a template."))
+        target = fr.Specimen(name, surfaceFromNode(placement.surface), own)
+        job = jobs.LandmarkJob(target, reference, None if reference else kinds[0], resolved(model))
         answer = runInBackground(job, progress)
         requireMatch(answer.verdict)
         if self.placement is not placement:
-            raise lib.Cancelled
+            raise fr.Cancelled
         found = answer.landmarks
         LandmarkedState(placement.points).verdict = answer.verdict
         placement.fill(
@@ -121,28 +115,25 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
 
     def check(self, templatePoints: Node | None = None, *, model: str | Path | None = None) -> list[str]:
         """A sentence for each mistake: points off the surface, swapped, or in the wrong order."""
-        from FaceReconstructionLib.landmarking.checks import mistakes
 
         placement = self._current()
-        own = lib.Specimen(
+        own = fr.Specimen(
             placement.surface.GetName(),
             surfaceFromNode(placement.surface),
             landmarksFromNode(placement.points),
         )
-        if templatePoints is not None:
-            return mistakes(own, landmarksFromNode(templatePoints))
-        prior = lib.load_model(model).prior
-        return mistakes(own, prior.anatomy.landmarks(prior.shape.mean))
+        reference = landmarksFromNode(templatePoints) if templatePoints else fr.load_model(model).landmarks
+        return fr.check_landmarks(own, reference)
 
     def showTexture(self, path: str | Path | None = None) -> Node:
         """Show the image of the surface's OBJ file in the axial view, where clicks then place points too."""
         placement = self._current()
         storage = placement.surface.GetStorageNode()
-        if path is None and self.subjects:
-            path = self._files[self.subjects[self.subjectIndex]][0]
+        if path is None and self._folder and self.subjects:
+            path = self._folder.mesh_file(self.subjects[self.subjectIndex])
         path = path or (storage and storage.GetFileName())
         if not path:
-            raise lib.InputError(
+            raise fr.InputError(
                 _("{name} was not loaded from an OBJ file.").format(name=placement.surface.GetName())
             )
         placement.useTexture(TextureView(placement.surface, Path(path)))
@@ -156,35 +147,23 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
 
     def openFolder(self, folder: str | Path, protocol: str | Node = "face") -> Node:
         """Start on the first mesh in a folder whose points are not all placed or skipped."""
-        from FaceReconstructionLib.io.landmarks.files import read_settled_names
-        from FaceReconstructionLib.io.subject_folder import surface_subjects
 
-        files, wanted = surface_subjects(Path(folder)), {point.name for point in pointsOf(protocol)}
-        unfinished = (
-            i
-            for i, (_mesh, saved) in enumerate(files.values())
-            if not saved or wanted - read_settled_names(saved)
-        )
-        self._files, self._protocol = files, protocol
-        return self.goToSubject(next(unfinished, len(files) - 1))
+        meshes = fr.MeshFolder(folder)
+        name = next(meshes.unfinished(pointsOf(protocol)), meshes.names[-1])
+        self._folder, self._protocol = meshes, protocol
+        return self.goToSubject(meshes.names.index(name))
 
     def goToSubject(self, index: int) -> Node:
         """Show one subject of the open folder, counted from zero, with the points that it has so far."""
-        from FaceReconstructionLib.io.meshes.reading import read_surface
-        from FaceReconstructionLib.io.subject_folder import read_specimen
-
-        if not 0 <= index < len(self._files):
-            raise lib.InputError(_("The open folder has no subject {index}.").format(index=index))
-        name, (mesh, saved) = list(self._files.items())[index]
-        onTexture = bool(self.placement and self.placement.texture) and mesh.suffix.lower() == ".obj"
+        folder = self._folder
+        if folder is None or not 0 <= index < len(folder.names):
+            raise fr.InputError(_("The open folder has no subject {index}.").format(index=index))
+        name = folder.names[index]
+        isObj = folder.mesh_file(name).suffix.lower() == ".obj"
+        onTexture = isObj and bool(self.placement and self.placement.texture)
         self.stop()
-        self.subjects, self.subjectIndex = list(self._files), index  # so that an unreadable one can be passed
-        shape, points = read_surface(mesh), slicer.vtkMRMLMarkupsFiducialNode()
-        if saved is not None and not saved.name.lower().endswith((".mrk.json", ".fcsv")):
-            _copyInto(points, read_specimen(name, mesh, saved, with_mesh=False).landmarks)
-            saved = None  # the other program's file stays as it is
-        if saved is not None and not self._storageFor(saved).ReadData(points):
-            raise lib.InputError(_("{path} could not be read as landmarks.").format(path=saved))
+        self.subjects, self.subjectIndex = folder.names, index  # so that an unreadable one can be passed
+        shape, points = folder.surface(name), self._savedPoints(folder, name)
         for className in ("vtkMRMLModelNode", POINT_LIST):
             for node in slicer.util.getNodesByClass(className):
                 if LandmarkedState(node).fromFolder:
@@ -195,11 +174,9 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         slicer.mrmlScene.AddNode(points)
         for node in (surface, points):
             LandmarkedState(node).fromFolder = True
-        path = saved or mesh.with_name(f"{name}.mrk.json")
 
         def saveAndNotify() -> None:
-            self._save(points, path)
-            self._files[name] = mesh, path
+            self._save(points, folder, name)
             self._notify()
 
         self._begin(surface, points, pointsOf(self._protocol), saveAndNotify)
@@ -207,13 +184,15 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
             self.showTexture()
         return points
 
-    def _begin(self, surface: Node, points: Node, wanted: Sequence[Any], changed: Callable[[], None]) -> Node:
+    def _begin(
+        self, surface: Node, points: Node, wanted: dict[str, str], changed: Callable[[], None]
+    ) -> Node:
         LandmarkedState(points).source = surface
         points.CreateDefaultDisplayNodes()
         present = landmarksFromNode(points).names
-        for point in wanted:
-            if point.name not in present:
-                addPoint(points, point.name, point.description, points.PositionUndefined)
+        for name, description in wanted.items():
+            if name not in present:
+                addPoint(points, name, description, points.PositionUndefined)
         points.GetDisplayNode().SetPointLabelsVisibility(False)
         for node in (surface, points):
             node.SetDisplayVisibility(True)
@@ -222,7 +201,7 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
 
     def _current(self) -> Placement:
         if self.placement is None:
-            raise lib.InputError(_("Start on a surface or open a folder first."))
+            raise fr.InputError(_("Start on a surface or open a folder first."))
         return self.placement
 
     def _edit(self, action: Callable[[Placement], None]) -> Node:
@@ -241,35 +220,38 @@ class LandmarkingLogic(ScriptedLoadableModuleLogic):
         storage.SetFileName(str(path))
         return storage
 
-    def _save(self, points: Node, path: Path) -> None:
-        from FaceReconstructionLib.io.output import replacing
+    def _savedPoints(self, folder: fr.MeshFolder, name: str) -> Node:
+        points, path = slicer.vtkMRMLMarkupsFiducialNode(), folder.markups_file(name)
+        if not path.is_file():  # another program's file is read by the library, and stays as it is
+            if (landmarks := folder.landmarks(name)) is not None:
+                _copyInto(points, landmarks)
+        elif not self._storageFor(path).ReadData(points):
+            raise fr.InputError(_("{path} could not be read as landmarks.").format(path=path))
+        return points
 
+    def _save(self, points: Node, folder: fr.MeshFolder, name: str) -> None:
         try:
-            with replacing(path) as draft:
+            with folder.editing(name) as draft:
                 if not self._storageFor(draft).WriteData(points):
                     raise OSError
         except OSError:  # raised inside a VTK observer, an error would reach no one
-            showError(_("The points could not be saved to {path}.").format(path=path))
+            showError(_("The points could not be saved to {path}.").format(path=folder.markups_file(name)))
 
 
-def pointsOf(protocol: str | Node) -> Sequence[ProtocolPoint]:
+def pointsOf(protocol: str | Node) -> dict[str, str]:
+    """Each point's description by its name, in the order of placing."""
     if isinstance(protocol, str):
-        return landmark_protocol(protocol)
+        return {point.name: point.description for point in fr.landmark_protocol(protocol)}
     names = landmarksFromNode(protocol).names
     if not names or len(set(names)) < len(names):
-        raise lib.InputError(_("Each point of {name} needs its own name.").format(name=protocol.GetName()))
-    return [ProtocolPoint(name) for name in names]
+        raise fr.InputError(_("Each point of {name} needs its own name.").format(name=protocol.GetName()))
+    return dict.fromkeys(names, "")
 
 
-def _copyInto(points: Node, landmarks: Any) -> None:
-    for index, (name, position, placed) in enumerate(
-        zip(landmarks.names, landmarks.points, landmarks.placed, strict=True)
-    ):
-        addPoint(
-            points,
-            name,
-            "",
-            points.PositionDefined if placed else points.PositionMissing,
-            tuple(position) * int(placed),
-        )
-        markPoint(points, index, landmarks.origins[index] if placed else "placed")
+def _copyInto(points: Node, landmarks: fr.Landmarks) -> None:
+    for index, name in enumerate(landmarks.names):
+        if landmarks.placed[index]:
+            addPoint(points, name, "", points.PositionDefined, tuple(landmarks.points[index]))
+            markPoint(points, index, landmarks.origins[index])
+        else:
+            addPoint(points, name, "", points.PositionMissing)

@@ -1,5 +1,7 @@
 """What Model Building does, without its panel."""
 
+from __future__ import annotations
+
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,8 +12,8 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.progress import Progress, silent
+import FaceReconstructionLib as fr
+from FaceReconstructionLib import background as jobs
 
 from .background import ensurePackage, requireMatch, resolved, runInBackground
 from .heat_maps import putHeatMap
@@ -23,7 +25,6 @@ from .stored_models import removeUnusedModels, storedModel, storeModel
 
 _SURFACE, _POINT_LIST = "vtkMRMLModelNode", "vtkMRMLMarkupsFiducialNode"
 _FIT_COLOUR = (0.95, 0.5, 0.3)
-PLOTS = ("scores", "groups", "variance", "compactness", "generalisation", "specificity")
 
 
 class ModelBuildingLogic(ScriptedLoadableModuleLogic):
@@ -36,7 +37,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         shape: Node | None = None,
         *,
         template: Node | str | None = None,
-        progress: Progress = silent,
+        progress: fr.Progress | None = None,
         **options: Any,
     ) -> Node:
         """Build from model nodes, point lists alone or a folder, and show the mean.
@@ -44,8 +45,6 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         Each surface takes the point list that was placed on it or is named after it, from `pointLists` or,
         if none are given, from the whole scene. `options` are those of the library's `build`.
         """
-        from FaceReconstructionLib.background.jobs import BuildJob
-
         options["template"] = (
             template if template is None or isinstance(template, str) else template.GetName()
         )
@@ -56,34 +55,31 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             else (None, list(subjects))
         )
         if not (folder or nodes or pointLists):
-            raise lib.InputError(_("A model needs at least 3 subjects, but got none."))
+            raise fr.InputError(_("A model needs at least 3 subjects, but got none."))
         checkOutputs(nodes, shape)
         specimens = [self._specimen(node, pointLists) for node in nodes]
         if not (folder or nodes):
             specimens = [self._specimen(node, ()) for node in pointLists]
-        study = runInBackground(BuildJob(tuple(specimens), folder, earlier, _plain(options)), progress)
+        study = runInBackground(jobs.BuildJob(tuple(specimens), folder, earlier, _plain(options)), progress)
         shape = self._adoptStudy(study, shape, nodes[0] if nodes else None)
         state = ShapeState(shape)
         state.folder, state.scans = folder, list(filter(slicer.mrmlScene.IsNodePresent, nodes))
         return shape
 
-    def reanalyse(self, shape: Node, *, progress: Progress = silent, **options: Any) -> Node:
+    def reanalyse(self, shape: Node, *, progress: fr.Progress | None = None, **options: Any) -> Node:
         """Redo the model and its statistics with other options, from the same correspondence."""
-        from FaceReconstructionLib.background.jobs import BuildJob
-
-        study = runInBackground(BuildJob((), None, self.studyOf(shape), _plain(options)), progress)
+        study = runInBackground(jobs.BuildJob((), None, self.studyOf(shape), _plain(options)), progress)
         return self._adoptStudy(study, shape, None)
 
     def load(self, path: str | Path, shape: Node | None = None) -> Node:
         """A model of ours, statismo's or Basel's, or a study with its subjects."""
-        from FaceReconstructionLib.io.models.files import write_surface_model
 
         path = Path(path)
         if path.suffix.lower() == ".frstudy":
-            return self._adoptStudy(lib.read_study(path), shape, None)
+            return self._adoptStudy(fr.read_study(path), shape, None)
         if path.suffix.lower() == ".h5":
             ensurePackage("h5py")
-        contents = _written(write_surface_model, lib.read_surface_model(path))
+        contents = _written(fr.write_surface_model, fr.read_surface_model(path))
         shape = outputNode(shape, _SURFACE, path.stem)
         self._store(shape, contents, None)
         ShapeState(shape).verdict = None
@@ -91,49 +87,42 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def save(self, shape: Node, path: str | Path) -> None:
         """The model alone, without its subjects. As .h5, it is in statismo's layout."""
-        from FaceReconstructionLib.io.models.files import write_surface_model
 
         if Path(path).suffix.lower() == ".h5":
             ensurePackage("h5py")
-        write_surface_model(Path(path), self.modelOf(shape))
+        fr.write_surface_model(Path(path), self.modelOf(shape))
 
-    def exportResults(self, shape: Node, folder: str | Path, progress: Progress = silent) -> None:
+    def exportResults(self, shape: Node, folder: str | Path, progress: fr.Progress | None = None) -> None:
         """All that `facerecon build` writes."""
-        from FaceReconstructionLib.background.jobs import SaveStudyJob
+        runInBackground(jobs.SaveStudyJob(self.studyOf(shape), str(Path(folder).resolve())), progress)
 
-        runInBackground(SaveStudyJob(self.studyOf(shape), str(Path(folder).resolve())), progress)
-
-    def train(self, out: str | Path, *, progress: Progress = silent, **options: Any) -> Any:
+    def train(self, out: str | Path, *, progress: fr.Progress | None = None, **options: Any) -> fr.Verdict:
         """A head model from folders of scans, faces and skulls, as the library's `train`."""
-        from FaceReconstructionLib.background.jobs import FilesJob
-
         plain = {
             name: resolved(value) if isinstance(value, str | Path) and name != "scheduler" else value
             for name, value in options.items()
         }
-        return runInBackground(FilesJob("train", {"out": resolved(out), **plain}), progress)
+        return runInBackground(jobs.FilesJob("train", {"out": resolved(out), **plain}), progress)
 
-    def crossValidate(self, trained: str | Path, *, progress: Progress = silent) -> Path:
+    def crossValidate(self, trained: str | Path, *, progress: fr.Progress | None = None) -> Path:
         """Gives the report, which is written in that folder's `evaluation`."""
-        from FaceReconstructionLib.background.jobs import FilesJob
-
         out = Path(trained, "evaluation").resolve()
-        runInBackground(FilesJob("evaluate", {"out": str(out), "trained": resolved(trained)}), progress)
+        runInBackground(jobs.FilesJob("evaluate", {"out": str(out), "trained": resolved(trained)}), progress)
         return out / "report.html"
 
-    def modelOf(self, shape: Node) -> Any:
+    def modelOf(self, shape: Node) -> fr.SurfaceModel:
         """The library's `SurfaceModel` behind a shape."""
         if not self.hasModel(shape):
-            raise lib.InputError(_("{name} is not the shape of a built model.").format(name=shape.GetName()))
-        return storedModel(ShapeState(shape).model, lib.read_surface_model)
+            raise fr.InputError(_("{name} is not the shape of a built model.").format(name=shape.GetName()))
+        return storedModel(ShapeState(shape).model, fr.read_surface_model)
 
-    def studyOf(self, shape: Node) -> Any:
+    def studyOf(self, shape: Node) -> fr.Study:
         """The library's `Study` behind a shape."""
         if not self.hasStudy(shape):
-            raise lib.InputError(
+            raise fr.InputError(
                 _("{name} has no subjects. Build it, or load its study.").format(name=shape.GetName())
             )
-        return storedModel(ShapeState(shape).study, lib.read_study)
+        return storedModel(ShapeState(shape).study, fr.read_study)
 
     def hasModel(self, shape: Node | None) -> bool:
         return StoredModelState(ShapeState(shape).model).surfaceModel
@@ -150,7 +139,10 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
     def setAttribute(self, shape: Node, name: str | None, value: float | str = 0) -> Node:
         """Move the shape along its regression on one attribute, or with None along none."""
         with self._redrawing(shape) as state:
-            state.attribute = {self.modelOf(shape).trend(name).name: value} if name else {}
+            state.attribute = {}
+            if name:
+                trend = self.modelOf(shape).trend(name)
+                state.attribute = {trend.name: trend.number(value)}
         return shape
 
     def setPlace(self, shape: Node, place: float | None) -> Node:
@@ -166,7 +158,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         return shape
 
     def sample(self, shape: Node, seed: int) -> Node:
-        return self.setModes(shape, self.modelOf(shape).random_sds(seed))
+        return self.setModes(shape, self.modelOf(shape).random_sds(seed).tolist())
 
     def reset(self, shape: Node) -> Node:
         with self._redrawing(shape) as state:
@@ -188,32 +180,24 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         return putSurface(node, surface)
 
     def plot(self, shape: Node, kind: str = "scores", modes: tuple[int, int] = (1, 2)) -> Node:
-        """The shape's chart node, holding one of `PLOTS`."""
-        from FaceReconstructionLib.reports.pictures.charts import group_chart, model_charts, score_chart
+        """The shape's chart node, holding one of the plots of the library's `study_chart`."""
 
-        study = self.studyOf(shape)
-        if kind not in PLOTS:
-            raise lib.InputError(_("The plot must be one of {kinds}.").format(kinds=", ".join(PLOTS)))
-        if kind == "scores":
-            return putChart(score_chart(study, modes[0] - 1, modes[1] - 1), shape)
-        return putChart(group_chart(study) if kind == "groups" else model_charts(study)[kind], shape)
+        return putChart(fr.study_chart(self.studyOf(shape), kind, modes), shape)
 
     def showSubject(self, shape: Node, name: str) -> Node:
         """In place of the shape: the template inside one scan, red where it was estimated."""
-        from FaceReconstructionLib.geometry.meshing.beads import drawn_values
-        from FaceReconstructionLib.workflows.results.study import alignment_of
 
         study = self.studyOf(shape)
-        missing, scan = ~study.subject(name).registration.covered, self._scanOf(shape, name)
-        to_model, own = alignment_of(study, study.table.ids.index(name)), study.corresponded[name]
+        missing, scan = study.estimated(name), self._scanOf(shape, name)
+        toModel, own = study.alignment(name), study.corresponded[name]
         state = ShapeState(shape)
         node = state.subject = self._companion(shape, state.subject, f"{name} matched")
-        putSurface(node, own.moved_to(to_model(own.vertices)))
-        putHeatMap(node, _("Estimated"), drawn_values(own, missing) if missing.any() else None, 1)
+        putSurface(node, own.moved_to(toModel(own.vertices)))
+        putHeatMap(node, _("Estimated"), missing * 1.0 if missing.any() else None, 1)
         self._showOnly(shape, node)
         if scan is not None:
             around = state.subjectScan = self._companion(shape, state.subjectScan, f"{name} scan")
-            putSurface(around, scan.moved_to(to_model(scan.vertices)), SKIN_COLOUR, 0.3).SetDisplayVisibility(
+            putSurface(around, scan.moved_to(toModel(scan.vertices)), SKIN_COLOUR, 0.3).SetDisplayVisibility(
                 True
             )
         return node
@@ -231,19 +215,17 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         landmarks: Node | None = None,
         complete: bool = False,
         covariates: Mapping[str, str | float] | None = None,
-        progress: Progress = silent,
+        progress: fr.Progress | None = None,
     ) -> Node:
         """Fit the model to a surface, and make that translucent. Without `landmarks`, search for the pose.
 
         With `complete`, the result follows the surface, and what that lacks is coloured by its uncertainty.
         """
-        from FaceReconstructionLib.background.jobs import SurfaceFitJob
-        from FaceReconstructionLib.geometry.meshing.beads import drawn_values
 
         checkOutputs([shape, target], fitted)
         surface, points = target and surfaceFromNode(target), landmarks and landmarksFromNode(landmarks)
         answer = runInBackground(
-            SurfaceFitJob(self.modelOf(shape), surface, points, dict(covariates or {})), progress
+            jobs.SurfaceFitJob(self.modelOf(shape), surface, points, dict(covariates or {})), progress
         )
         requireMatch(answer.verdict)
         source: Node = target or landmarks
@@ -253,7 +235,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         putHeatMap(
             fitted,
             _("Uncertainty (mm)"),
-            drawn_values(answer.completed, answer.uncertainty) if uncertain else None,
+            answer.uncertainty if uncertain else None,
         )
         notes = [
             _("The fit lies {distance:.2f} mm from the surface on average.").format(
@@ -278,27 +260,24 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             target.GetDisplayNode().SetOpacity(0.4)
         return fitted
 
-    def _surfaceOf(self, shape: Node) -> Any:
+    def _surfaceOf(self, shape: Node) -> fr.Surface:
         state = ShapeState(shape)
         return self.modelOf(shape).surface(state.modes or (), state.attribute, state.place)
 
     @contextmanager
     def _redrawing(self, shape: Node) -> Iterator[ShapeState]:
-        from FaceReconstructionLib.geometry.meshing.beads import drawn_values
 
         model, state = self.modelOf(shape), ShapeState(shape)
         with state.undoneOnError():
             yield state
             surface = self._surfaceOf(shape)
-            difference = drawn_values(surface, model.group_difference()) if state.difference else None
+            difference = model.group_difference() if state.difference else None
         putHeatMap(putSurface(shape, surface), _("Difference (mm)"), difference)
 
-    def _adoptStudy(self, study: Any, shape: Node | None, source: Node | None) -> Node:
-        from FaceReconstructionLib.io.models.files import write_surface_model
-        from FaceReconstructionLib.workflows.results.study import write_study
+    def _adoptStudy(self, study: fr.Study, shape: Node | None, source: Node | None) -> Node:
 
         shape = outputNode(shape, _SURFACE, "Shape", source)
-        self._store(shape, _written(write_surface_model, study.model), _written(write_study, study))
+        self._store(shape, _written(fr.write_surface_model, study.model), _written(fr.write_study, study))
         ShapeState(shape).verdict = study.verdict
         return self.showShape(self.reset(shape))
 
@@ -319,22 +298,22 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         for node in filter(None, (shape, state.subject, state.subjectScan)):
             node.SetDisplayVisibility(node is shown)
 
-    def _scanOf(self, shape: Node, name: str) -> Any:
+    def _scanOf(self, shape: Node, name: str) -> fr.Surface | None:
         """The subject's own mesh, if it is still in the scene or in its folder."""
-        from FaceReconstructionLib.io.meshes.reading import MESH_SUFFIXES, read_surface
-        from FaceReconstructionLib.io.subject_folder import files_by_subject
 
         for node in ShapeState(shape).scans:
             if node.GetName() == name and node.IsA(_SURFACE):
                 return surfaceFromNode(node)
         folder = ShapeState(shape).folder
-        meshes = files_by_subject(Path(folder), MESH_SUFFIXES) if folder and Path(folder).is_dir() else {}
-        return read_surface(meshes[name]) if name in meshes else None
+        try:
+            return fr.MeshFolder(folder).surface(name) if folder else None
+        except fr.InputError:
+            return None
 
-    def _specimen(self, node: Node, pointLists: Sequence[Node]) -> Any:
+    def _specimen(self, node: Node, pointLists: Sequence[Node]) -> fr.Specimen:
         name = node.GetName()
         if node.IsA(_POINT_LIST):
-            return lib.Specimen(name.removesuffix(" landmarks"), None, landmarksFromNode(node))
+            return fr.Specimen(name.removesuffix(" landmarks"), None, landmarksFromNode(node))
         lists = pointLists or slicer.util.getNodesByClass(_POINT_LIST)
         own = [points for points in lists if ResultState(points).source is node]
         # Slicer appends _1 when it loads NAME.mrk.json after NAME.ply.
@@ -343,8 +322,8 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         ]
         if len(own) > 1:
             message = _("{name} has {count} point lists. Tick the one to use.")
-            raise lib.InputError(message.format(name=name, count=len(own)))
-        return lib.Specimen(name, surfaceFromNode(node), landmarksFromNode(own[0]) if own else None)
+            raise fr.InputError(message.format(name=name, count=len(own)))
+        return fr.Specimen(name, surfaceFromNode(node), landmarksFromNode(own[0]) if own else None)
 
 
 def _plain(options: dict[str, Any]) -> dict[str, Any]:

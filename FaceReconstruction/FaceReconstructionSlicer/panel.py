@@ -13,8 +13,7 @@ from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.progress import Progress
+import FaceReconstructionLib as fr
 
 from .application import showError
 from .bindings import NodeBinding, bindingOf
@@ -101,7 +100,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         """Bring buttons and labels up to date with the widgets' values."""
         raise NotImplementedError
 
-    def useSample(self, progress: Progress) -> None:
+    def useSample(self, progress: fr.Progress) -> None:
         """Generate something to try the module on, and make it the input."""
         raise NotImplementedError
 
@@ -194,20 +193,20 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def explainingErrors(self) -> Iterator[None]:
         try:
             yield
-        except lib.Cancelled:
+        except fr.Cancelled:
             logging.info("%s was cancelled.", self.moduleName)
         except Exception as error:
             logging.exception("%s stopped.", self.moduleName)
-            expected = isinstance(error, lib.FaceReconstructionError | OSError)
+            expected = isinstance(error, fr.FaceReconstructionError | OSError)
             showError(str(error) if expected else _("Something went wrong. The log has the details."))
 
     @contextmanager
-    def working(self) -> Iterator[Progress]:
+    def working(self) -> Iterator[fr.Progress]:
         """Shows the progress bar and Cancel, and gives the callback to pass to the Logic."""
 
         def progress(fraction: float, step: str) -> None:
             if self._cancelled:
-                raise lib.Cancelled
+                raise fr.Cancelled
             self.ui.progressBar.value = round(100 * fraction)
             self.ui.progressBar.format = step
 

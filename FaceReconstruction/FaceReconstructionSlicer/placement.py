@@ -11,7 +11,7 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-import FaceReconstructionLib as lib
+import FaceReconstructionLib as fr
 
 from .application import showError
 from .inputs import Node, landmarksFromNode, surfaceFromNode
@@ -50,7 +50,7 @@ class Placement:
         if texture:
             texture.mark(landmarksFromNode(self.points).only_placed().points)
 
-    def fill(self, found: lib.Landmarks, order: Sequence[int]) -> None:
+    def fill(self, found: fr.Landmarks, order: Sequence[int]) -> None:
         """As one step, give each point `found`'s at its place in `order`, unless the user placed it."""
         from FaceReconstructionLib.geometry.landmarks import Origin
 
@@ -108,7 +108,7 @@ class Placement:
 
     def _pending(self) -> int:
         if self.nextIndex is None:
-            raise lib.InputError(_("Every point has been placed or skipped."))
+            raise fr.InputError(_("Every point has been placed or skipped."))
         return self.nextIndex
 
     def _state(self) -> _State:
@@ -148,7 +148,7 @@ class Placement:
         try:
             for row, index in enumerate(moved if self.texture else ()):
                 clicked[row] = self.texture.carried(self.points.GetNthControlPointLabel(index), clicked[row])
-        except lib.InputError as error:  # raised inside a VTK observer, it would reach no one
+        except fr.InputError as error:  # raised inside a VTK observer, it would reach no one
             self._takeBack(moved, before)
             showError(str(error))
             return

@@ -16,7 +16,6 @@ _SUBJECT = "Subject"
 
 def putChart(chart: Any, source: Node) -> Node:
     """Each source has one chart node, which is reused."""
-    from FaceReconstructionLib.reports.pictures.charts import COLOURS
 
     own = (
         node
@@ -29,7 +28,7 @@ def putChart(chart: Any, source: Node) -> Node:
     for series in filter(None, earlier):
         for each in filter(None, (series.GetTableNode(), series)):
             removeNode(each)
-    for series, colour in zip(chart.series, COLOURS, strict=False):
+    for series, colour in chart.coloured():
         drawn = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", series.name)
         drawn.SetAndObserveTableNodeID(_table(series).GetID())
         drawn.SetPlotType(drawn.PlotTypeScatter)

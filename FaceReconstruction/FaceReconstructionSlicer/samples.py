@@ -7,7 +7,8 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from FaceReconstructionLib.progress import Progress, silent
+import FaceReconstructionLib as fr
+from FaceReconstructionLib import background as jobs
 
 from .application import centreViews, whenStarted
 from .background import runInBackground, withProgressDialog
@@ -15,35 +16,29 @@ from .inputs import Node
 from .outputs import SKIN_COLOUR, outputNode, putLandmarks, putSurface, putVolume
 
 
-def generateHead(seed: int = 0, progress: Progress = silent) -> Node:
+def generateHead(seed: int = 0, progress: fr.Progress | None = None) -> Node:
     """A volume node with the simulated T1 of a generated head."""
-    from FaceReconstructionLib.background.jobs import SampleScanJob
-
-    volume = runInBackground(SampleScanJob(seed), progress)
+    volume = runInBackground(jobs.SampleScanJob(seed), progress)
     node = putVolume(outputNode(None, "vtkMRMLScalarVolumeNode", "Generated head"), volume)
     slicer.util.setSliceViewerLayers(background=node, fit=True)
     return node
 
 
-def generateSkull(seed: int = 0, progress: Progress = silent) -> Node:
+def generateSkull(seed: int = 0, progress: fr.Progress | None = None) -> Node:
     """A model node with the cranium and mandible of a generated head."""
-    from FaceReconstructionLib.background.jobs import SampleSkullJob
-
-    skull = runInBackground(SampleSkullJob(seed), progress)
+    skull = runInBackground(jobs.SampleSkullJob(seed), progress)
     node = putSurface(outputNode(None, "vtkMRMLModelNode", "Generated skull"), skull)
     centreViews()
     return node
 
 
 def generateCohort(
-    count: int = 12, seed: int = 0, progress: Progress = silent
+    count: int = 12, seed: int = 0, progress: fr.Progress | None = None
 ) -> tuple[list[Node], list[Node]]:
     """Model nodes of generated faces, and a point list of the nine face points for each. One is shown."""
-    from FaceReconstructionLib.background.jobs import SampleCohortJob
-
     surfaces: list[Node] = []
     pointLists: list[Node] = []
-    for specimen in runInBackground(SampleCohortJob(count, seed), progress).specimens:
+    for specimen in runInBackground(jobs.SampleCohortJob(count, seed), progress).specimens:
         surface = putSurface(
             outputNode(None, "vtkMRMLModelNode", specimen.name), specimen.surface, SKIN_COLOUR
         )

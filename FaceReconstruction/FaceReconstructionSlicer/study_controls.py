@@ -1,9 +1,13 @@
 """The parts of Model Building's panel that explore a study: its subjects, attributes, groups and plots."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
 from slicer.i18n import tr as _
+
+import FaceReconstructionLib as fr
 
 from .inputs import Node
 from .panel import Panel
@@ -42,7 +46,7 @@ class StudyControls:
             self._plotView.disconnect(SELECTED, self._pointsChosen)
         self._chart = self._plotView = None
 
-    def refresh(self, model: Any) -> None:
+    def refresh(self, model: fr.SurfaceModel | None) -> None:
         study = self._logic.studyOf(self._shape) if model and self._logic.hasStudy(self._shape) else None
         ui, allow, contrast = self._ui, self._panel.allow, model and model.contrast
         with self._panel.quietly():
@@ -67,7 +71,7 @@ class StudyControls:
         allow(ui.plotButton, hasStudy, grouped if plot == "groups" else hasStudy)
         ui.scoreModesFrame.visible = plot == "scores"
 
-    def _fillLists(self, model: Any, study: Any) -> None:
+    def _fillLists(self, model: fr.SurfaceModel | None, study: fr.Study | None) -> None:
         ui, self._names = self._ui, []
         ui.subjectList.clear()
         ui.attributeComboBox.clear()
@@ -75,22 +79,22 @@ class StudyControls:
         ui.groupsLabel.text, ui.placeLabel.text = "", _("Between groups:")
         if model is None:
             return
-        from FaceReconstructionLib.reports.study_page import contrast_summary, review_rows
 
         if model.contrast is not None:
-            ui.groupsLabel.text = contrast_summary(model.contrast)
+            ui.groupsLabel.text = model.contrast.summary
             ui.placeLabel.text = "{} - {}:".format(*model.contrast.labels)
-        rows = review_rows(study) if study else []
-        self._names = [row[0] for row in rows]
-        whole = _("{}: {} mm off, {} covered, {} SD")
+        reviews = study.worst_first() if study else []
+        self._names = [review.name for review in reviews]
+        whole = _("{name}: {residual:.3f} mm off, {coverage:.0%} covered, {outlier:.1f} SD")
+        leftOut = _("{name}: left out")
         ui.subjectList.addItems(
-            [whole.format(*row) if row[2] else _("{}: left out").format(row[0]) for row in rows]
+            [(leftOut if math.isnan(one.size) else whole).format(**vars(one)) for one in reviews]
         )
 
-    def _showAttribute(self, model: Any) -> None:
-        ui, chosen = self._ui, ShapeState(self._shape).attribute if model else None
+    def _showAttribute(self, model: fr.SurfaceModel | None) -> None:
+        ui, chosen = self._ui, ShapeState(self._shape).attribute
         ui.attributeLabel.text = ""
-        if not chosen:
+        if model is None or not chosen:
             ui.attributeComboBox.currentIndex = 0
             return
         ((name, value),) = chosen.items()
@@ -99,10 +103,12 @@ class StudyControls:
         step = (trend.high - trend.low) / _SLIDER_STEPS
         slider.decimals = max(0, 1 - math.floor(math.log10(step or 1)))  # two digits of a step
         slider.minimum, slider.maximum = min(trend.low, slider.maximum), trend.high
-        slider.minimum, slider.singleStep, slider.value = trend.low, step, value
-        ends = _("0 is {}, 1 is {}. ").format(*trend.labels) if trend.labels else ""
-        ui.attributeLabel.text = ends + _("It explains {:.1%} of the variance; p = {:.3f}.").format(
-            trend.explained, trend.p_value
+        slider.minimum, slider.singleStep, slider.value = trend.low, step, trend.number(value)
+        ends = ""
+        if trend.labels:
+            ends = _("0 is {first}, 1 is {second}. ").format(first=trend.labels[0], second=trend.labels[1])
+        ui.attributeLabel.text = ends + _("It explains {share:.1%} of the variance; p = {p:.3f}.").format(
+            share=trend.explained, p=trend.p_value
         )
 
     def _isUsers(self) -> bool:

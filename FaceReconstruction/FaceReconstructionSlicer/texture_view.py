@@ -7,8 +7,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.geometry.vectors import Array
+import FaceReconstructionLib as fr
 
 from .inputs import Node, surfaceFromNode
 from .outputs import outputNode, removeNode
@@ -29,7 +28,7 @@ class TextureView:
                 "{name} does not lie where {path} does. Take it out of its transform, or load it again as "
                 "LPS."
             )
-            raise lib.InputError(message.format(name=surface.GetName(), path=path.name))
+            raise fr.InputError(message.format(name=surface.GetName(), path=path.name))
         self._spacing = float(np.ptp(mesh.vertices, axis=0).max() / max(self._texture.image.shape))
         self._corner = mesh.vertices.max(axis=0) + np.array([0, 0, 4 * mesh.radius])
         self._thickness = mesh.radius / 10
@@ -49,17 +48,17 @@ class TextureView:
     def close(self) -> None:
         removeNode(self.node)
 
-    def toWorld(self, pixel: Any) -> Array:
+    def toWorld(self, pixel: Any) -> np.ndarray:
         return self._corner - self._spacing * np.array([*pixel, 0])
 
-    def carried(self, name: str, position: Array) -> Array:
+    def carried(self, name: str, position: np.ndarray) -> np.ndarray:
         """A position on the image, on the surface instead; any other as it is."""
         offset = self._corner - position
         if abs(offset[2]) > self._thickness:
             return position
         return self._texture.carried({name: offset[:2] / self._spacing}).points[0]
 
-    def mark(self, points: Array) -> None:
+    def mark(self, points: np.ndarray) -> None:
         """The points are in 3D, so they are painted where they fall on the image."""
         image = self._texture.image.copy()
         arm = max(2, max(image.shape) // 150)

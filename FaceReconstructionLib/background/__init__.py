@@ -1,1 +1,17 @@
-"""Long work in a child process, for Slicer."""
+"""Long work in a child process: all that Slicer uses of the library besides its public API.
+
+The jobs are imported on first use, since Slicer imports this as it starts.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .child_process import run_in_child  # noqa: F401
+    from .jobs import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name != "run_in_child" and not name.endswith("Job"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(".jobs" if name.endswith("Job") else ".child_process", __name__), name)

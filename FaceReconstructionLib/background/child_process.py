@@ -18,6 +18,7 @@ from typing import Any
 
 from ..errors import FaceReconstructionError, InputError, PackageError
 from ..io.archive import read_archive, read_header, write_archive
+from ..io.output.locks import acquire, release
 from ..progress import Progress
 from . import jobs
 
@@ -31,7 +32,7 @@ class _Child:
     def __init__(self, python: str) -> None:
         self._private = tempfile.TemporaryDirectory(prefix="facerecon-", ignore_cleanup_errors=True)
         self.folder, self.python, self.last_used = Path(self._private.name), python, time.time()
-        (self.folder / _WANTED).touch()
+        self._wanted = acquire(self.folder / _WANTED)  # the system frees this if we crash
         with (self.folder / _LOG).open("wb") as log:
             self.process = subprocess.Popen(
                 [python, "-m", __name__, self.folder],
@@ -74,7 +75,8 @@ class _Child:
         return header, value
 
     def stop(self) -> None:
-        (self.folder / _WANTED).unlink(missing_ok=True)
+        assert self._wanted is not None
+        release(self.folder / _WANTED, self._wanted)
         self.process.kill()
         self.process.wait()
         self._private.cleanup()
@@ -110,21 +112,36 @@ def run_in_child(job: Any, python: str, progress: Progress) -> Any:
     return answer
 
 
-def _serve(folder: Path) -> None:
-    def exit_when_unwanted() -> None:
-        # Slicer starts Python through a launcher, and killing a launcher can leave its child running.
-        while (folder / _WANTED).exists():
-            time.sleep(0.1)
-        os._exit(1)
+def _is_locked(path: Path) -> bool:
+    if not path.exists():  # trying the lock would make the file again
+        return False
+    try:
+        descriptor = acquire(path)
+    except OSError:  # its folder has been removed
+        return False
+    if descriptor is not None:
+        os.close(descriptor)
+    return descriptor is None
 
-    threading.Thread(target=exit_when_unwanted, daemon=True).start()
+
+def _exit_when_unwanted(folder: Path) -> None:
+    """The caller may have crashed, or have killed only the launcher through which Slicer starts Python."""
+    is_wanted = _is_locked if _is_locked(folder / _WANTED) else Path.exists  # some disks have no locks
+    while is_wanted(folder / _WANTED):
+        time.sleep(0.1)
+    shutil.rmtree(folder, ignore_errors=True)  # it may hold a scan
+    os._exit(1)
+
+
+def _serve(folder: Path) -> None:
+    threading.Thread(target=_exit_when_unwanted, args=[folder], daemon=True).start()
     last_used = time.time()
     while time.time() - last_used < _IDLE_SECONDS:
         if (folder / _JOB).exists():
             _answer(folder)
             last_used = time.time()
         time.sleep(_POLL_SECONDS)
-    shutil.rmtree(folder, ignore_errors=True)  # the caller may have crashed
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _answer(folder: Path) -> None:

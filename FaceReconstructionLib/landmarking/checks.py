@@ -100,8 +100,22 @@ def mislabelled(name: str, marks: Landmarks, reference: Array) -> tuple[Array, s
     return wrong, f"{name} has {', '.join(names[astray])} far from the usual place." if astray.any() else ""
 
 
-def mistakes(specimen: Specimen, reference: Landmarks) -> list[str]:
-    """All that can be told of one subject's points. Their arrangement needs names that the reference has."""
+def check_landmarks(specimen: Specimen, reference: Landmarks) -> list[str]:
+    """Find the mistakes that people make in placing points: off the surface, swapped, or out of order.
+
+    Args:
+        specimen: One subject's landmarks, with its surface if there is one.
+        reference: The same points on a template, or a head model's `landmarks`, in any pose. The arrangement
+            is checked only for names that it has.
+
+    Returns:
+        A sentence for each mistake, and none if all is well.
+
+    Example:
+        ```python
+        fr.check_landmarks(fr.Specimen("Jo", face, points), fr.load_model().landmarks)
+        ```
+    """
     found, own = [], specimen.landmarks
     try:
         check_placement(specimen)

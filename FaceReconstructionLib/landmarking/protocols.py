@@ -43,7 +43,23 @@ PROTOCOLS = {
 
 
 def landmark_protocol(text: str) -> tuple[ProtocolPoint, ...]:
-    """A built-in protocol by name, or the user's own: a line per point, `name` or `name: description`."""
+    """The points to place, in order.
+
+    Args:
+        text: "face" for nine points, "skull" for sixteen, or your own list with `name` or
+            `name: description` on each line.
+
+    Returns:
+        Each point's `name` and `description`.
+
+    Raises:
+        InputError: A line has no name, or a name comes twice.
+
+    Example:
+        ```python
+        [point.name for point in fr.landmark_protocol("face")]
+        ```
+    """
     if text in PROTOCOLS:
         return PROTOCOLS[text]
     lines = (line.partition(":") for line in text.splitlines() if line.strip())

@@ -112,6 +112,30 @@ class Contrast:
             object.__setattr__(self, "landmark_errors", None)
 
     @property
+    def summary(self) -> str:
+        """The groups, the p-value and the errors, in a few sentences."""
+        groups = " and ".join(
+            f"{count} {label}" for count, label in zip(self.counts, self.labels, strict=True)
+        )
+        covariates = ", ".join(one.name for one in self.covariates)
+        adjusted = f", adjusted for {covariates}" if covariates else ""
+        text = f"{groups}{adjusted}; permutation p = {self.p_value:.3f}."
+        if self.errors is None:
+            return f"{text} {NEEDS_REBUILDING}"
+        text += (
+            f" Cross-validated, the classifier is wrong for {self.errors.classifier:.1%} "
+            f"and the line between the means for {self.errors.line:.1%}."
+        )
+        if self.landmark_errors is not None:
+            text += (
+                " With the landmarks alone: "
+                f"{self.landmark_errors.classifier:.1%} and {self.landmark_errors.line:.1%}."
+            )
+        if self.covariate_error is not None:
+            text += f" From {covariates} alone, with no shape: {self.covariate_error:.1%}."
+        return f"{text} Naming the larger group is wrong for {self.chance_error:.1%}."
+
+    @property
     def needs_rebuilding(self) -> bool:
         """Whether version 0.1.0 saved it with covariates, which leaked into its scores."""
         return bool(self.covariates) and self.separation.margin_slopes is None

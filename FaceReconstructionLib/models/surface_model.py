@@ -29,6 +29,10 @@ class Trend:
     explained: float  # share of the variance
     p_value: float
 
+    def number(self, value: str | float) -> float:
+        """A value of the attribute, which may be typed or be one of its two labels."""
+        return Covariate(self.name, self.labels).number(value) if isinstance(value, str) else value
+
 
 @dataclass(frozen=True, eq=False)
 class SurfaceModel:
@@ -67,8 +71,7 @@ class SurfaceModel:
         vertices = self.shape.instance(np.pad(np.asarray(sds, float), (0, spare)))
         for name, value in (attributes or {}).items():
             trend = self.trend(name)
-            number = Covariate(trend.name, trend.labels).number(value) if isinstance(value, str) else value
-            vertices = vertices + (number - trend.mean) * trend.slope
+            vertices = vertices + (trend.number(value) - trend.mean) * trend.slope
         if place is not None:
             vertices = vertices + self.groups().offsets(place)
         return Surface(vertices, self.triangles)

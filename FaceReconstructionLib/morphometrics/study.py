@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import FaceReconstructionError, InputError
 from ..geometry.landmarks import Landmarks
+from ..geometry.procrustes import Similarity
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..models.subject_table import Column, SubjectTable
@@ -15,6 +16,7 @@ from ..models.surface_model import SIZE, SurfaceModel, centroid_size
 from ..progress import Progress, portion, silent
 from ..registration.nonrigid.projection import FORCED
 from ..verdict import Quality, Verdict
+from .completion import onto
 from .correspondence import Correspondence, RegisteredSubject
 from .dense_model import DenseModel, ModelSettings, learn_surface_model
 from .statistics.curves import Curves
@@ -74,9 +76,20 @@ class Study:
         return {one.name: one.landmarks for one in self.cohort.subjects}
 
     def subject(self, name: str) -> RegisteredSubject:
+        return self.cohort.subjects[self._row_of(name)]
+
+    def alignment(self, name: str) -> Similarity:
+        """A function that moves points (n, 3) from a subject's own frame onto the model's mean."""
+        return onto(self.shapes[self._row_of(name), self.kept], self.model.shape.mean, self.model.keeps_size)
+
+    def estimated(self, name: str) -> Array:
+        """(n,) booleans: the vertices of a subject's `corresponded` mesh for which its scan had nothing."""
+        return ~self.subject(name).registration.covered
+
+    def _row_of(self, name: str) -> int:
         if name not in self.table.ids:
             raise InputError(f"The study has no subject {name}.")
-        return self.cohort.subjects[self.table.ids.index(name)]
+        return self.table.ids.index(name)
 
     def worst_first(self) -> list[Review]:
         return sorted(self.reviews, key=lambda review: -review.concern)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..models.groups import NEEDS_REBUILDING, Contrast
 from ..morphometrics.study import Study
 from .page import Page
 from .pictures.charts import group_chart, model_charts, score_chart
@@ -13,7 +12,7 @@ _MODES_SHOWN, _SUBJECTS_SHOWN = 3, 20
 REVIEW_HEADINGS = ("Subject", "Residual (mm)", "Coverage", "Outlier (SD)")
 
 
-def review_rows(study: Study) -> list[tuple[str, ...]]:
+def _review_rows(study: Study) -> list[tuple[str, ...]]:
     """The worst first."""
     return [
         (one.name, f"{one.residual:.3f}", f"{one.coverage:.0%}", f"{one.outlier:.1f}")
@@ -21,29 +20,6 @@ def review_rows(study: Study) -> list[tuple[str, ...]]:
         else (one.name, "left out", "", "")
         for one in study.worst_first()
     ]
-
-
-def contrast_summary(contrast: Contrast) -> str:
-    groups = " and ".join(
-        f"{count} {label}" for count, label in zip(contrast.counts, contrast.labels, strict=True)
-    )
-    covariates = ", ".join(one.name for one in contrast.covariates)
-    adjusted = f", adjusted for {covariates}" if covariates else ""
-    text = f"{groups}{adjusted}; permutation p = {contrast.p_value:.3f}."
-    if contrast.errors is None:
-        return f"{text} {NEEDS_REBUILDING}"
-    text += (
-        f" Cross-validated, the classifier is wrong for {contrast.errors.classifier:.1%} "
-        f"and the line between the means for {contrast.errors.line:.1%}."
-    )
-    if contrast.landmark_errors is not None:
-        text += (
-            " With the landmarks alone: "
-            f"{contrast.landmark_errors.classifier:.1%} and {contrast.landmark_errors.line:.1%}."
-        )
-    if contrast.covariate_error is not None:
-        text += f" From {covariates} alone, with no shape: {contrast.covariate_error:.1%}."
-    return f"{text} Naming the larger group is wrong for {contrast.chance_error:.1%}."
 
 
 def study_page(study: Study) -> Page:
@@ -54,7 +30,7 @@ def study_page(study: Study) -> Page:
     )
     page.pictures(shape_views({"Mean": model.surface()}, size=420))
     page.section("Subjects", "The worst first. subjects.csv has them all.")
-    page.table([REVIEW_HEADINGS, *review_rows(study)[:_SUBJECTS_SHOWN]])
+    page.table([REVIEW_HEADINGS, *_review_rows(study)[:_SUBJECTS_SHOWN]])
     page.section("Scores and quality", "Rest the mouse on a point to see whose it is.")
     for chart in (score_chart(study), *model_charts(study).values()):
         page.drawing(chart_svg(chart))
@@ -73,7 +49,7 @@ def study_page(study: Study) -> Page:
     )
     if model.contrast is not None:
         (first, second), difference = model.contrast.labels, model.group_difference()
-        page.section(f"Two groups by {model.contrast.name}", contrast_summary(model.contrast))
+        page.section(f"Two groups by {model.contrast.name}", model.contrast.summary)
         if not model.contrast.needs_rebuilding:
             page.drawing(chart_svg(group_chart(study)))
         where = f"{second} lies outside {first}" if len(model.triangles) else "the groups differ"

@@ -19,7 +19,6 @@ from ..morphometrics.surface_fit import SurfaceFit, fit_surface
 from ..progress import Progress, silent
 from ..reports.page import Page
 from ..reports.pictures.shape_views import heat_limit, shape_views
-from ..reports.study_page import contrast_summary
 from .landmark import as_specimen
 from .results.summary import PathLike, Provenance, write_summary
 
@@ -67,7 +66,7 @@ def _save(fit: SurfaceFit, model: SurfaceModel, out: Path, provenance: Provenanc
         page.section(
             f"Classed as {fit.group.group}",
             f"At {fit.group.place:+.2f} on the line from {first} (-1) to {second} (+1). "
-            f"The model's groups: {contrast_summary(model.groups())}",
+            f"The model's groups: {model.groups().summary}",
         )
     page.section(
         "The completed shape",

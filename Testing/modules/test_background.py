@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 
 import pytest
@@ -93,3 +94,21 @@ def test_nothing_is_installed_without_consent_and_a_failed_download_is_explained
     monkeypatch.setattr(slicer.util, "pip_install", offline)
     host.click(ui.trainButton)
     assert host.errors.pop().startswith("scikit-learn could not be installed")
+
+
+def test_a_crash_of_slicer_ends_its_job_and_leaves_no_files(tmp_path):
+    script = """
+import os, sys
+from FaceReconstructionLib import background
+from FaceReconstructionLib.background.child_process import _waiting
+
+background.run_in_child(background.ImportJob("json"), sys.executable, lambda *step: None)
+print(_waiting[0].process.pid, flush=True)
+os._exit(1)
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    crashed = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    crashed_child, deadline = int(crashed.stdout), time.monotonic() + 5
+    while list(tmp_path.iterdir()) or crashed_child in children():
+        assert time.monotonic() < deadline, "the child outlived Slicer"
+        time.sleep(0.05)

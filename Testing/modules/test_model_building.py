@@ -150,6 +150,8 @@ def test_a_study_from_subjects_to_plots_groups_and_a_new_patient(host, add, tmp_
     ui.attributeComboBox.currentIndex = 2
     ui.attributeSlider.value = 51.5
     assert length(vertices(shape) - mean).max() == pytest.approx(3, abs=0.6) and shape.GetDisplayVisibility()
+    logic.setAttribute(shape, "state", "well")  # a script may name a label, which the slider must then show
+    assert host.select("ModelBuilding").attributeSlider.value == 1
     host.click(ui.resetButton)
     ui.placeSlider.value = -3
     host.click(ui.heatMapCheckBox)

@@ -31,7 +31,7 @@ class ShapeState(ResultState):
 
     model, study = Reference(), Reference()
     modes = Value[list[float] | None](None)  # in SD; None on a node that is no shape and no fit
-    attribute = Value[dict[str, float | str]]({})
+    attribute = Value[dict[str, float]]({})
     place = Value[float | None](None)  # between two groups, whose means are at -1 and +1
     difference = Value(False)  # whether it is coloured by the difference between them
     scans, folder = References(), Value[str | None](None)  # where the subjects came from

@@ -71,8 +71,22 @@ def read_model(source: Path | bytes) -> HeadModel:
     )
 
 
-def write_surface_model(path: Path, model: SurfaceModel) -> None:
-    """As .h5, in statismo's layout."""
+def write_surface_model(path: Path | str, model: SurfaceModel) -> None:
+    """Write a shape model alone, without its subjects.
+
+    Args:
+        path: NAME.frmodel, or NAME.h5 for statismo's layout. A file that is there is replaced.
+        model: A study's `model`, or what `read_surface_model` gives.
+
+    Raises:
+        PackageError: It is an .h5, and h5py is missing.
+
+    Example:
+        ```python
+        fr.write_surface_model("mice.h5", fr.build("scans").model)
+        ```
+    """
+    path = Path(path)
     if path.suffix.lower() == ".h5":
         with replacing(path) as draft:
             write_statismo(draft, model)

@@ -9,7 +9,8 @@ from ...geometry.vectors import Array
 from ...models.groups import NEEDS_REBUILDING
 from ...morphometrics.study import Study
 
-COLOURS = ((31, 110, 180), (215, 95, 20), (120, 120, 120))
+CHARTS = ("scores", "groups", "variance", "compactness", "generalisation", "specificity")
+_COLOURS = ((31, 110, 180), (215, 95, 20), (120, 120, 120))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,38 @@ class Chart:
     x_label: str
     y_label: str
     series: tuple[Series, ...]
+
+    def coloured(self) -> list[tuple[Series, tuple[int, int, int]]]:
+        """Each series with its red, green and blue, from 0 to 255."""
+        return list(zip(self.series, _COLOURS, strict=False))
+
+
+def study_chart(study: Study, kind: str = "scores", modes: tuple[int, int] = (1, 2)) -> Chart:
+    """One of a study's plots as plain data, for any plotting library.
+
+    Args:
+        study: As `build` or `read_study` gives it.
+        kind: "scores", "groups", "variance", "compactness", "generalisation" or "specificity".
+        modes: For the scores, the modes across and up, counted from one.
+
+    Returns:
+        A `title`, an `x_label`, a `y_label` and `series`. Each series has a `name`, `x` and `y` of shape
+        (n,), and if its points are subjects, their names in `subjects`.
+
+    Raises:
+        InputError: The kind is unknown, or it is "groups" and the study has none.
+
+    Example:
+        ```python
+        for series in fr.study_chart(study).series:
+            plt.scatter(series.x, series.y, label=series.name)
+        ```
+    """
+    if kind not in CHARTS:
+        raise InputError(f"The plot must be one of {', '.join(CHARTS)}.")
+    if kind == "scores":
+        return score_chart(study, modes[0] - 1, modes[1] - 1)
+    return group_chart(study) if kind == "groups" else model_charts(study)[kind]
 
 
 def model_charts(study: Study) -> dict[str, Chart]:

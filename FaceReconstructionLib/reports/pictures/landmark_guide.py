@@ -6,18 +6,30 @@ from PIL import Image, ImageDraw
 
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
-from ...models.head.prior import HeadPrior
+from ...models.head.model import HeadModel
 from .contact_sheet import tiled
 from .shaded import BONE, FRONT, SIDE, SKIN, projected, shaded_view
 
 _SIZE = 190
+_BEHIND_MM = 40  # a point this far behind the middle cannot be seen from the front
 _VIEWS = {"front": FRONT, "left": SIDE, "right": SIDE * [[1], [-1], [-1]]}
 
 
 class LandmarkGuide:
-    def __init__(self, prior: HeadPrior) -> None:
-        anatomy, mean = prior.anatomy, prior.shape.mean
-        self._marks = anatomy.landmarks(mean)
+    """Pictures of where each of a head model's landmarks belongs, for those who place them.
+
+    Args:
+        model: Its mean head is drawn.
+
+    Example:
+        ```python
+        fr.LandmarkGuide(fr.load_model())("skull_porion_left").save("porion.png")
+        ```
+    """
+
+    def __init__(self, model: HeadModel) -> None:
+        anatomy, mean = model.prior.anatomy, model.prior.shape.mean
+        self._marks = model.landmarks
         self._surfaces = {"skin": anatomy.skin_surface(mean), "skull": anatomy.skull_surface(mean)}
         self._plain = cache(self._render)
 
@@ -27,7 +39,7 @@ class LandmarkGuide:
             return None
         part, point = name.split("_")[0], self._marks[name]
         views = ["front", "right" if name.endswith("_right") else "left"]
-        if point[1] < self._surfaces[part].vertices[:, 1].mean() - 40:  # hidden from the front
+        if point[1] < self._surfaces[part].vertices[:, 1].mean() - _BEHIND_MM:
             views = ["right", "left"]
         return tiled(
             [_ringed(self._plain(part, view), self._surfaces[part], _VIEWS[view], point) for view in views], 2

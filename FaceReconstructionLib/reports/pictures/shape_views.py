@@ -14,13 +14,39 @@ COOL, NEUTRAL, WARM = (50, 100, 230), (235, 235, 235), (225, 50, 40)
 
 
 def heat_colours(values: Array, limit: float) -> Array:
-    """Blue at -`limit`, white at zero, and red at +`limit`."""
+    """The colours of the reports' heat maps, for drawing your own to match.
+
+    Args:
+        values: (n,), in any unit.
+        limit: Blue is at minus this, white at zero, and red at plus this.
+
+    Returns:
+        (n, 3): red, green and blue, from 0 to 255.
+
+    Example:
+        ```python
+        fr.heat_colours(model.group_difference(), 2.0)
+        ```
+    """
     return np.column_stack(
         [np.interp(values, [-limit, 0, limit], band) for band in zip(COOL, NEUTRAL, WARM, strict=True)]
     )
 
 
 def heat_limit(values: Array) -> float:
+    """The end of a heat map's scale: a round number that a few extreme values do not stretch.
+
+    Args:
+        values: (n,), in any unit.
+
+    Returns:
+        The 99th percentile of their sizes, to two digits.
+
+    Example:
+        ```python
+        fr.heat_colours(values, fr.heat_limit(values))
+        ```
+    """
     return float(f"{np.quantile(np.abs(values), 0.99) or 1:.2g}")
 
 

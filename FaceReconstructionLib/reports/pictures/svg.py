@@ -8,7 +8,7 @@ from html import escape
 import numpy as np
 
 from ...geometry.vectors import Array
-from .charts import COLOURS, Chart
+from .charts import Chart
 
 _WIDTH, _HEIGHT = 420, 320
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58, 404, 44, 276
@@ -30,7 +30,7 @@ def chart_svg(chart: Chart) -> str:
         parts += [f'<path d="M{x} {_TOP}V{_BOTTOM}" stroke="#ddd"/>', _text(x, _BOTTOM + 16, f"{tick:.4g}")]
     for tick, y in zip(y_ticks, up(y_ticks), strict=True):
         parts += [f'<path d="M{_LEFT} {y}H{_RIGHT}" stroke="#ddd"/>', _text(_LEFT - 20, y + 4, f"{tick:.4g}")]
-    for index, (series, colour) in enumerate(zip(chart.series, COLOURS, strict=False)):
+    for index, (series, colour) in enumerate(chart.coloured()):
         paint, points = f"rgb{colour}", list(zip(across(series.x), up(series.y), strict=True))
         if not series.subjects:
             parts.append(

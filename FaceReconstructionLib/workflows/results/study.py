@@ -10,7 +10,6 @@ import numpy as np
 
 from ... import __version__
 from ...geometry.landmarks import Landmarks
-from ...geometry.procrustes import Similarity
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ...io.archive import write_archive
@@ -30,7 +29,6 @@ from ...io.output import result_folder
 from ...io.tables.spreadsheets import write_table
 from ...models.groups import NEEDS_REBUILDING
 from ...models.surface_model import SurfaceModel
-from ...morphometrics.completion import onto
 from ...morphometrics.study import Study
 from ...reports.study_page import study_page
 from ...verdict import Quality, Verdict
@@ -57,9 +55,20 @@ def _without_leaked_scores(study: Study) -> Study:
     return replace(study, reviews=reviews, verdict=verdict)
 
 
-def write_study(path: Path, study: Study) -> None:
+def write_study(path: PathLike, study: Study) -> None:
+    """Write a study as one file, without the meshes, tables and report of `save_study`.
+
+    Args:
+        path: Usually NAME.frstudy. A file that is there is replaced.
+        study: It holds every subject's shape, so share the file only as you would their scans.
+
+    Example:
+        ```python
+        fr.write_study("mice.frstudy", fr.build("scans"))
+        ```
+    """
     write_archive(
-        path,
+        Path(path),
         study,
         {"format": STUDY_FORMAT, "version": FORMAT_VERSION, "made_by": __version__},
         compress=False,
@@ -88,10 +97,6 @@ def format_warnings(mesh_format: str, study: Study) -> list[str]:
     return [LOSES_ORDER] if loses_order and LOSES_ORDER not in study.verdict.warnings else []
 
 
-def alignment_of(study: Study, index: int) -> Similarity:
-    return onto(study.shapes[index, study.kept], study.model.shape.mean, study.model.keeps_size)
-
-
 def _write_subjects(folder: Path, study: Study, mesh_format: str) -> None:
     ids, columns, names = study.table.ids, study.table.columns, study.cohort.landmarks.names
     for name in _SUBJECT_FOLDERS:
@@ -101,7 +106,7 @@ def _write_subjects(folder: Path, study: Study, mesh_format: str) -> None:
         if np.isnan(review.size):
             continue
         corresponded, aligned, landmarks = (folder / file for file in subject_files(name, mesh_format))
-        to_model = alignment_of(study, index)
+        to_model = study.alignment(name)
         if study.cohort.has_meshes:
             write_surface(corresponded, study.corresponded[name])
             write_ply(aligned, Surface(to_model(study.shapes[index, study.kept]), study.model.triangles))
