@@ -69,6 +69,12 @@ class LandmarkingWidget(Panel):
         ):
             self.onClick(button, self._thenPlace(action))
         self.onClick(ui.checkButton, self._check)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._stopIfDeleted)
+
+    def _stopIfDeleted(self, scene: Any, event: str) -> None:
+        if self.logic.placement and not scene.IsNodePresent(self.logic.placement.points):
+            self.logic.stop()
+            self.refresh()
 
     def exit(self) -> None:
         if self.logic.placement is not None:

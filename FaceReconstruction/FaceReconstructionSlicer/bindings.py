@@ -7,13 +7,13 @@ import qt
 
 from .state.fields import Node
 
-# For each plain widget: the property that holds its value, and the signal that says it changed.
-_PLAIN = {
+# For each plain widget: the property that holds its value, and the signals that say it changed.
+_PLAIN: dict[str, tuple[str, ...]] = {
     "QCheckBox": ("checked", "toggled(bool)"),
     "QLineEdit": ("text", "textChanged(QString)"),
     "QPlainTextEdit": ("plainText", "textChanged()"),
     "QSpinBox": ("value", "valueChanged(int)"),
-    "ctkPathLineEdit": ("currentPath", "currentPathChanged(QString)"),
+    "ctkPathLineEdit": ("currentPath", "currentPathChanged(QString)", "validInputChanged(bool)"),
     "ctkSliderWidget": ("value", "valueChanged(double)"),
 }
 
@@ -21,7 +21,7 @@ _PLAIN = {
 class PlainBinding:
     def __init__(self, widget: Any) -> None:
         self.widget = widget
-        self._property, self.signal = _PLAIN[widget.className()]
+        self._property, *self.signals = _PLAIN[widget.className()]
 
     def read(self) -> Any:
         value = getattr(self.widget, self._property)
@@ -34,7 +34,7 @@ class PlainBinding:
 class ChoiceBinding:
     """It fills the combo box, so that a row's caption and its value cannot part."""
 
-    signal = "currentIndexChanged(int)"
+    signals = ("currentIndexChanged(int)",)
 
     def __init__(self, widget: Any, captions: Mapping[Any, str]) -> None:
         self.widget, self._values = widget, list(captions)
@@ -49,7 +49,7 @@ class ChoiceBinding:
 
 
 class NodeBinding:
-    signal = "currentNodeChanged(vtkMRMLNode*)"
+    signals = ("currentNodeChanged(vtkMRMLNode*)",)
 
     def __init__(self, widget: Any) -> None:
         self.widget = widget
@@ -62,7 +62,7 @@ class NodeBinding:
 
 
 class CheckedNodesBinding:
-    signal = "checkedNodesChanged()"
+    signals = ("checkedNodesChanged()",)
 
     def __init__(self, widget: Any) -> None:
         self.widget = widget

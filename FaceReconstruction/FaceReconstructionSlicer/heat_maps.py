@@ -47,6 +47,7 @@ def _palette(signed: bool) -> Node:
         "vtkMRMLColorTableNode", "Blue, white and red" if signed else "White and red"
     )
     node.SetTypeToUser()
+    node.HideFromEditorsOff()  # or the Save dialog leaves it out
     node.SetNumberOfColors(255)
     for index, colour in enumerate(fr.heat_colours(np.linspace(-signed, 1, 255), 1) / 255):
         node.SetColor(index, str(index), *colour, 1.0)

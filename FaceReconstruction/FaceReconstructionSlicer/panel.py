@@ -75,7 +75,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             field.name: bindingOf(getattr(self.ui, field.widget), choices) for field in self.settings.fields()
         }
         for name, binding in self._bindings.items():
-            binding.widget.connect(binding.signal, self._follower(name))
+            for signal in binding.signals:
+                binding.widget.connect(signal, self._follower(name))
         self.ui.cancelButton.connect("clicked()", self.cancel)
         self._showProgress(False)
         self.onClick(self.ui.sampleButton, self._trySample)
@@ -158,17 +159,17 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self._bindings[name].show(value)
 
     def _follower(self, name: str) -> Callable[[], None]:
-        def follow() -> None:
-            value = self._bindings[name].read()
-            # A selector repeats its signal when a node is renamed, or one above it is removed.
-            if self.settings.node is None or self.restoring or value == getattr(self.settings, name):
-                return
-            setattr(self.settings, name, value)
-            with self.explainingErrors():
-                self.changed(name)
-            self.refresh()
+        return lambda: self._follow(name)  # PythonQt would fill a default argument from the signal
 
-        return follow
+    def _follow(self, name: str) -> None:
+        value = self._bindings[name].read()
+        # A selector repeats its signal when a node is renamed, or one above it is removed.
+        if self.settings.node is None or self.restoring or value == getattr(self.settings, name):
+            return
+        setattr(self.settings, name, value)
+        with self.explainingErrors():
+            self.changed(name)
+        self.refresh()
 
     def _storer(self, name: str) -> Callable[[], None]:
         def store() -> None:
@@ -182,6 +183,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def onClick(self, button: Any, action: Callable[[], object]) -> None:
         def clicked() -> None:
+            for name in self._bindings:  # a path box is silent about what its name filters do not match
+                self._follow(name)
             with self.explainingErrors():
                 action()
             if self.parameters is not None:

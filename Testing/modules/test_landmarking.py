@@ -217,3 +217,23 @@ def test_a_pixel_of_the_texture_is_placed_from_the_console(host, tmp_path):
     points = logic.placeOnTexture(*pixels[400])
     assert length(slicer.util.arrayFromMarkupsControlPoints(points)[0] - mesh.vertices[400]) < 0.1
     logic.stop()
+
+
+def test_a_path_counts_as_it_is_shown_though_its_box_does_not_signal_it(host, add):
+    ui = host.select("Landmarking")
+    ui.surfaceSelector.setCurrentNode(add(ball(60), "Ball"))
+    for path in ("first.frmodel", "second", "second.MODEL"):
+        ui.modelPathEdit.currentPath = path
+    host.click(ui.startButton)
+    assert "second.MODEL does not exist" in host.errors.pop()
+    for path in ("first.frmodel", ""):
+        ui.modelPathEdit.currentPath = path
+    assert host.select("Landmarking").modelPathEdit.currentPath == ""
+
+
+def test_deleting_the_point_list_ends_the_placing(host, add):
+    ui = host.select("Landmarking")
+    ui.surfaceSelector.setCurrentNode(add(ball(60), "Ball"))
+    host.click(ui.startButton)
+    host.scene.RemoveNode(slicer.util.getNode("Ball landmarks"))
+    assert not ui.skipButton.enabled and not ui.pointLabel.text and not placing(host)

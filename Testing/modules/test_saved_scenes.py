@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import slicer
-from scene_tools import vertices
+from scene_tools import node_ids, vertices
 
 from FaceReconstructionLib import InputError
 
@@ -101,3 +101,11 @@ def test_a_value_that_is_refused_is_not_kept(host):
     with pytest.raises(InputError, match="99 values"):
         logic.setModes(shape, [1] * 99)
     assert np.array_equal(vertices(logic.setHeatMap(shape)), before)
+
+
+def test_saved_as_separate_files_a_scene_keeps_its_colours_and_models(host):
+    """Slicer's Save dialog does not list a hidden node, and so never writes its file."""
+    logic, before = host.panel("ModelBuilding").logic, node_ids()
+    logic.setHeatMap(logic.load(FIXTURES / "study.frstudy"))
+    made = [node for node in slicer.util.getNodesByClass("vtkMRMLStorableNode") if node.GetID() not in before]
+    assert len(made) == 4 and not [node.GetName() for node in made if node.GetHideFromEditors()]

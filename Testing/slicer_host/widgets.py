@@ -1,5 +1,8 @@
 """Stand-ins for the CTK and MRML widgets that the modules use, with the real ones' rules."""
 
+import re
+from fnmatch import fnmatchcase
+
 import slicer
 import vtk
 from PyQt5 import QtCore, QtWidgets
@@ -49,7 +52,8 @@ class ctkCollapsibleButton(StandIn, QtWidgets.QGroupBox):
 
 class ctkPathLineEdit(StandIn, QtWidgets.QWidget):
     Dirs, Files, Drives, Readable, NoDotAndDotDot = 1, 2, 4, 16, 0x6000
-    currentPathChanged = pyqtSignal(str)
+    currentPathChanged, validInputChanged = pyqtSignal(str), pyqtSignal(bool)
+    was_valid = False
     currentPath = pyqtProperty(str, lambda self: self.edit.text(), lambda self, path: self.edit.setText(path))
     filters = stored(int, "filters", 0)
     nameFilters = stored("QStringList", "nameFilters", [])
@@ -57,8 +61,18 @@ class ctkPathLineEdit(StandIn, QtWidgets.QWidget):
     def __init__(self, parent=None):
         super().__init__(parent)
         self.edit = QtWidgets.QLineEdit()
-        self.edit.textChanged.connect(self.currentPathChanged)
+        self.edit.textChanged.connect(self._typed)
         self.lay_out(self.edit, QtWidgets.QToolButton(text="..."))
+
+    def _typed(self, path):
+        """Of a path that its name filters do not match, an empty one too, it says only that."""
+        patterns = re.findall(r"\*[.\w]*", " ".join(self.nameFilters)) or ["*"]
+        is_valid = any(fnmatchcase(path, pattern) for pattern in patterns)
+        if is_valid:
+            self.currentPathChanged.emit(path)
+        if is_valid != self.was_valid:
+            self.was_valid = is_valid
+            self.validInputChanged.emit(is_valid)
 
 
 class ctkSliderWidget(StandIn, QtWidgets.QWidget):
