@@ -76,14 +76,17 @@ def keepMarksOfLoadedModels() -> None:
     def added(scene: Any, event: str, node: Node) -> None:
         if node.IsA("vtkMRMLModelNode"):
             observers: list[int] = []
-            observers.append(
-                node.AddObserver(node.MeshModifiedEvent, lambda model, _: loaded(model, observers))
-            )
+            observers.append(node.AddObserver("ModifiedEvent", lambda model, _: changed(model, observers)))
 
-    def loaded(node: Node, observers: list[int]) -> None:
-        node.RemoveObserver(observers.pop())
+    def changed(node: Node, observers: list[int]) -> None:
+        if node.GetPolyData() is None or node.GetStorageNode() is None:  # it is still being loaded
+            return
+        node.RemoveObserver(observers[0])
         if node.GetAttribute(_DEFACED) is None and (saved := _savedMesh(node)) is not None:
-            markModel(node, saved)
+            from FaceReconstructionLib.geometry.meshing.polydata import surface_from_polydata
+
+            own = surface_from_polydata(node.GetPolyData())  # Slicer's readers may number vertices anew
+            markModel(node, replace(own, defaced=saved.defaced, record=saved.record_near(own.vertices)))
 
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, added)
 
