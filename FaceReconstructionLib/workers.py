@@ -4,10 +4,11 @@ import multiprocessing
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any, Self, TypeVar
 
@@ -27,6 +28,9 @@ _THREAD_LIMITS = (
     "VTK_SMP_MAX_THREADS",
 )
 _MOST_BY_DEFAULT = 8  # each takes up to a gigabyte
+_ANSWER_SECONDS = 10  # a scheduler that is silent for this long at the start is not there
+_PATIENCE_SECONDS = 30.0  # for a worker to join, or a busy scheduler to answer
+_POLL_SECONDS = 1.0
 
 
 class Workers:
@@ -36,7 +40,8 @@ class Workers:
         if count is not None and count < 1:
             raise InputError(f"There must be at least one worker, but {count} were asked for.")
         self._count = count or min(core_count(), _MOST_BY_DEFAULT)
-        self._cluster = _connect(scheduler) if scheduler else None
+        self._scheduler = scheduler
+        self._cluster: Any = _connect(scheduler) if scheduler else None
         self._pool: ProcessPoolExecutor | None = None
 
     @property
@@ -49,7 +54,8 @@ class Workers:
     def __exit__(self, *error: object) -> None:
         self._stop_pool()
         if self._cluster is not None:
-            self._cluster.close()
+            with suppress(OSError):  # it may be lost
+                self._cluster.close(timeout=_ANSWER_SECONDS)
 
     def all(self, jobs: Sequence[Job[T]], progress: Progress, step: str) -> list[T]:
         results: list[T] = []
@@ -73,12 +79,53 @@ class Workers:
             yield self._oldest(running, if_killed)
 
     def _width(self) -> int:
-        return self._count if self._cluster is None else max(sum(self._cluster.nthreads().values()), 1)
+        return self._count if self._cluster is None else max(self._cluster_threads(), 1)
+
+    def _cluster_threads(self) -> int:
+        with self._reaching_cluster() as cluster:
+            return sum(cluster.nthreads(callback_timeout=_PATIENCE_SECONDS).values())
+
+    def _result_from_cluster(self, future: Any) -> Any:
+        """Dask itself would wait for ever for a worker to join."""
+        last_staffed = time.monotonic()
+        while not future.done():
+            with self._reaching_cluster(), suppress(TimeoutError):
+                future.exception(timeout=_POLL_SECONDS)
+            if future.done() or self._cluster_threads():
+                last_staffed = time.monotonic()
+            elif time.monotonic() - last_staffed > _PATIENCE_SECONDS:
+                raise FaceReconstructionError(
+                    f"The Dask scheduler at {self._scheduler} has had no workers for a while. "
+                    "Start some with `dask worker`, and run this again to resume."
+                )
+        with self._reaching_cluster():
+            if future.cancelled():
+                raise CancelledError
+            error = future.exception()
+            if error is None:
+                return future.result()
+        raise error  # the job's own, which says nothing of the cluster
+
+    @contextmanager
+    def _reaching_cluster(self) -> Iterator[Any]:
+        lost = FaceReconstructionError(
+            f"The Dask scheduler at {self._scheduler} was lost. Start it, and run this again to resume."
+        )
+        if self._cluster.status != "running":
+            raise lost
+        try:
+            yield self._cluster
+        except (OSError, CancelledError) as error:
+            raise lost from error
+        except Exception as error:  # a client that is closing fails in several ways
+            if self._cluster.status == "running":
+                raise
+            raise lost from error
 
     def _oldest(self, running: deque[tuple[Job[T], Any]], if_killed: Callable[[Job[T]], T] | None) -> T:
         job, future = running.popleft()
         try:
-            return future.result()
+            return future.result() if self._cluster is None else self._result_from_cluster(future)
         except self._deaths():
             pass
         if self._cluster is None:  # Dask has already tried it on other workers
@@ -100,7 +147,8 @@ class Workers:
 
     def _submit(self, job: Job[T]) -> Any:
         if self._cluster is not None:
-            return self._cluster.submit(_call, job, pure=False)
+            with self._reaching_cluster() as cluster:
+                return cluster.submit(_call, job, pure=False)
         with _as_worker_parent():
             context = multiprocessing.get_context("spawn")
             self._pool = self._pool or ProcessPoolExecutor(self._count, context, _end_with_parent)
@@ -121,7 +169,7 @@ class Workers:
 
 def _connect(scheduler: str) -> Any:
     try:
-        return require("distributed").Client(scheduler, timeout=10, set_as_default=False)
+        return require("distributed").Client(scheduler, timeout=_ANSWER_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler}.") from error
 

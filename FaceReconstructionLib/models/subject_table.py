@@ -1,5 +1,7 @@
 """What is known of each subject of a study, by id."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,6 +9,16 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.vectors import Array
+from ..units import Heading
+
+_SYNONYMS = {"gender": "sex", "ageyears": "age", "weightkg": "weight", "heightcm": "height"}
+_AROUND_AN_ID = re.compile(r"^sub-|\.(0|nii|nii\.gz|nrrd|mha|mgz|mrk\.json|fcsv)$")
+
+
+def attribute_of(heading: str) -> str:
+    """The same for `Age (y)`, `age_years` and `AGE`."""
+    name = Heading.of(heading).name
+    return _SYNONYMS.get(name, name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +56,15 @@ class SubjectTable:
     def find(self, name: str) -> Column | None:
         """By its heading, in any letter case, with or without a unit after it."""
         wanted = name.strip().casefold()
-        exact = (column for column in self.columns if column.name.casefold() == wanted)
-        with_unit = [column for column in self.columns if column.name.casefold().rpartition("_")[0] == wanted]
-        return next(exact, with_unit[0] if len(with_unit) == 1 else None)
+        for is_meant in (
+            lambda heading: heading.casefold() == wanted,
+            lambda heading: attribute_of(heading) == attribute_of(wanted),
+            lambda heading: heading.casefold().rpartition("_")[0] == wanted,  # a unit that we do not know
+        ):
+            found = [column for column in self.columns if is_meant(column.name)]
+            if len(found) == 1:
+                return found[0]
+        return None
 
     def __getitem__(self, name: str) -> Column:
         column = self.find(name)
@@ -58,18 +76,19 @@ class SubjectTable:
     def rows_of(self, names: Sequence[str]) -> Array:
         """Each name's row, or -1.
 
-        A spreadsheet may have changed an id's case or dropped its leading zeros.
+        A spreadsheet may have changed an id's case, dropped its leading zeros or added a decimal, and
+        people write an id with or without a file's ending or BIDS's `sub-`.
         """
 
         def loosely(text: str) -> str:
-            return text.casefold().lstrip("0")
+            return _AROUND_AN_ID.sub("", text.casefold()).lstrip("0")
 
         exact = {subject: row for row, subject in enumerate(self.ids)}
         spare: dict[str, list[int]] = {}
         for subject in exact.keys() - names:
             spare.setdefault(loosely(subject), []).append(exact[subject])
-        seekers = [loosely(name) for name in names if name not in exact]
-        loose = {key: rows[0] for key, rows in spare.items() if len(rows) == 1 == seekers.count(key)}
+        seekers = Counter(loosely(name) for name in set(names) - exact.keys())
+        loose = {key: rows[0] for key, rows in spare.items() if len(rows) == 1 == seekers[key]}
         return np.array([exact.get(name, loose.get(loosely(name), -1)) for name in names], int)
 
     def of(self, names: Sequence[str]) -> "SubjectTable":

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import __version__
 from ..errors import FaceReconstructionError, InputError
+from ..io.case_folders import Case
 from ..io.digests import digest
 from ..io.meshes.reading import MESH_SUFFIXES
 from ..io.models.files import STARTER_MODEL
@@ -25,11 +26,12 @@ from ..io.output import (
     result_folder,
     retire_result,
 )
-from ..io.tables.cases import Case, read_cases
+from ..io.tables.cases import read_cases
 from ..io.volumes.files import VOLUME_SUFFIXES
 from ..memory import enough_memory
 from ..models.head.attributes import USUAL, Attributes
 from ..models.head.model import HeadModel
+from ..models.subject_table import attribute_of
 from ..progress import Progress, silent
 from ..reports.pictures.contact_sheet import fit_strip
 from ..verdict import Quality, Verdict
@@ -68,22 +70,50 @@ def batch(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Batch:
-    """`cases` is a folder, a BIDS tree or a table. One that `out` already holds, unchanged, is not redone."""
+    """Fit or reconstruct many cases. One that `out` already holds, from the same input, is not redone.
+
+    Args:
+        cases: A folder with a file or a folder for each subject, a BIDS tree, or a table of ids and paths.
+        out: The folder for cases.csv, the report, and each case's results.
+        task: `fit` or `reconstruct`.
+        attributes: A table of what is known of each subject, for `reconstruct`.
+        model: A head model's file, in place of the starter model.
+        workers: How many processes to use; by default one for each core, up to 8.
+        scheduler: The address of a Dask cluster to use in their place.
+        progress: Called with the fraction done and the current step.
+
+    Returns:
+        The cases, the worst first, and a verdict on them all. A case that fails does not stop the rest.
+
+    Raises:
+        InputError: There are no cases, a table cannot be read, or `out` cannot be written to.
+        FaceReconstructionError: Another run is using `out`, or the cluster has no workers or is lost.
+
+    Example:
+        >>> batch("scans", "results").cases[0].warnings  # doctest: +SKIP
+    """
     if task not in TASKS:
         raise InputError(f"The task must be fit or reconstruct, but is {task!r}.")
     out, model_path = Path(out).resolve(), str(Path(model).resolve()) if model else None
     check_destination(out, [TABLE_FILE, f"{CASES_FOLDER}/{RESULT_FILE}"], [cases, attributes])
     suffixes = VOLUME_SUFFIXES if task == "fit" else VOLUME_SUFFIXES + MESH_SUFFIXES
+    head_model = load_model(model)
     found, warnings = read_cases(
-        Path(cases), suffixes, Path(attributes) if attributes else None, out / CASES_FOLDER
+        Path(cases),
+        suffixes,
+        Path(attributes) if attributes else None,
+        out / CASES_FOLDER,
+        wanted=[*USUAL, *(regressor.name for regressor in head_model.regressors)]
+        if task == "reconstruct"
+        else [],
+        for_bone=task == "reconstruct",
     )
     for case in found:
         if case.path.parent.parent == out / CASES_FOLDER:  # such as the skulls that fit left there
             check_destination(case.path.parent, [], [case.path])
-    head_model = load_model(model)
     work = [
         _Work(
-            replace(case, attributes=_known(head_model, case.attributes, task)),
+            replace(case, attributes=_as_learnt(head_model, case.attributes)),
             task,
             case_folder(out, case.name),
             model_path,
@@ -102,21 +132,24 @@ def batch(
             outcomes.append(outcome if outcome.has_results else _without_old_result(outcome, out))
             progress(0.99 * len(outcomes) / len(work), f"Case {len(outcomes)} of {len(work)}")
     outcomes.sort(key=lambda one: (-list(Quality).index(Quality(one.quality)), one.support))
-    notes = (warnings if task == "reconstruct" else []) + _set_aside_notes(outcomes)
+    notes = warnings + _set_aside_notes(outcomes)
     result = Batch(tuple(outcomes), _verdict(outcomes).noting(notes))
     save_batch(result, out, Provenance({"model": head_model, "attributes": attributes}, {"task": task}))
     progress(1.0, "Done")
     return result
 
 
-def _known(model: HeadModel, attributes: Attributes, task: str) -> Attributes:
-    """A table of cases has other columns too."""
-    names = {*USUAL, *(regressor.name.casefold() for regressor in model.regressors)}
-    stated = attributes.stated() if task == "reconstruct" else {}
-    return Attributes.of({name: value for name, value in stated.items() if name.casefold() in names})
+def _as_learnt(model: HeadModel, attributes: Attributes) -> Attributes:
+    """The table's heading may differ from the model's name for it, as by a unit."""
+    learnt = {attribute_of(regressor.name): regressor.name for regressor in model.regressors}
+    return replace(
+        attributes, others={learnt[attribute_of(name)]: value for name, value in attributes.others.items()}
+    )
 
 
 def _outcome(work: _Work) -> CaseResult:
+    if work.case.problem:
+        return work.failure(work.case.problem)
     try:
         with enough_memory(), announcements():  # the case's own warnings say what was set aside
             reused = _is_done(work)

@@ -13,7 +13,8 @@ from ..geometry.volume import Volume
 from ..io.digests import digest
 from ..io.meshes.reading import read_surface
 from ..io.output import REPORT_FILE, RESULT_FILE, Manifest, amending, claimed
-from ..io.tables.spreadsheets import number, readings, write_table
+from ..io.tables.spreadsheets import sheets_of, write_table
+from ..io.tables.table import find_table
 from ..io.volumes.segmentations import read_segmentation
 from ..memory import enough_memory
 from ..models.head.prior import HeadPrior
@@ -25,6 +26,7 @@ from .results.summary import MEASUREMENTS_FILE, SEGMENTATION_FILE, ModelLike, Pa
 
 SKIN_FILE = "skin.ply"
 SKULL_FILE = "skull.ply"
+_HEADINGS = ("measure", "value", "unit", "published")
 
 
 def measure(
@@ -102,9 +104,15 @@ def remeasure(
 
 def write_measurements(path: Path, measurements: Sequence[Measurement]) -> None:
     rows = ((one.name, one.value and round(one.value, 1), one.unit, one.published) for one in measurements)
-    write_table(path, [("measure", "value", "unit", "published"), *rows])
+    write_table(path, [_HEADINGS, *rows])
 
 
 def read_measurements(path: Path) -> tuple[Measurement, ...]:
-    rows = max(readings(path), key=lambda rows: len(rows[0]))[1:]
-    return tuple(Measurement(name, number(value) if value else None, *rest) for name, value, *rest in rows)
+    table = find_table(sheets_of(path), lambda headings: [one.name for one in headings] == list(_HEADINGS))
+    if table is None:
+        raise InputError(f"{path} is not a table of measurements. Run measure on its folder.")
+    values = table.numbers(1, "", table.cells(0), small=True).tolist()
+    return tuple(
+        Measurement(row[0], None if np.isnan(value) else value, row[2], row[3])
+        for row, value in zip(table.rows, values, strict=True)
+    )

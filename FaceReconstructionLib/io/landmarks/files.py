@@ -2,6 +2,7 @@
 
 import csv
 import json
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,8 +15,10 @@ from ...geometry.vectors import Array
 from ..frames import LPS_FLIP
 from ..limits import MAX_TEXT_BYTES, check_file_size
 from ..tables.spreadsheets import write_table
-from .formats import PARSERS, PointList, table_points, tps_specimens
+from .formats import PARSERS, tps_specimens
+from .point_list import PointList
 from .point_marks import marked, origin_of
+from .tabular import table_points
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
@@ -43,7 +46,7 @@ def read_tps_cohort(path: Path) -> list[tuple[str, Landmarks]]:
 def read_image_points(path: Path) -> dict[str, Array]:
     """A table of names with x and y, in pixels from the top left corner. Empty ones are left out."""
     with _parsing(path):
-        points = table_points(path, ["xy"]).points
+        points = table_points(path, "xy", "px").points
     if len({point.name for point in points}) < len(points):
         raise InputError(f"{path} names a point twice.")
     return {
@@ -60,16 +63,13 @@ def _parsing(path: Path) -> Iterator[None]:
     check_file_size(path, MAX_TEXT_BYTES)
     try:
         yield
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-        csv.Error,
-    ) as error:
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from error
+    except KeyError as error:
+        raise InputError(f"{path} could not be read as landmarks: it has no {error}.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} could not be read as landmarks: {error}.") from error
+    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} could not be read as one list of landmarks.") from error
 
 
@@ -86,7 +86,9 @@ def _landmarks(parsed: PointList, beside_ras: bool) -> Landmarks:
     points[~np.isfinite(points).all(axis=1)] = np.nan
     points *= 1 if (beside_ras if parsed.is_ras is None else parsed.is_ras) else LPS_FLIP
     origins = (origin_of(point.description, at) for point, at in zip(parsed.points, points, strict=True))
-    return Landmarks(tuple(point.name for point in parsed.points), points, tuple(origins))
+    return Landmarks(
+        tuple(unicodedata.normalize("NFC", point.name) for point in parsed.points), points, tuple(origins)
+    )
 
 
 def check_landmark_name(path: Path) -> None:

@@ -1,147 +1,93 @@
-"""Tables with one row per subject: any attributes for a study, or those that a head model knows."""
+"""What a table says of each subject, less the values that cannot be right."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from ...models.head.attributes import HUMAN_RANGES, USUAL, Attributes
-from ...models.subject_table import Column, SubjectTable
-from ..meshes.reading import MESH_SUFFIXES
-from .spreadsheets import MISSING, is_number, number, readings
+from ...models.head.attributes import HUMAN_RANGES, UNITS, USUAL, Attributes
+from ...models.sex import SEXES
+from ...models.subject_table import SubjectTable, attribute_of
+from .subjects import SubjectRows
 
-_IDS = ("id", "subjectid", "participantid", "scan", "specimen", "subject", "name", "file", "filename", "case")
-_KNOWN = {"gender": "sex", "ageyears": "age", "weightkg": "weight", "heightcm": "height"}
-_SEXES = {"f": "female", "female": "female", "m": "male", "male": "male"}
-_PROBLEMS_SHOWN = 20
 _PLAUSIBLE_BMI = (13.0, 48.0)
 _MISTYPED = 8.0  # a weight or height this many times off the median has a wrong unit or a slipped digit
+_NEITHER_SEX = ("o", "other", "u", "unknown")  # as DICOM and BIDS allow
+
+
+def read_subject_table(path: Path) -> tuple[SubjectTable, list[str]]:
+    """Every column, of any species, and a warning for each value that was left out as mistyped."""
+    table, warnings = SubjectRows.read(path).attributes()
+    columns = []
+    for column in table.columns:
+        values = column.values.copy()
+        if attribute_of(column.name) in ("weight", "height") and not column.labels and (values > 0).any():
+            ratios = values / np.median(values[values > 0])
+            for row in np.flatnonzero((ratios > _MISTYPED) | (ratios < 1 / _MISTYPED)):
+                warnings.append(_left_out(column.name, table.ids[row], values[row]))
+                values[row] = np.nan
+        columns.append(replace(column, values=values))
+    return replace(table, columns=tuple(columns)), warnings
 
 
 def read_attribute_table(path: Path) -> tuple[dict[str, Attributes], list[str]]:
-    """Attributes by subject id, and a warning for each value that was left out as impossible."""
-    table: dict[str, Attributes] = {}
-    warnings: list[str] = []
-    for subject, row in rows_by_id(path).items():
-        cells = {_kind(name) if _kind(name) in USUAL else name: text for name, text in row.items()}
-        stated: dict[str, Any] = {name: text for name, text in cells.items() if text.lower() not in MISSING}
-        if "sex" in stated:
-            if stated["sex"].lower() not in _SEXES:
-                raise InputError(
-                    f"{path} gives the sex of {subject} as {stated['sex']!r}; write female or male."
-                )
-            stated["sex"] = _SEXES[stated["sex"].lower()]
-        for name, text in stated.items():
-            if name in HUMAN_RANGES or is_number(text):
-                stated[name] = _number(text, path, name, subject)
+    """People's attributes by id, and a warning for each value that was left out as impossible."""
+    return people_in(SubjectRows.read(path))
+
+
+def people_in(
+    rows: SubjectRows, wanted: Collection[str] | None = None
+) -> tuple[dict[str, Attributes], list[str]]:
+    """Ages in years, weights in kg and heights in cm, whatever the table's units."""
+    table, warnings = rows.attributes(wanted, UNITS)
+    names = [attribute_of(one.name) if attribute_of(one.name) in USUAL else one.name for one in table.columns]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(f"{rows.table.path} has two columns for the {repeated[0]}.")
+    people = {}
+    for index, subject in enumerate(table.ids):
+        cells = {name: one.cell(one.values[index]) for name, one in zip(names, table.columns, strict=True)}
+        stated: dict[str, Any] = {name: value for name, value in cells.items() if value is not None}
+        if str(stated.get("sex")).casefold() in _NEITHER_SEX:
+            warnings.append(
+                f"The sex of {subject}, {stated.pop('sex')}, was left out: the model knows only two."
+            )
+        if "sex" in stated and stated["sex"] not in SEXES:
+            cause = f"the sex of {subject} is {stated['sex']!r}; write female or male."
+            raise rows.table.error(rows.table.rows[index], cause)
         numbers = {name: stated[name] for name in HUMAN_RANGES if name in stated}
         warnings += [_left_out(name, subject, stated.pop(name)) for name in _impossible(numbers)]
-        table[subject] = Attributes.of(stated)
-    return table, warnings
+        people[subject] = Attributes.of(stated)
+    return people, warnings
 
 
 def attributes_by_subject(path: Path | None, names: Sequence[str]) -> tuple[dict[str, Attributes], list[str]]:
     """The table joined to subjects by id, and warnings."""
     if path is None:
         return {}, []
-    table, warnings = read_attribute_table(path)
-    ids, names = tuple(table), list(dict.fromkeys(names))
+    people, warnings = read_attribute_table(path)
+    by_name, unjoined = joined(people, names, path)
+    return by_name, warnings + unjoined
+
+
+def joined(
+    people: dict[str, Attributes], names: Sequence[str], path: Path
+) -> tuple[dict[str, Attributes], list[str]]:
+    """By the subjects' own names, with warnings of who has no row and which row has no one."""
+    ids, names = tuple(people), list(dict.fromkeys(names))
     rows = SubjectTable(ids).rows_of(names)
     if (rows < 0).all():
         raise InputError(f"No id in {path}, such as {ids[0]}, is the name of a subject, such as {names[0]}.")
-    warnings += [
-        f"The table's subject {ids[row]} has no scan." for row in sorted(set(range(len(ids))) - set(rows))
-    ]
-    return {name: table[ids[row]] for name, row in zip(names, rows, strict=True) if row >= 0}, warnings
-
-
-def read_subject_table(path: Path) -> tuple[SubjectTable, list[str]]:
-    """Every column, of any species, and a warning for each value that was left out as mistyped."""
-    rows, columns, warnings = rows_by_id(path), [], []
-    for name in next(iter(rows.values())):
-        cells = {subject: row[name] for subject, row in rows.items()}
-        stated = [text for text in cells.values() if text.lower() not in MISSING]
-        if sum(map(is_number, stated)) < 0.7 * len(stated) or _kind(name) in (
-            "person",
-            "patient",
-            "individual",
-        ):
-            columns.append(_words(name, list(cells.values())))
-            continue
-        values = np.array([_number(text, path, name, subject) for subject, text in cells.items()])
-        if _kind(name) in ("weight", "height") and (values > 0).any():
-            ratios = values / np.median(values[values > 0])
-            for index in np.flatnonzero((ratios > _MISTYPED) | (ratios < 1 / _MISTYPED)):
-                warnings.append(_left_out(name, list(rows)[index], values[index]))
-                values[index] = np.nan
-        columns.append(Column(name, values))
-    return SubjectTable(tuple(rows), tuple(columns)), warnings
-
-
-def _words(name: str, cells: list[str]) -> Column:
-    """Spellings that differ only in case are one word, written as it first appears."""
-    cells = [_SEXES.get(text.lower(), text) for text in cells] if _kind(name) == "sex" else cells
-    spellings = {text.casefold(): text for text in reversed(cells) if text.lower() not in MISSING}
-    places = {key: place for place, key in enumerate(sorted(spellings))}
-    return Column(
-        name,
-        np.array([places.get(text.casefold(), np.nan) for text in cells], float),
-        tuple(spellings[key] for key in places),
-    )
-
-
-def _kind(heading: str) -> str:
-    letters = re.sub("[^a-z]", "", heading.lower())
-    return _KNOWN.get(letters, letters)
-
-
-def rows_by_id(path: Path) -> dict[str, dict[str, str]]:
-    """Each subject's cells by heading. The header is the first row that names an id and something more."""
-    headers = (
-        (start, rows)
-        for rows in readings(path)
-        for start, row in enumerate(rows)
-        if set(map(_kind, row)) & set(_IDS) and sum(map(bool, row)) > 1
-    )
-    start, rows = min(headers, key=lambda found: found[0], default=(0, []))
-    if not rows:
-        raise InputError(f"{path} needs a header with an id column and at least one attribute.")
-    header, kinds = rows[start], [_kind(cell) for cell in rows[start]]
-    headings = [cell.casefold() for cell in header if cell]
-    for heading in {heading for heading in headings if headings.count(heading) > 1}:
-        raise InputError(f"{path} has two columns named {heading}.")
-    place = kinds.index(next(name for name in _IDS if name in kinds))
-    table: dict[str, dict[str, str]] = {}
-    problems = []
-    for row in rows[start + 1 :]:
-        if any(row[len(header) :]):
-            problems.append(f"{path} has more cells than columns in the row of {row[place]}.")
-        row = row + [""] * len(header)
-        subject = Path(row[place]).stem if row[place].lower().endswith(MESH_SUFFIXES) else row[place]
-        subject = unicodedata.normalize("NFC", subject)
-        if not subject:
-            problems.append(f"{path} has a row without an id.")
-        elif subject in table:
-            problems.append(f"{path} has two rows for subject {subject}.")
-        table[subject] = {name: row[index] for index, name in enumerate(header) if name and index != place}
-    if problems:
-        raise InputError("\n".join(problems[:_PROBLEMS_SHOWN]))
-    if not table:
-        raise InputError(f"{path} has a header but no subjects.")
-    return table
-
-
-def _number(text: str, path: Path, name: str, subject: str) -> float:
-    try:
-        return number(text)
-    except ValueError:
-        raise InputError(
-            f"{path} gives the {name} of {subject} as {text!r}, which is not a number."
-        ) from None
+    spare = sorted(set(range(len(ids))) - set(rows))
+    warnings = [f"The table's subject {ids[row]} has no scan." for row in spare]
+    lacking = [name for name, row in zip(names, rows, strict=True) if row < 0]
+    if lacking:
+        warnings.append(f"The table has no row for: {', '.join(lacking)}.")
+    return {name: people[ids[row]] for name, row in zip(names, rows, strict=True) if row >= 0}, warnings
 
 
 def _left_out(name: str, subject: str, value: float) -> str:
