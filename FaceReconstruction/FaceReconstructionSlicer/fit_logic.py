@@ -254,18 +254,18 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             lib.Attributes.of(_estimates(skull)),
             measurements,
             verdict,
-            recall(skull, "Details", {}),
+            recall(skull, "Details", {}) | {"edited_by_user": isEdited(segmentation)},
         )
         outputs.save(Path(folder), model.prior, scan, Provenance({"input": scan, "model": model}))
 
     def exportStl(self, segmentation: Node, path: str | Path) -> None:
         """The cranium and mandible as they now are, watertight."""
         from FaceReconstructionLib.io.meshes.writing import write_stl
-        from FaceReconstructionLib.io.output import replacing
+        from FaceReconstructionLib.io.output import saving
         from FaceReconstructionLib.segmentation.labels import printable_bone
 
         bone = printable_bone(labelsFromNode(segmentation))
-        with replacing(Path(path)) as draft:
+        with saving(Path(path)) as draft:
             write_stl(draft, bone)
 
     def sendToReconstruction(self, skull: Node, segmentation: Node | None = None) -> Node:

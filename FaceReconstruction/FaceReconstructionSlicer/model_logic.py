@@ -90,7 +90,8 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
         if Path(path).suffix.lower() == ".h5":
             ensurePackage("h5py")
-        fr.write_surface_model(Path(path), self.modelOf(shape))
+        with jobs.saving(Path(path)) as draft:
+            fr.write_surface_model(draft, self.modelOf(shape))
 
     def exportResults(self, shape: Node, folder: str | Path, progress: fr.Progress | None = None) -> None:
         """All that `facerecon build` writes."""

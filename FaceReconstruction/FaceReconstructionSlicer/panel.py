@@ -14,8 +14,9 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
 import FaceReconstructionLib as fr
+from FaceReconstructionLib import background as jobs
 
-from .application import showError
+from .application import showError, showNotice
 from .bindings import NodeBinding, bindingOf
 from .inputs import Node
 from .old_bindings import bind
@@ -185,8 +186,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         def clicked() -> None:
             for name in self._bindings:  # a path box is silent about what its name filters do not match
                 self._follow(name)
-            with self.explainingErrors():
+            with jobs.announcements() as setAside, self.explainingErrors():
                 action()
+            if setAside:
+                showNotice(" ".join(setAside))
             if self.parameters is not None:
                 self.refresh()
 
@@ -200,6 +203,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             logging.info("%s was cancelled.", self.moduleName)
         except Exception as error:
             logging.exception("%s stopped.", self.moduleName)
+            if isinstance(error, MemoryError):
+                showError(_("There is not enough memory for this. Close other programs or scans."))
+                return
             expected = isinstance(error, fr.FaceReconstructionError | OSError)
             showError(str(error) if expected else _("Something went wrong. The log has the details."))
 

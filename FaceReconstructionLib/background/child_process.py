@@ -18,7 +18,9 @@ from typing import Any
 
 from ..errors import FaceReconstructionError, InputError, PackageError
 from ..io.archive import read_archive, read_header, write_archive
+from ..io.output import announce, announcements
 from ..io.output.locks import acquire, release
+from ..memory import enough_memory
 from ..progress import Progress
 from . import jobs
 
@@ -102,6 +104,8 @@ def run_in_child(job: Any, python: str, progress: Progress) -> Any:
     except BaseException:
         child.stop()
         raise
+    for note in header["notes"]:
+        announce(note)
     if "package" in header:
         child.stop()  # it may hold the files that pip is about to replace
         raise PackageError(header["package"], answer)
@@ -145,16 +149,20 @@ def _serve(folder: Path) -> None:
 
 
 def _answer(folder: Path) -> None:
-    job, header = read_archive(folder / _JOB, getattr(jobs, read_header(folder / _JOB)["job"])), {}
-    (folder / _JOB).unlink()
-    with (folder / _PROGRESS).open("a", encoding="utf-8") as steps:
+    header: dict[str, Any] = {}
+    with announcements() as notes, (folder / _PROGRESS).open("a", encoding="utf-8") as steps:
         try:
-            answer = job.run(lambda fraction, step: print(fraction, *step.split(), file=steps, flush=True))
+            with enough_memory():
+                job = read_archive(folder / _JOB, getattr(jobs, read_header(folder / _JOB)["job"]))
+                answer = job.run(
+                    lambda fraction, step: print(fraction, *step.split(), file=steps, flush=True)
+                )
         except PackageError as error:
             answer, header = error.fault, {"error": "failed", "package": error.package}
         except (FaceReconstructionError, OSError) as error:
             answer, header = str(error), {"error": _BAD_INPUT if isinstance(error, InputError) else "failed"}
-    write_archive(folder / _ANSWER, answer, header, compress=False)
+    (folder / _JOB).unlink()
+    write_archive(folder / _ANSWER, answer, header | {"notes": notes}, compress=False)
 
 
 if __name__ == "__main__":

@@ -85,6 +85,14 @@ def test_an_edited_result_is_set_aside_with_its_companions_and_that_is_said(tmp_
     assert save(tmp_path, {"skull.ply": "3"}) == []  # our own note is no edit
 
 
+def test_a_result_that_was_edited_before_it_was_saved_is_set_aside_too(tmp_path):
+    with result_folder(tmp_path, "fit") as draft:
+        put(draft, {"labels.nrrd": "painted"})
+        write_summary(draft, fr.Verdict(), Page("From Slicer", fr.Verdict()), edited_by_user=True)
+    save(tmp_path, {"labels.nrrd": "fresh"})
+    assert texts(tmp_path) == {"labels.nrrd": "fresh", "set-aside-1/labels.nrrd": "painted"}
+
+
 def test_the_users_own_files_are_set_aside_and_an_earlier_set_aside_stays(tmp_path):
     mine = {
         "result.json": '{"files": ["notes.txt"]}',

@@ -166,8 +166,15 @@ def test_a_study_from_subjects_to_plots_groups_and_a_new_patient(host, add, tmp_
     assert "Classed as ill" in ui.fitLabel.text and mean_distance(vertices(fitted), patient) < 0.2
     assert 0 < (slicer.util.arrayFromModelPointData(fitted, "Uncertainty (mm)") > 0).mean() < 0.4
 
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "scores.csv").write_text("mine")
     host.dialog_answers.append(tmp_path / "out")
     host.click(ui.exportResultsButton)
+    assert "set-aside-1: scores.csv" in host.notices.pop()
+    (tmp_path / "a.frmodel").write_text("mine too")
+    logic.save(shape, tmp_path / "a.frmodel")
+    assert (tmp_path / "out" / "set-aside-1" / "scores.csv").read_text() == "mine"
+    assert (tmp_path / "set-aside-1" / "a.frmodel").read_text() == "mine too"
     assert (tmp_path / "out" / "corresponded" / "s%2Fpart.ply").is_file()
     loaded = logic.load(tmp_path / "out" / "study.frstudy")
     assert logic.studyOf(loaded).worst_first()[0].name == "s/part"

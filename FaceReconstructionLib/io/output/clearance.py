@@ -78,6 +78,8 @@ def _why_kept(earlier: Manifest, command: str) -> str | None:
     edited = [name for name in present if not earlier.is_unedited(name)]
     if edited:
         return f"with your changes to {listed(edited)}"
+    if earlier.record.get("edited_by_user"):  # in Slicer, before it was saved
+        return "with your changes"
     if earlier.command != command:
         return f"which {earlier.command} wrote"
     return None
