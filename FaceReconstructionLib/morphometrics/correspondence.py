@@ -197,6 +197,9 @@ class _Matcher:
                 exact = Registration.exact(start.reference.vertices)
                 registration = replace(exact, covered=~exact.covered)
             distortion = registration.distortion(start.reference.vertices)
+        if surface.seen.any():  # what a fit only guessed is a gap, which the other subjects fill
+            seen = surface.record_near(registration.vertices).seen
+            registration = replace(registration, covered=registration.covered & seen)
         rest = Origin.ESTIMATED if one.landmarks.placed.any() else Origin.AUTOMATIC
         return RegisteredSubject(
             one.name,
