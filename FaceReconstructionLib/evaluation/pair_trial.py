@@ -6,11 +6,10 @@ from scipy import ndimage
 from ..fitting.face import fit_skin
 from ..fitting.placement import placed_cloud
 from ..fitting.scan.findings import examine
-from ..fitting.scan.fit import fit_head
+from ..fitting.scan.pipeline import fit_scan
 from ..geometry.meshing.raster import voxelise
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
-from ..imaging.scan import Scan
 from ..models.head.model import HeadModel
 from ..models.head.prior import HeadPrior
 from ..registration.loop import Fit
@@ -20,9 +19,9 @@ from .metrics import SkullTruth
 
 
 def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[str, float]:
-    prior, truth, scan = model.prior, SkullTruth(ct, mr), Scan.of(mr)
-    anatomy, found = prior.anatomy, examine(prior, scan, fit_head(prior, scan))
-    vertices, labels = found.vertices, labels_of(prior, scan, found, truth.grid).voxels
+    prior, truth, fitted = model.prior, SkullTruth(ct, mr), fit_scan(model.prior, mr)
+    anatomy, found = prior.anatomy, examine(prior, fitted.scan, fitted.fit, fitted.cut)
+    vertices, labels = found.vertices, labels_of(prior, fitted.scan, found, truth.grid).voxels
     depths = ndimage.distance_transform_edt(voxelise(anatomy.skin_surface(vertices), truth.grid))
     brow = anatomy.landmarks(found.fit.shape)["skull_supraorbitale_left"][2]
     above = found.fit.pose.inverse()(truth.grid.positions())[..., 2] > brow

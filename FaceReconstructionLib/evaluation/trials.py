@@ -10,15 +10,15 @@ from scipy.spatial.transform import Rotation
 from ..errors import naming
 from ..fitting.face import fit_face, fit_skin
 from ..fitting.placement import placed_cloud
-from ..fitting.scan.fit import fit_head
-from ..fitting.skull.fit import fit_skull, inferred_bone
+from ..fitting.scan.pipeline import fit_scan
+from ..fitting.skull.completion import FittedSkull, fit_bone
 from ..geometry.closest import closest_points
 from ..geometry.cloud import Cloud, search_tree
 from ..geometry.procrustes import Pose, procrustes
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot
-from ..imaging.bone_points import surface_points, threshold_surface
-from ..imaging.scan import Scan, working_volume
+from ..imaging.bone_points import threshold_surface
+from ..imaging.scan import working_volume
 from ..io.volumes.files import read_volume
 from ..models.head.anatomy import Part
 from ..models.head.attributes import UNITS, Attributes
@@ -47,7 +47,7 @@ class Trial:
 def scan_trial(model: HeadModel, subject: CohortScan, truth: Attributes, wrong: Attributes) -> Trial:
     """For a scan that has not been fitted yet."""
     with naming(subject.path):
-        fit = fit_head(model.prior, Scan.of(subject.read()))
+        fit = fit_scan(model.prior, subject.read()).fit
     return trial(
         model, Person(subject.name, subject.modality, subject.fold, fit, truth, str(subject.path)), wrong
     )
@@ -107,21 +107,20 @@ def _ct_trial(model: HeadModel, person: Person) -> Trial:
     random = np.random.default_rng(zlib.crc32(person.name.encode()))
     pose = Pose(Rotation.from_quat(random.standard_normal(4)).as_matrix(), random.uniform(-300, 300, 3))
     raw = threshold_surface(volume, random.uniform(150, 400))
-    bone, truth = surface_points(raw.moved_to(pose(raw.vertices))), pose(person.fit.vertices)
+    bone, truth = raw.moved_to(pose(raw.vertices)), pose(person.fit.vertices)
     points = pose(true_face_points(volume, anatomy, person.fit))
-    fit = fit_skull(prior, bone)
-    values = _by_method(model, fit.vertices[anatomy.skull], points[::2], FACE_FROM_CT, tuple(METHODS))
+    fitted = fit_bone(prior, bone)
+    values = _by_method(model, fitted.fit.vertices[anatomy.skull], points[::2], FACE_FROM_CT, tuple(METHODS))
     placed = anatomy.skin_surface(FacePredictor(model, truth[anatomy.skull])(Attributes()))
     values[f"{FACE_FROM_CT}: {DEFAULT_METHOD}, on the skull fitted with the skin's help"] = face_error(
         points[::2], placed
     )
 
-    gaps, nearest = search_tree(truth[anatomy.skull]).query(bone.points, distance_upper_bound=10)
-    jawless = bone[
-        np.isinf(gaps) | (anatomy.parts[anatomy.skull].take(nearest, mode="clip") != Part.MANDIBLE)
-    ]
-    whole, head = _with_band(model, fit, bone, points, "whole")
-    values |= whole | _with_band(model, fit_skull(prior, jawless), jawless, points, "without the mandible")[0]
+    gaps, nearest = search_tree(truth[anatomy.skull]).query(bone.vertices, distance_upper_bound=10)
+    on_jaw = np.isfinite(gaps) & (anatomy.parts[anatomy.skull].take(nearest, mode="clip") == Part.MANDIBLE)
+    jawless = bone.with_triangles(bone.triangles[~on_jaw[bone.triangles].any(axis=1)])
+    whole, head = _with_band(model, fitted, points, "whole")
+    values |= whole | _with_band(model, fit_bone(prior, jawless), points, "without the mandible")[0]
 
     scan = true_face(volume, anatomy, person.fit)
     face = fit_face(prior, scan.moved_to(pose(scan.vertices)))[0]
@@ -144,12 +143,10 @@ def _by_method(
 
 
 def _with_band(
-    model: HeadModel, fit: Fit, bone: Cloud, points: Array, case: str
+    model: HeadModel, fitted: FittedSkull, points: Array, case: str
 ) -> tuple[dict[str, float], Array]:
     anatomy = model.prior.anatomy
-    predictor = FacePredictor(
-        model, fit.vertices[anatomy.skull], inferred=inferred_bone(model.prior, bone, fit)
-    )
+    predictor = FacePredictor.of(model, fitted)
     head = predictor(Attributes())
     nearest = closest_points(anatomy.skin_surface(head), points)
     band = BAND_SDS * nearest.interpolate(predictor.uncertainty(Attributes()))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..fitting.layers import Clearance, with_skin_outside
+from ..fitting.skull.completion import FittedSkull
 from ..geometry.vectors import Array
 from ..models.head.attributes import Attributes
 from ..models.head.link import to_model_frame
@@ -41,6 +42,17 @@ class FacePredictor:
         head = np.vstack([prior.shape.mean[prior.anatomy.skin], skull])
         self.pose = to_model_frame(prior, head).inverse()
         self._case = PredictorInput(model, self.pose.inverse()(head), depths)
+
+    @classmethod
+    def of(
+        cls,
+        model: HeadModel,
+        fitted: FittedSkull,
+        method: str = DEFAULT_METHOD,
+        depths: Mapping[str, float] = PUBLISHED_DEPTHS,
+    ) -> "FacePredictor":
+        skull = fitted.fit.vertices[model.prior.anatomy.skull]
+        return cls(model, skull, method, fitted.record.inferred, depths)
 
     def __call__(self, attributes: Attributes, seed: int | None = None) -> Array:
         """The whole head, in the skull's pose. With a seed its face is one of the plausible ones."""

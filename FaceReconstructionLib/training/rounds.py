@@ -10,9 +10,9 @@ from scipy import sparse
 from ..errors import FaceReconstructionError
 from ..fitting.placement import placed_cloud
 from ..fitting.quality.evidence import ScanEvidence, scan_evidence
-from ..fitting.scan.fit import fit_head
+from ..fitting.scan.pipeline import fit_scan
 from ..geometry.vectors import Array
-from ..imaging.scan import Modality, Scan
+from ..imaging.scan import Modality
 from ..models.head.detectors import EdgeDetector
 from ..models.head.prior import HeadPrior
 from ..progress import Progress, portion
@@ -48,10 +48,10 @@ def fit_subject(
 ) -> Outcome:
     volume = subject.read()
     try:
-        scan = Scan.of(volume)
-        fit = fit_head(prior, scan)
+        found = fit_scan(prior, volume)
     except FaceReconstructionError:
         return Outcome()
+    scan, fit = found.scan, found.fit
     profiles = sample_profiles(scan, placed_cloud(prior, fit), watched, counterparts)
     return Outcome(
         replace(fit, shape=fit.shape.astype(np.float32)), scan_evidence(prior, scan, fit), profiles

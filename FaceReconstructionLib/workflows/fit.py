@@ -8,9 +8,8 @@ import numpy as np
 from ..errors import InputError, naming
 from ..fitting.placement import HeadFit, supported
 from ..fitting.scan.corrections import Corrections
-from ..fitting.scan.defacing import Cut
 from ..fitting.scan.findings import examine
-from ..fitting.scan.fit import fit_head
+from ..fitting.scan.pipeline import fit_scan
 from ..fitting.scan.refit import corrected, recovered
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
@@ -76,15 +75,11 @@ def fit(
         is_known = (
             isinstance(previous, FitResult) and previous.volume is volume and not previous.scan.is_masked
         )
-        scan = previous.scan if isinstance(previous, FitResult) and is_known else Scan.of(volume)
-        whole, pose = scan, corrections.start_pose(prior)
-        scan = whole if mask is None else whole.without(mask)
+        whole = previous.scan if isinstance(previous, FitResult) and is_known else Scan.of(volume)
+        pose = corrections.start_pose(prior)
         earlier = None if pose is not None else _earlier(head_model, previous, whole)
-        fitted = earlier or fit_head(prior, scan, portion(progress, 0.2, 0.6), pose)
-        cut = Cut.find(prior, volume, whole, fitted)
-        if cut is not None:  # the first fit took the cut for a face, and crammed the bones behind it
-            scan = scan.without(cut.mask)
-            fitted = earlier or fit_head(prior, scan, portion(progress, 0.6, 0.7), fitted.pose)
+        found = fit_scan(prior, volume, whole, mask, pose, earlier, portion(progress, 0.2, 0.7))
+        scan, fitted = found.scan, found.fit
         pinned = np.zeros(0, int)
         if earlier or len(corrections.skin) or len(corrections.bone):
             progress(0.7, "Following your corrections")
@@ -95,7 +90,9 @@ def fit(
     same = (
         previous.findings if isinstance(previous, FitResult) and earlier and previous.scan is scan else None
     )
-    result = FitResult(head_model, volume, scan, examine(prior, scan, fitted, cut, pinned, same), provenance)
+    guessed = _guessed_in(previous) if earlier else False
+    findings = examine(prior, scan, fitted, found.cut, pinned, same, guessed)
+    result = FitResult(head_model, volume, scan, findings, provenance)
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)
@@ -110,6 +107,12 @@ def _points(given: Points) -> Array:
     if points.size and (points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all()):
         raise InputError(f"Points must be rows of three numbers, but these have the shape {points.shape}.")
     return points.reshape(-1, 3)
+
+
+def _guessed_in(previous: FitResult | Array | PathLike | None) -> Array | bool:
+    if isinstance(previous, str | Path):
+        return ~np.concatenate([read_surface(Path(previous, name)).seen for name in (SKIN_FILE, SKULL_FILE)])
+    return previous.record.inferred if isinstance(previous, FitResult) else False
 
 
 def _earlier(model: HeadModel, previous: FitResult | Array | PathLike | None, scan: Scan) -> HeadFit | None:

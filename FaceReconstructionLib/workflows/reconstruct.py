@@ -221,9 +221,7 @@ def reconstruct(
         fitted = complete_skull(
             head_model.prior, given, mandible, exclude, landmarks, portion(progress, 0.1, 0.8), bone_labels
         )
-    predictor = FacePredictor(
-        head_model, fitted.fit.vertices[head_model.prior.anatomy.skull], method, fitted.record.inferred, table
-    )
+    predictor = FacePredictor.of(head_model, fitted, method, table)
     provenance = Provenance({**inputs, "model": head_model}, {"labels": list(labels), "series": series})
     result = Reconstruction(
         predictor, stated, true_face, fitted.verdict, fitted.bone, asdict(fitted.evidence), provenance

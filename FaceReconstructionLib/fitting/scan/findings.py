@@ -18,6 +18,8 @@ from .defects import defect_area
 from .refit import completed
 from .sources import view_of
 
+_PINNED_MM = 5.0  # a user's point vouches for the surface about as far as the next vertices
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:
@@ -49,14 +51,20 @@ def examine(
     cut: Cut | None = None,
     pinned: Array | Sequence[int] = (),
     earlier: Findings | None = None,
+    guessed: Array | bool = False,
 ) -> Findings:
-    """`pinned` are the vertices that the user's points hold, and `earlier` is of the same scan."""
+    """`pinned` are the vertices that the user's points hold, and `earlier` is of the same scan.
+
+    What the fit that this one goes on from had `guessed` stays a guess, unless the image now bears it out.
+    """
     view = view_of(prior, scan)
     defect = view.defects(placed_cloud(prior, fit))
     fit = completed(prior, fit, defect) if defect.any() else fit
     head = placed_cloud(prior, fit)
     vertices, removed = cut.flattened(prior, fit) if cut else (head.points, np.zeros(len(head), bool))
-    confirmed = head[np.array(pinned, int)].tree.query(head.features, distance_upper_bound=5)[0] < 5
+    confirmed = (
+        head[np.array(pinned, int)].tree.query(head.features, distance_upper_bound=_PINNED_MM)[0] < _PINNED_MM
+    )
     defect &= ~removed
     before = (earlier.fit.vertices, earlier.certainty) if earlier else None
     certainty, (weighting, evidence) = together(
@@ -71,7 +79,7 @@ def examine(
         weighting,
         evidence,
         certainty,
-        scan.shows(head.points) & ~removed,
+        scan.shows(head.points) & ~removed & ~(guessed & ~certainty.supported),
         defect,
         defect_area(prior, vertices, defect),
         removed,

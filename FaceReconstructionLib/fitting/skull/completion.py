@@ -1,7 +1,7 @@
 """A user's skull, with whatever else they say of it, fitted and judged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,15 +53,29 @@ def complete_skull(
     progress: Progress = silent,
     labels: Sequence[int] = (),
 ) -> FittedSkull:
-    """`labels` say which values of a label map are bone.
-
-    Bone that an earlier fit inferred is no data. It helps to find the skull, and is then inferred afresh.
-    """
+    """As `fit_bone`, but what must get no face is refused. `labels` are a label map's bone."""
     if given.defaced or (mandible and mandible.defaced):
         raise InputError(_DEFACED)
     if isinstance(given, Surface) and labels:
         raise InputError("Labels were given, but this is a mesh and not a label map.")
     bone, notes = (given, []) if isinstance(given, Surface) else bone_in_volume(prior, given, labels)
+    fitted = fit_bone(prior, bone, mandible, exclude, landmarks, progress)
+    if isinstance(given, Volume) and not labels and _is_defaced_ct(prior, given, fitted.fit):
+        raise InputError(_DEFACED)
+    if fitted.verdict.quality == Quality.FAILED:
+        raise InputError(fitted.verdict.warnings[0] + _why_so_little(bone))
+    return replace(fitted, verdict=fitted.verdict.noting(notes))
+
+
+def fit_bone(
+    prior: HeadPrior,
+    bone: Surface,
+    mandible: Surface | None = None,
+    exclude: Volume | None = None,
+    landmarks: Landmarks | None = None,
+    progress: Progress = silent,
+) -> FittedSkull:
+    """Bone that an earlier fit inferred is no data. It helps to find the skull, and is inferred afresh."""
     everything = surface_points(checked_mesh(bone))
     if exclude is not None:
         everything = everything[exclude.holding(exclude.voxels != 0).sample(everything.points, 0) < 0.5]
@@ -70,8 +84,6 @@ def complete_skull(
     if start is None and len(points) < len(everything):
         start = find_skull(prior, everything).pose
     fit = fit_skull(prior, points, portion(progress, 0, 0.5 if mandible else 1), pins, start)
-    if isinstance(given, Volume) and not labels and _is_defaced_ct(prior, given, fit):
-        raise InputError(_DEFACED)
     if mandible is not None:
         if skull_evidence(prior, points, fit).jaw_support > _HAS_JAW:
             raise InputError("A separate mandible was given, but the skull already has one.")
@@ -85,13 +97,11 @@ def complete_skull(
         fit = fit_skull(prior, points, portion(progress, 0.5, 1), pins, fit.pose)
     evidence = skull_evidence(prior, points, fit)
     verdict = judge_skull(evidence)
-    if verdict.quality == Quality.FAILED:
-        raise InputError(verdict.warnings[0] + _why_so_little(bone))
     if not bone.seen.any():
         verdict = Verdict(Quality.CHECK, (_ALL_GUESSED,)).merged(verdict)
     guessed = bone.record_near(fit.vertices[prior.anatomy.skull]).inferred
     record = Record.of(inferred_bone(prior, points, fit) | guessed)
-    return FittedSkull(fit, bone.only_seen(), record, evidence, verdict.noting(notes))
+    return FittedSkull(fit, bone.only_seen(), record, evidence, verdict)
 
 
 def _is_defaced_ct(prior: HeadPrior, volume: Volume, fit: HeadFit) -> bool:

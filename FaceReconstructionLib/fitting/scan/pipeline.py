@@ -1,0 +1,39 @@
+"""From a volume to a fitted head: the one way for `fit`, batches, Slicer, training and evaluation."""
+
+from dataclasses import dataclass
+
+from ...geometry.procrustes import Pose
+from ...geometry.volume import Volume
+from ...imaging.scan import Scan
+from ...models.head.prior import HeadPrior
+from ...progress import Progress, portion, silent
+from ..placement import HeadFit
+from .defacing import Cut
+from .fit import fit_head
+
+
+@dataclass(frozen=True, eq=False)
+class FittedScan:
+    scan: Scan  # without what is not to be gone by: the user's mask, and a face that was removed
+    fit: HeadFit
+    cut: Cut | None
+
+
+def fit_scan(
+    prior: HeadPrior,
+    volume: Volume,
+    whole: Scan | None = None,
+    mask: Volume | None = None,
+    start: Pose | None = None,
+    earlier: HeadFit | None = None,
+    progress: Progress = silent,
+) -> FittedScan:
+    """`whole` is the volume made ready, if it has been. An `earlier` fit is taken as it is."""
+    whole = whole or Scan.of(volume)
+    scan = whole if mask is None else whole.without(mask)
+    fit = earlier or fit_head(prior, scan, portion(progress, 0, 0.8), start)
+    cut = Cut.find(prior, volume, whole, fit)
+    if cut is not None:  # the first fit took the cut for a face, and crammed the bones behind it
+        scan = scan.without(cut.mask)
+        fit = earlier or fit_head(prior, scan, portion(progress, 0.8, 1), fit.pose)
+    return FittedScan(scan, fit, cut)
