@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.cloud import Cloud
+from ..geometry.meshing.repair import repair_mesh
 from ..geometry.procrustes import Pose, procrustes
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, radius_of
@@ -14,10 +15,20 @@ from ..registration.loop import Fit, Stage, deform, fit_model
 from ..registration.nonrigid.icp import Registrar
 from ..registration.nonrigid.projection import Registration
 from ..verdict import Quality, Verdict
+from .face_search import LEAST_LIKENESS, FaceSearch
 from .placement import cloud_source, head_free_form
 from .skull.bone_source import checked_mesh
 
 _NO_POINTS = np.zeros((0, 3))
+# Of the face: the relative change of short chords, which is 0.1 to 0.27 on real ones, and the share seen.
+_FORCED, _STRAINED = 0.3, 0.24
+_TOO_LITTLE, _LITTLE = 0.2, 0.4
+_ADULT_SIZES = (0.85, 1.17)  # beside the mean
+
+
+class NoFaceError(InputError):
+    def __init__(self, message: str = "No human face was found on this surface.") -> None:
+        super().__init__(message)
 
 
 def skin_template(prior: HeadPrior) -> Surface:
@@ -28,18 +39,38 @@ def skin_template(prior: HeadPrior) -> Surface:
 def find_face(
     prior: HeadPrior, scan: Surface, own: Array = _NO_POINTS, given: Array = _NO_POINTS
 ) -> tuple[Registration, Verdict]:
-    """The model's skin laid on a scan in any pose. `own` and `given` are landmarks on each."""
+    """The model's skin laid on a scan in any pose. `own` and `given` are landmarks on each.
+
+    Raises `NoFaceError` unless what it lies on has the relief of a face.
+    """
     anatomy, skin = prior.anatomy, skin_template(prior)
-    whole = Registrar(skin, own, prior.shape.basis[anatomy.skin])(scan, given)
+    registrar, search = Registrar(skin, own, prior.shape.basis[anatomy.skin]), FaceSearch(prior)
+    starts, ambiguous = [], False
+    if not registrar.is_posed_by(given):
+        faces = search(repair_mesh(scan)[0])
+        if not faces:
+            raise NoFaceError
+        if np.isfinite(given).any():  # the given points choose among them
+            starts = [start for face in faces for start in face]
+        else:
+            starts, ambiguous = faces[0], len(faces) > 1
+    whole = registrar.fit(scan, given, starts)[1]
     # The face alone is judged: hair, collars and a missing back of the head are no fault.
     face = (anatomy.face & ~anatomy.creases)[anatomy.skin]
     part = Registration(whole.vertices[face], whole.covered[face], whole.distances[face])
     distortion, seen = part.distortion(skin.vertices[face]), part.covered.mean()
+    likeness = search.likeness(skin.moved_to(whole.vertices), whole.covered)
+    if likeness < LEAST_LIKENESS or distortion > _FORCED or seen < _TOO_LITTLE:
+        raise NoFaceError
     return whole, Verdict.of(
         [
-            (distortion > 0.3 or seen < 0.2, Quality.FAILED, "No face was found."),
-            (distortion > 0.24, Quality.CHECK, "The model had to be bent far to fit this face."),
-            (seen < 0.4, Quality.CHECK, f"The surface shows only {seen:.0%} of a face."),
+            (
+                ambiguous,
+                Quality.CHECK,
+                "The surface has more than one face. Crop it to the one that you mean.",
+            ),
+            (distortion > _STRAINED, Quality.CHECK, "The model had to be bent far to fit this face."),
+            (seen < _LITTLE, Quality.CHECK, f"The surface shows only {seen:.0%} of a face."),
         ]
     )
 
@@ -47,8 +78,6 @@ def find_face(
 def fit_face(prior: HeadPrior, scan: Surface) -> tuple[Fit, Verdict]:
     """The fit's skull is what the joint model expects under this face."""
     found, verdict = find_face(prior, checked_mesh(scan, "face").as_data())
-    if verdict.quality == Quality.FAILED:
-        raise InputError("No human face was found on this surface.")
     anatomy = prior.anatomy
     mean, face = prior.shape.mean[anatomy.skin], found.covered & anatomy.face[anatomy.skin]
     size = radius_of(found.vertices[face]) / radius_of(mean[face])
@@ -56,7 +85,10 @@ def fit_face(prior: HeadPrior, scan: Surface) -> tuple[Fit, Verdict]:
     seen = anatomy.skin_surface(found.vertices).cloud[found.covered & prior.on_skin[anatomy.skin]]
     fit = fit_skin(prior, seen, procrustes(mean, found.vertices, face))
     guessed = "None of this face is known to have been seen: it is itself a model's guess."
-    doubts = [(not scan.seen.any(), Quality.CHECK, guessed), (not 0.85 < size < 1.17, Quality.CHECK, unusual)]
+    doubts = [
+        (not scan.seen.any(), Quality.CHECK, guessed),
+        (not _ADULT_SIZES[0] < size < _ADULT_SIZES[1], Quality.CHECK, unusual),
+    ]
     return fit, verdict.merged(Verdict.of(doubts))
 
 

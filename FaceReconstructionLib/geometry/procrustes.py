@@ -54,6 +54,10 @@ class Similarity:
         back = self.pose.inverse()
         return Similarity(1 / self.scale, Pose(back.rotation, back.translation / self.scale))
 
+    def after(self, first: "Similarity") -> "Similarity":
+        rotation = self.pose.rotation @ first.pose.rotation
+        return Similarity(self.scale * first.scale, Pose(rotation, self(first.pose.translation)))
+
 
 def similarity(source: Array, target: Array, weights: Array | None = None) -> Similarity:
     """As `procrustes`, after making the two equally large (Horn 1987)."""

@@ -21,6 +21,12 @@ def unit(vectors: Array) -> Array:
     return vectors / np.maximum(length(vectors), 1e-12)[..., None]
 
 
+def tangents(normals: Array) -> tuple[Array, Array]:
+    """Two unit vectors (n, 3) that make a right-handed frame with each unit normal."""
+    first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
+    return first, np.cross(normals, first)
+
+
 def one_per_cell(points: Array, size: float) -> Array:
     """Indices that thin points (n, d) to an even spread: the first in each grid cell of this size."""
     cells = np.floor((points - points.min(axis=0)) / size).astype(np.int64)

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from ..errors import FaceReconstructionError, InputError, naming
-from ..fitting.face import find_face, skin_template
+from ..fitting.face import NoFaceError, find_face, skin_template
 from ..fitting.quality.skull_verdict import judge_skull
 from ..fitting.skull.fit import fit_skull, skull_evidence
 from ..geometry.cloud import search_tree
@@ -27,6 +27,9 @@ from .checks import check_placement, matched_landmarks, mislabelled
 from .transfer import LandmarkTransfer
 
 KINDS = {"face": "skin_", "skull": "skull_"}  # and how their landmarks' names begin
+_FOLDED = 18  # area over the radius squared; bone has an inside and many folds, and so far more than skin
+_NO_COVERAGE, _LITTLE_COVERAGE = 0.08, 0.2  # shares of a template that found surface
+_ENOUGH_IF_FORCED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class Guidance:
 
 def judge_registration(registration: Registration, start: Array, what: str) -> Verdict:
     coverage, distortion = float(registration.covered.mean()), registration.distortion(start)
-    if coverage < 0.08 or (distortion > FORCED and coverage < 0.5):
+    if coverage < _NO_COVERAGE or (distortion > FORCED and coverage < _ENOUGH_IF_FORCED):
         return Verdict(Quality.FAILED, (f"{what} does not match this surface.",))
     return Verdict.of(
         [
@@ -63,7 +66,11 @@ def judge_registration(registration: Registration, start: Array, what: str) -> V
                 Quality.CHECK,
                 f"{what} had to be bent far to fit this surface. Is it the same anatomy?",
             ),
-            (coverage < 0.2, Quality.CHECK, f"{what} found surface for only {coverage:.0%} of its vertices."),
+            (
+                coverage < _LITTLE_COVERAGE,
+                Quality.CHECK,
+                f"{what} found surface for only {coverage:.0%} of its vertices.",
+            ),
         ]
     )
 
@@ -81,9 +88,11 @@ def landmarks_from_template(
     own = Landmarks(wanted.names, everything.points[known])
     guidance = Guidance.of(Specimen(target.name, target.surface, own), wanted, template.name)
     progress(0.2, "Laying the template on the surface")
-    fit = Registrar(template.surface, wanted.points, modes).fit(_surface(target), guidance.trusted)
-    verdict = judge_registration(fit.registration, fit.instance, "The template")
-    found = _carried(template.surface, wanted, fit.registration, guidance, verdict)
+    fit, registration = Registrar(template.surface, wanted.points, modes).fit(
+        _surface(target), guidance.trusted
+    )
+    verdict = judge_registration(registration, fit.vertices, "The template")
+    found = _carried(template.surface, wanted, registration, guidance, verdict)
     points, origins = everything.points.copy(), np.array(everything.origins, object)
     points[known], origins[known] = found.landmarks.points, found.landmarks.origins
     notes = [f"The template has not placed {name}." for name in compress(everything.names, ~known)]
@@ -110,14 +119,16 @@ def landmarks_from_head(
         )
     if kind not in (None, *KINDS):
         raise InputError(f"The kind must be face or skull, but is {kind!r}.")
-    # Bone has an inside and many folds, and so far more area than skin of its size.
     surface = _surface(target)
-    is_folded = length(surface.area_vectors).sum() > 18 * surface.radius**2
-    kinds, tried = [kind] if kind else named or sorted(KINDS, reverse=bool(is_folded)), []
+    is_folded = length(surface.area_vectors).sum() > _FOLDED * surface.radius**2
+    kinds = [kind] if kind else named or (["skull", "face"] if is_folded else ["face", "skull"])
+    tried = []
     for index, one in enumerate(kinds):
         step = portion(progress, index / len(kinds), (index + 1) / len(kinds))
         tried.append((_on_face if one == "face" else _on_skull)(target, prior, step))
-        if tried[-1].verdict.quality in (Quality.GOOD, Quality.CHECK if one == "skull" else None):
+        # A face has shown its relief, while a doubtful skull may be any dome.
+        quality = tried[-1].verdict.quality
+        if quality == Quality.GOOD or (quality == Quality.CHECK and one == "face"):
             break
     best = min(reversed(tried), key=lambda result: list(Quality).index(result.verdict.quality))
     if best.verdict.quality == Quality.FAILED:
@@ -133,7 +144,10 @@ def _on_face(target: Specimen, prior: HeadPrior, progress: Progress) -> Landmark
     progress(0.1, "Looking for a face")
     wanted = _head_marks(prior, KINDS["face"])
     guidance = Guidance.of(Specimen(target.name, target.surface, _own(target)), wanted, "the model")
-    registration, verdict = find_face(prior, _surface(target), wanted.points, guidance.trusted)
+    try:
+        registration, verdict = find_face(prior, _surface(target), wanted.points, guidance.trusted)
+    except NoFaceError as error:
+        return LandmarkResult(guidance.given, Verdict(Quality.FAILED, (str(error),)))
     return _carried(skin_template(prior), wanted, registration, guidance, verdict)
 
 
@@ -166,7 +180,7 @@ def _carried(
 ) -> LandmarkResult:
     found = LandmarkTransfer(template, wanted)(registration, guidance.given)
     guessed = ", ".join(compress(found.names, np.array(found.origins) == Origin.ESTIMATED))
-    notes = [f"The surface does not reach these, so they are estimated: {guessed}."] * bool(guessed)
+    notes = [f"The surface does not reach these, so they are estimated: {guessed}."] if guessed else []
     return LandmarkResult(found, verdict.merged(guidance.verdict).noting(notes))
 
 
@@ -178,7 +192,7 @@ def _with_extras(target: Specimen, found: Landmarks, verdict: Verdict) -> Landma
         return LandmarkResult(found, verdict)
     extra = own.placed & ~(own.points[:, None] == found.points).all(axis=2).any(axis=1)
     names = (*found.names, *compress(own.names, extra))
-    origins = (*found.origins, *[Origin.PLACED] * extra.sum())
+    origins = found.origins + (Origin.PLACED,) * int(extra.sum())
     return LandmarkResult(Landmarks(names, np.vstack([found.points, own.points[extra]]), origins), verdict)
 
 

@@ -16,7 +16,8 @@ from ..landmarking.transfer import LandmarkTransfer
 from ..models.groups import NEEDS_REBUILDING, GroupScore
 from ..models.surface_model import SIZE, SurfaceModel, centroid_size
 from ..progress import Progress, silent
-from ..registration.nonrigid.icp import ModelFit, Registrar
+from ..registration.loop import Fit
+from ..registration.nonrigid.icp import Registrar
 from ..registration.nonrigid.projection import Registration
 from ..registration.schedule import MAX_SD
 from ..verdict import Quality, Verdict
@@ -56,16 +57,17 @@ def fit_surface(
     progress(0.1, "Fitting the model")
     if has_mesh and target is not None:
         registrar = Registrar(mean, model.landmarks.points, model.shape.basis, keeps_size=model.keeps_size)
-        fit = registrar.fit(target, guidance.trusted)
-        verdict = judge_registration(fit.registration, fit.instance, "The model")
-        seen = np.flatnonzero(fit.registration.covered)
-        distances = closest_points(target, fit.instance[seen[at_most(3000, len(seen))]]).distances
+        fit, registration = registrar.fit(target, guidance.trusted)
+        verdict = judge_registration(registration, fit.vertices, "The model")
+        seen = np.flatnonzero(registration.covered)
+        distances = closest_points(target, fit.vertices[seen[at_most(3000, len(seen))]]).distances
     else:
-        fit, verdict = _fit_points(model, guidance.trusted), Verdict()
-        distances = length(fit.instance - fit.registration.vertices)[fit.registration.covered]
+        fit, registration = _fit_points(model, guidance.trusted)
+        verdict = Verdict()
+        distances = length(fit.vertices - registration.vertices)[registration.covered]
 
     progress(0.8, "Completing the shape")
-    registration, uncertainty = fit.registration, np.zeros(len(mean.vertices))
+    uncertainty = np.zeros(len(mean.vertices))
     group, notes = None, list[str]()
     if verdict.quality != Quality.FAILED:
         completion = _completer(model)(registration.vertices, registration.covered)
@@ -83,7 +85,7 @@ def fit_surface(
         [share] * partial + ["Some modes were held at 3 SD."] * held + notes
     )
     distance = float(distances.mean()) if len(distances) else float("nan")
-    surface, completed = mean.moved_to(fit.instance), mean.moved_to(registration.vertices)
+    surface, completed = mean.moved_to(fit.vertices), mean.moved_to(registration.vertices)
     return SurfaceFit(surface, fit.coefficients, distance, completed, uncertainty, marks, group, verdict)
 
 
@@ -93,7 +95,7 @@ def _completer(model: SurfaceModel) -> Completer:
     return Completer(model.learnt, model.triangles, unexplained, model.keeps_size)
 
 
-def _fit_points(model: SurfaceModel, points: Array) -> ModelFit:
+def _fit_points(model: SurfaceModel, points: Array) -> tuple[Fit, Registration]:
     placed = np.isfinite(points[:, 0])
     if placed.sum() < 3:
         raise InputError("A model of landmarks needs at least 3 of them, rightly named, on the target.")
@@ -101,7 +103,8 @@ def _fit_points(model: SurfaceModel, points: Array) -> ModelFit:
     to_model = onto(points, model.shape.mean, model.keeps_size)
     coefficients = np.clip(model.shape.coefficients(to_model(points)), -MAX_SD, MAX_SD)
     registration = replace(Registration.exact(points), covered=placed)
-    return ModelFit(registration, to_model.inverse()(model.shape.instance(coefficients)), coefficients)
+    back = to_model.inverse()
+    return Fit(back.pose, coefficients, back.scale * model.shape.instance(coefficients)), registration
 
 
 def _group_of(

@@ -3,8 +3,10 @@
 All lengths are set for a head, so the template is scaled to that size and each scan is brought to it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -30,6 +32,10 @@ _MOST_SAMPLES = 300_000
 _LANDMARK_VARIANCE = 0.05  # small, to weigh against the thousands of matches around it
 _SCALE_SD = 0.15
 _CONVINCING = 0.4  # a pose that matches this share of the template ends the search
+_RIVAL, _MOST_RIVALS = 0.7, 4  # poses with this share of the best one's score are tried too
+_LEAST_SPREAD_MM = HEAD_RADIUS_MM / 5  # of landmarks off their line, for them to give the pose
+_AS_NEAR_MM = 15.0  # poses that miss the landmarks by no more than this beyond the nearest are tried too
+_INSIDE_OUT = -0.35  # the mean agreement of nearby normals, below which the scan is wound the other way
 
 
 def _stages(reaches: tuple[float, float], doubts: tuple[float, float], *iterations: int) -> tuple[Stage, ...]:
@@ -43,15 +49,6 @@ _LEVELS = (
     (2048, 4096, _stages((11, 7), (0.7, 0.3), 3, 3, 2)),
     (FINEST, 2 * FINEST, _stages((8, 3), (0.25, 0.18), 2, 2)),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class ModelFit:
-    """The registration, and the model's own instance from which it started."""
-
-    registration: Registration
-    instance: Array  # (n, 3), in the scan's frame
-    coefficients: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +79,7 @@ class Registrar:
         whole, self._twins = repair_mesh(template)
         self._scale, centre = HEAD_RADIUS_MM / whole.radius, whole.vertices.mean(axis=0)
         self._rest = whole.moved_to(self._scale * (whole.vertices - centre))
+        self._to_template = Similarity(1 / self._scale, Pose(np.eye(3), centre))
         self._marks = self._scale * (landmarks - centre)
         self._marked = search_tree(self._rest.vertices).query(self._marks)[1]
         self._border, self._keeps_size = self._rest.border_edges(), keeps_size
@@ -102,11 +100,17 @@ class Registrar:
 
     def __call__(self, scan: Surface, marks: Array) -> Registration:
         """`marks` has the scan's point for each of the template's landmarks, NaN where it has none."""
-        return self.fit(scan, marks).registration
+        return self.fit(scan, marks)[1]
 
-    def fit(self, scan: Surface, marks: Array) -> ModelFit:
+    def fit(self, scan: Surface, marks: Array, starts: Sequence[Similarity] = ()) -> tuple[Fit, Registration]:
+        """The model's own instance on the scan, and the registration that went on from it.
+
+        `starts` are the caller's guesses at where the template lies, in place of a search.
+        """
         scan = repair_mesh(scan)[0]
-        trials = [self._begin(self._placed(scan, back, marks)) for back in self._placements(scan, marks)]
+        trials = [
+            self._begin(self._placed(scan, back, marks)) for back in self._placements(scan, marks, starts)
+        ]
         placed, start, fit = max(trials, key=self._merit) if len(trials) > 1 else trials[0]
         for level in range(1, len(_LEVELS)):
             fit = self._refined(level, placed, start, fit)
@@ -115,18 +119,27 @@ class Registrar:
         vertices = placed.back(on_scan.vertices[twins]).astype(np.float32)
         distances = (placed.back.scale * on_scan.distances[twins]).astype(np.float32)
         registration = Registration(vertices, on_scan.covered[twins], distances)
-        return ModelFit(registration, placed.back(start.vertices)[twins], start.coefficients[1:])
+        instance = Fit(placed.back.pose, start.coefficients[1:], placed.back.scale * start.vertices[twins])
+        return instance, registration
 
-    def _placements(self, scan: Surface, marks: Array) -> list[Similarity]:
+    def is_posed_by(self, marks: Array) -> bool:
+        """Whether enough landmarks are given, and far enough from one line, to need no search."""
+        own = self._marks[np.isfinite(marks[:, 0])]
+        return len(own) > 2 and np.linalg.svd(own - own.mean(axis=0))[1][1] > _LEAST_SPREAD_MM
+
+    def _placements(self, scan: Surface, marks: Array, starts: Sequence[Similarity]) -> list[Similarity]:
         """The likely ways in which the template lies on the scan."""
         known = np.isfinite(marks[:, 0])
-        spread = (
-            np.linalg.svd(self._marks[known] - self._marks[known].mean(axis=0))[1]
-            if known.sum() > 2
-            else [0, 0]
-        )
-        if spread[1] > HEAD_RADIUS_MM / 5:
+        if self.is_posed_by(marks):
             return [similarity(self._marks[known], marks[known])]
+        placements = [start.after(self._to_template) for start in starts] or self._searched(scan)
+        if not known.any():
+            return placements
+        # Too few to give the pose, they can still choose it.
+        misses = np.array([length(one(self._marks[known]) - marks[known]).mean() for one in placements])
+        return list(compress(placements, misses < misses.min() + _AS_NEAR_MM / self._scale))
+
+    def _searched(self, scan: Surface) -> list[Similarity]:
         ratio = scan.radius * self._scale / HEAD_RADIUS_MM
         count = int(np.clip(30_000 * ratio**2, 30_000, _MOST_SAMPLES))
         cloud = scan.moved_to(self._scale * scan.vertices).sample(count)
@@ -140,18 +153,8 @@ class Registrar:
         found = sorted(found, key=lambda entry: -entry[1])
         if not found or not found[0][1]:
             raise FaceReconstructionError("The template was not found on this surface.")
-        shrink = 1 / self._scale
-        placements = [
-            Similarity(shrink * one.scale, Pose(one.pose.rotation, shrink * one.pose.translation))
-            for one, score in found[:4]
-            if score > 0.7 * found[0][1]
-        ]
-        if known.any():  # too few to give the pose, they can still choose it
-            misses = np.array([length(one(self._marks[known]) - marks[known]).mean() for one in placements])
-            return [
-                one for one, miss in zip(placements, misses, strict=True) if miss < misses.min() + 15 * shrink
-            ]
-        return placements
+        shrink = Similarity(1 / self._scale, Pose.identity())
+        return [shrink.after(one) for one, score in found[:_MOST_RIVALS] if score > _RIVAL * found[0][1]]
 
     def _placed(self, scan: Surface, back: Similarity, marks: Array) -> _Placed:
         if self._keeps_size:
@@ -164,7 +167,7 @@ class Registrar:
         cloud, some = _even_cloud(surface), self._rest.sample(300)
         few = surface.sample(3000)
         distances, nearest = search_tree(few.points).query(some.points)
-        if np.average(dot(few.normals[nearest], some.normals), weights=1 / (25 + distances**2)) < -0.35:
+        if np.average(dot(few.normals[nearest], some.normals), weights=1 / (25 + distances**2)) < _INSIDE_OUT:
             surface, cloud = surface.inside_out(), Cloud(cloud.points, -cloud.normals)
         known = np.isfinite(marks[:, 0])
         marked = self._marked[known]

@@ -12,15 +12,21 @@ from scipy.spatial.transform import Rotation
 
 from ...geometry.cloud import Cloud
 from ...geometry.procrustes import Pose
-from ...geometry.vectors import Array, at_most, dot, length
+from ...geometry.vectors import Array, dot, length
 from ...geometry.volume import Volume
+from .icp import BatchedICP, Placements, Round
 
 _CELL_MM = 3.0
 _VOTE_CELL_MM = 8.0
 _BRAINCASE_RADII = np.arange(52.0, 100.0, 6.0)
 _HEAD_REACH_MM = 150.0
-# Each round: how many starts go on, with how many points, and the tolerance (mm) of each step.
-_ROUNDS = ((10_000, 120, (16, 12, 9, 7)), (120, 300, (8, 6, 5, 4)), (24, 1000, (5, 4, 4, 3, 3)))
+_ROUNDS = (
+    Round(10_000, 120, (16, 12, 9, 7)),
+    Round(120, 300, (8, 6, 5, 4)),
+    Round(24, 1000, (5, 4, 4, 3, 3)),
+)
+_DAMPING = (400, 400, 400, 0.1, 0.1, 0.1)
+_ALIKE_DEGREES, _ALIKE_MM = 12, 12  # poses nearer than both are the same one
 
 
 def any_rotation(count: int = 360) -> Array:
@@ -59,42 +65,35 @@ class PoseSearch:
         target = target.thinned(5.0)
         centres = self._centres(target, 3)
         target = target[(length(target.points[:, None] - centres) < _HEAD_REACH_MM).any(axis=1)]
-        # Each start maps the target into the reference's frame: x -> (x - centre) @ rotation.
-        rotations, centres = np.tile(rotations, (len(centres), 1, 1)), centres.repeat(len(rotations), axis=0)
-        for survivors, point_count, tolerances in _ROUNDS:
-            rotations, centres = rotations[:survivors], centres[:survivors]
-            some = target[at_most(point_count, len(target))]
-            for tolerance in tolerances:
-                rotations, centres, scores = self._step(some, rotations, centres, tolerance)
-            order = _best_distinct(rotations, centres, scores)
-            rotations, centres = rotations[order], centres[order]
-        return [Pose(r, c - r @ self._centre) for r, c in zip(rotations[:count], centres, strict=False)]
+        # The target is what moves, since the reference's nearest points can be looked up in a grid.
+        backwards = np.tile(rotations.swapaxes(1, 2), (len(centres), 1, 1))
+        shifts = -(backwards @ centres.repeat(len(rotations), axis=0)[..., None])[..., 0]
+        icp = BatchedICP(self._pair, _best_distinct, _DAMPING, probes_are_centred=False)
+        found = icp(target, Placements.rigid(backwards, shifts), _ROUNDS)[0][:count]
+        return [one.pose.inverse().after(Pose(np.eye(3), -self._centre)) for one in found.each()]
 
     def centred(self, target: Cloud, rotations: Array) -> list[Pose]:
         """The rotations as they are, about the target's centre. On a bare vault, a search slides away."""
         centre = self._centres(target.thinned(5.0), 1)[0]
         return [Pose(rotation, centre - rotation @ self._centre) for rotation in rotations]
 
-    def _step(self, target: Cloud, rotations: Array, centres: Array, tolerance: float) -> tuple[Array, ...]:
-        points = ((target.points - centres[:, None]) @ rotations).astype(np.float32)
+    def _pair(self, points: Array, own_normals: Array, tolerance: float) -> tuple[Array, Array, Array]:
+        points = points.astype(np.float32)
         cells = np.rint((points - self._origin) / _CELL_MM).astype(int)
         nearest = self._nearest.take(np.ravel_multi_index(cells.T, self._nearest.shape, mode="clip").T)
         steps, normals = self._points.take(nearest, axis=0) - points, self._normals.take(nearest, axis=0)
         # The sign is ignored: the nearest point of a thin bone is as often on its other side.
-        agreement = np.square(dot(normals, target.normals @ rotations))
+        agreement = np.square(dot(normals, own_normals))
         weights = agreement / np.square(1 + dot(steps, steps) / (2 * tolerance**2))
-        rows = np.concatenate([np.cross(points, normals), normals], axis=2)
-        weighted = (rows * weights[..., None]).swapaxes(1, 2)
-        damping = np.diag([400.0] * 3 + [0.1] * 3) * len(target) / 100
-        motion = np.linalg.solve(weighted @ rows + damping, weighted @ dot(steps, normals)[..., None])[..., 0]
-        rotations = rotations @ Rotation.from_rotvec(-motion[:, :3]).as_matrix()
-        return rotations, centres - (rotations @ motion[:, 3:, None])[..., 0], weights.mean(axis=1)
+        return normals, dot(steps, normals), weights
 
 
-def _best_distinct(rotations: Array, centres: Array, scores: Array) -> Array:
+def _best_distinct(placements: Placements, scores: Array) -> Array:
     order = np.argsort(-scores)[:300]
-    flat, centres = rotations[order].reshape(-1, 9), centres[order]
-    alike = (flat @ flat.T > 1 + 2 * np.cos(np.radians(12))) & (length(centres - centres[:, None]) < 12)
+    best = placements[order]
+    flat, centres = best.rotations.reshape(-1, 9), -(best.shifts[:, None] @ best.rotations)[:, 0]
+    alike = flat @ flat.T > 1 + 2 * np.cos(np.radians(_ALIKE_DEGREES))
+    alike &= length(centres - centres[:, None]) < _ALIKE_MM
     return order[~np.tril(alike, -1).any(axis=1)]
 
 

@@ -4,30 +4,38 @@ Pairs of oriented points vote for poses. The best few then run some steps of ICP
 set for a reference the size of a head.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from ...geometry.cloud import Cloud
+from ...geometry.cloud import Cloud, search_tree
 from ...geometry.procrustes import Pose, Similarity
 from ...geometry.surface import Surface
-from ...geometry.vectors import Array, at_most, dot, length, unit
+from ...geometry.vectors import Array, at_most, dot, length, tangents, unit
+from .icp import BatchedICP, Placements, Round
 
 _POINTS, _VOTERS, _MOST_TARGET_POINTS = 450, 70, 5000
 _ANGLE_BINS, _TURN_BINS, _DISTANCE_BINS = 10, 24, 12
 _COMMON = 12  # pairs kept of one kind; a kind that occurs everywhere says little
-# Each round: how many starts go on, with how many points, and the tolerance (mm) of each step.
-_ROUNDS = ((30, 200, (12, 9, 7)), (8, 900, (7, 5, 4, 3)))
+_MOST_VOTERS_BY_RELIEF = 500
+_RELIEF_NEIGHBOURS = 12
+_ROUNDS = (Round(30, 200, (12, 9, 7)), Round(8, 900, (7, 5, 4, 3)))
+_DAMPING = (200, 200, 200, 0.05, 0.05, 0.05, 4000)
+_ALIKE_MM = 12  # placements that lie nearer on average are the same one
 
 
 class PairSearch:
-    def __init__(self, reference: Surface) -> None:
+    def __init__(self, reference: Surface, by_relief: bool = False) -> None:
+        """`by_relief` lets only bumps and hollows vote, to find a rugged part of a large whole."""
+        self._by_relief = by_relief
         dense = reference.sample(15_000)
         area = length(reference.area_vectors).sum()
         self._spacing = float(np.sqrt(2 * area / _POINTS))
         self._cloud = _smoothed(dense, self._spacing)
-        self._probes = dense[at_most(_ROUNDS[-1][1], len(dense))]
+        self._probes = dense[at_most(_ROUNDS[-1].probes, len(dense))]
         self._frames, self._step = _frames(self._cloud), 1.8 * reference.radius / _DISTANCE_BINS
         first, kinds, turns = self._pairs(self._cloud, np.arange(len(self._cloud)))
         order = np.lexsort((np.random.default_rng(0).random(len(kinds)), kinds))
@@ -39,39 +47,53 @@ class PairSearch:
 
         `target` must be evenly spread. It is sought at each of `scales` times the reference's size.
         """
-        found = []
+        found: list[tuple[Similarity, float]] = []
         for scale in scales:
             shrunk = Cloud(target.points / scale, target.normals)
-            found += [
-                (Similarity(scale * s, Pose(rotation, scale * shift)), score)
-                for s, rotation, shift, score in zip(
-                    *self._refined(shrunk, *self._votes(shrunk)), strict=True
-                )
-            ]
+            icp = BatchedICP(
+                partial(_pair, shrunk.thinned(3.5)), _best_first, _DAMPING, probes_are_centred=True
+            )
+            placements, scores = icp(self._probes, self._votes(shrunk), _ROUNDS)
+            enlarged = map(Similarity(scale, Pose.identity()).after, placements.each())
+            found += zip(enlarged, scores.tolist(), strict=True)
         found.sort(key=lambda placement: -placement[1])
         places = [placement(self._probes.points) for placement, _ in found]
         return [
             entry
             for index, entry in enumerate(found)
-            if all(length(places[index] - other).mean() > 12 * entry[0].scale for other in places[:index])
+            if all(
+                length(places[index] - other).mean() > _ALIKE_MM * entry[0].scale for other in places[:index]
+            )
         ]
 
     def _pairs(self, cloud: Cloud, firsts: Array) -> tuple[Array, Array, Array]:
         """For each near pair: which of `firsts` it starts at, its kind, and its turn about that normal."""
-        frames = _frames(cloud[firsts]).swapaxes(1, 2)
-        steps, normals = (cloud.points - cloud.points[firsts, None]) @ frames, cloud.normals @ frames
-        distances = length(steps) / self._step
+        distances = cdist(cloud.points[firsts], cloud.points) / self._step
         near = (distances > 1) & (distances < _DISTANCE_BINS)
-        steps, normals, kinds = unit(steps[near]), normals[near], distances[near].astype(int)
+        first, second = np.nonzero(near)
+        frames = _frames(cloud[firsts]).take(first, axis=0)
+        steps = cloud.points.take(second, axis=0) - cloud.points[firsts].take(first, axis=0)
+        steps, normals = (dot(frames, v[:, None]) for v in (unit(steps), cloud.normals.take(second, axis=0)))
+        kinds = distances[near].astype(int)
         for cosine in (steps[:, 2], dot(steps, normals), normals[:, 2]):
             kinds = kinds * _ANGLE_BINS + (np.arccos(0.9999 * cosine) * _ANGLE_BINS / np.pi).astype(int)
-        return np.nonzero(near)[0], kinds, np.arctan2(steps[:, 1], steps[:, 0]) * _TURN_BINS / (2 * np.pi)
+        return first, kinds, np.arctan2(steps[:, 1], steps[:, 0]) * _TURN_BINS / (2 * np.pi)
 
-    def _votes(self, target: Cloud) -> tuple[Array, Array]:
-        """The rotations and translations with most votes, one from each voting point."""
+    def _voters(self, target: Cloud) -> tuple[Cloud, Array]:
+        """The target at the reference's spacing, and which of those points vote."""
         cloud = _smoothed(target, self._spacing)
-        cloud = cloud[at_most(_MOST_TARGET_POINTS, len(cloud))]
-        voters = at_most(int(_VOTERS * max(1, len(cloud) / len(self._cloud))), len(cloud))
+        if not self._by_relief:
+            cloud = cloud[at_most(_MOST_TARGET_POINTS, len(cloud))]
+        count = int(_VOTERS * max(1, len(cloud) / len(self._cloud)))
+        if self._by_relief and len(cloud) > count:
+            near = search_tree(cloud.features).query(cloud.features, _RELIEF_NEIGHBOURS)[1]
+            heights = relief(cloud, lambda values: values[near].mean(axis=1))
+            return cloud, np.argsort(-np.abs(heights))[: min(count, _MOST_VOTERS_BY_RELIEF)]
+        return cloud, at_most(count, len(cloud))
+
+    def _votes(self, target: Cloud) -> Placements:
+        """Those with most votes, one from each voting point."""
+        cloud, voters = self._voters(target)
         first, kinds, turns = self._pairs(cloud, voters)
         counts = np.diff(self._starts)[kinds]
         weights, counts = 1 / np.sqrt(1 + counts / _COMMON), np.minimum(counts, _COMMON)
@@ -83,48 +105,35 @@ class PairSearch:
         tally = (tally + 0.5 * (np.roll(tally, 1, axis=2) + np.roll(tally, -1, axis=2))).reshape(
             len(voters), -1
         )
-        best = np.argsort(-tally.max(axis=1))[: _ROUNDS[0][0]]
+        best = np.argsort(-tally.max(axis=1))[: _ROUNDS[0].starts]
         own, turn = np.divmod(tally[best].argmax(axis=1), _TURN_BINS)
         about_normal = Rotation.from_rotvec(turn[:, None] * [0, 0, 2 * np.pi / _TURN_BINS]).as_matrix()
         rotations = _frames(cloud[voters[best]]).swapaxes(1, 2) @ about_normal @ self._frames[own]
-        return rotations, cloud.points[voters[best]] - (rotations @ self._cloud.points[own, :, None])[..., 0]
-
-    def _refined(self, target: Cloud, rotations: Array, shifts: Array) -> tuple[Array, ...]:
-        target = target.thinned(3.5)
-        state: tuple[Array, ...] = (np.ones(len(shifts)), rotations, shifts, np.zeros(len(shifts)))
-        for survivors, count, tolerances in _ROUNDS:
-            state = tuple(values[:survivors] for values in state)
-            for tolerance in tolerances:
-                state = _icp_step(
-                    self._probes[at_most(count, len(self._probes))], target, tolerance, *state[:3]
-                )
-            state = tuple(values[np.argsort(-state[3])] for values in state)
-        return state
+        shifts = cloud.points[voters[best]] - (rotations @ self._cloud.points[own, :, None])[..., 0]
+        return Placements.rigid(rotations, shifts)
 
 
-def _icp_step(
-    probes: Cloud, target: Cloud, tolerance: float, scales: Array, rotations: Array, shifts: Array
-) -> tuple[Array, ...]:
-    """Point-to-plane, for many placements at once. The scores are those before the step."""
-    arms = scales[:, None, None] * probes.points @ rotations.swapaxes(1, 2)
-    points, own_normals = arms + shifts[:, None], probes.normals @ rotations.swapaxes(1, 2)
+def relief(surface: Cloud, blur: Callable[[Array], Array]) -> Array:
+    """Each point's height above the blurred surface."""
+    heights = dot(surface.points - blur(surface.points), unit(blur(surface.normals)))
+    return heights - blur(heights)  # once more, since even a ball stands above its own blur
+
+
+def _best_first(_: Placements, scores: Array) -> Array:
+    return np.argsort(-scores)
+
+
+def _pair(target: Cloud, points: Array, own_normals: Array, tolerance: float) -> tuple[Array, Array, Array]:
     asked = Cloud(points.reshape(-1, 3), own_normals.reshape(-1, 3)).features
     nearest = target.tree.query(asked, eps=0.5, distance_upper_bound=2 * tolerance + 2)[1].reshape(
-        len(scales), -1
+        len(points), -1
     )
     steps = target.points.take(nearest, 0, mode="clip") - points
     normals = target.normals.take(nearest, 0, mode="clip")
     gaps = dot(steps, normals)
     weights = (nearest < len(target)) * np.maximum(dot(normals, own_normals), 0) ** 2
     weights /= np.square(1 + (gaps**2 + 0.2 * dot(steps, steps)) / (2 * tolerance**2))
-    rows = np.concatenate([np.cross(arms, normals), normals, dot(arms, normals)[..., None]], axis=2)
-    weighted = (rows * weights[..., None]).swapaxes(1, 2)
-    damping = np.diag([200.0] * 3 + [0.05] * 3 + [4000.0]) * len(probes) / 100
-    motion = np.linalg.solve(weighted @ rows + damping, weighted @ gaps[..., None])[..., 0]
-    rotations = Rotation.from_rotvec(motion[:, :3]).as_matrix() @ rotations
-    # Shrinking brings any shape nearer to any other, so it earns nothing.
-    scores = weights.mean(axis=1) * np.minimum(scales, 1)
-    return np.clip(scales * (1 + motion[:, 6]), 0.75, 1.33), rotations, shifts + motion[:, 3:6], scores
+    return normals, gaps, weights
 
 
 def _smoothed(cloud: Cloud, spacing: float) -> Cloud:
@@ -132,15 +141,14 @@ def _smoothed(cloud: Cloud, spacing: float) -> Cloud:
     cloud = cloud.thinned(spacing / 5)
     few = cloud.thinned(spacing)
     owners = few.tree.query(cloud.features)[1]
-    sums = (
+    points, normals = (
         np.column_stack([np.bincount(owners, axis) for axis in v.T]) for v in (cloud.points, cloud.normals)
     )
     counts = np.bincount(owners)
     kept = counts >= 0.3 * np.median(counts)
-    return Cloud(next(sums) / counts[:, None], unit(next(sums)))[kept]
+    return Cloud(points / counts[:, None], unit(normals))[kept]
 
 
 def _frames(cloud: Cloud) -> Array:
     """Rotations (n, 3, 3) that take each normal to z."""
-    across = unit(np.cross(cloud.normals, np.eye(3)[np.abs(cloud.normals).argmin(axis=1)]))
-    return np.stack([across, np.cross(cloud.normals, across), cloud.normals], axis=1)
+    return np.stack([*tangents(cloud.normals), cloud.normals], axis=1)
