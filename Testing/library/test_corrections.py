@@ -9,6 +9,7 @@ from shapes import mean_distance
 
 from FaceReconstructionLib import InputError, Landmarks, Surface, Volume, fit, measure
 from FaceReconstructionLib.cli.main import main
+from FaceReconstructionLib.fitting.scan import pipeline
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import dot, length
 from FaceReconstructionLib.io.landmarks.files import write_landmarks
@@ -19,7 +20,6 @@ from FaceReconstructionLib.models.head.anatomy import Part
 from FaceReconstructionLib.models.head.growth import Growth, grown
 from FaceReconstructionLib.segmentation.labels import SEGMENTS, Label, segment
 from FaceReconstructionLib.training.simulation import simulate_t1
-from FaceReconstructionLib.workflows import fit as fit_workflow
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,7 @@ def test_measurements_are_those_of_the_true_head(fitted, anatomy, head):
 
 
 def test_a_point_moves_its_own_table_and_nothing_far_away(fitted, anatomy, normals, t1, monkeypatch):
-    monkeypatch.setattr(fit_workflow, "fit_head", None)  # a refit does not start again
+    monkeypatch.setattr(pipeline, "fit_head", None)  # a refit does not start again
     outer = np.flatnonzero(anatomy.vault)[length(fitted.vertices[anatomy.vault] - [50, 0, 110]).argmin()]
     inner = anatomy.opposite[outer]
     point = fitted.vertices[inner] + 4 * normals[inner]
