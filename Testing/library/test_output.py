@@ -16,10 +16,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import FaceReconstructionLib as fr
+from FaceReconstructionLib.background import child_process, jobs
 from FaceReconstructionLib.cli.main import main
+from FaceReconstructionLib.io.archive import read_archive, write_archive
+from FaceReconstructionLib.io.case_folders import Case
 from FaceReconstructionLib.io.output import announcements, check_destination, claimed, result_folder, saving
 from FaceReconstructionLib.memory import OutOfMemory, enough_memory
 from FaceReconstructionLib.reports.page import Page
+from FaceReconstructionLib.workflows import batch
 from FaceReconstructionLib.workflows.results.summary import write_summary
 
 COMMANDS = [
@@ -309,6 +313,16 @@ def test_lack_of_memory_ends_with_a_sentence(tmp_path, monkeypatch, capsys, gree
         fr.demo(tmp_path)
     assert main(["demo", "--out", str(tmp_path)]) == 1
     assert capsys.readouterr().err.startswith("There is not enough memory")
+
+
+def test_a_background_job_and_a_case_that_lack_memory_say_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs.SampleScanJob, "run", lambda *_: as_damage())
+    write_archive(tmp_path / "job", jobs.SampleScanJob(0), {"job": "SampleScanJob"})
+    child_process._answer(tmp_path)
+    assert read_archive(tmp_path / "answer", str).startswith("There is not enough memory")
+    monkeypatch.setattr(batch, "_run", lambda _: as_damage())
+    case = batch._outcome(batch._Work(Case("a", tmp_path), "fit", tmp_path / "a", None, ""))
+    assert case.quality == "failed" and case.warnings[0].startswith("There is not enough memory")
 
 
 def test_other_errors_are_not_taken_for_lack_of_memory():
