@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..models.head.attributes import Attributes
 from .output import is_claimed, is_set_aside, listed
-from .subject_folder import files_by_subject, is_hidden, passed_over, subject_name
+from .subject_folder import files_by_subject, is_companion, is_hidden, passed_over, subject_name
 
 _BIDS_KINDS = ("T1w", "ct", "UNIT1", "T2w", "FLAIR", "PDw")  # a session's first kind is used
 _BIDS_WANTED = f"no anat folder holds the magnitude of any of {', '.join(_BIDS_KINDS)}."
@@ -71,7 +71,7 @@ def cases_in_folder(
     warnings = passed_over(folder, found)
     cases, parts, chosen = [], [], []
     for name, path in found.items():
-        if out.resolve().is_relative_to(path.resolve()):
+        if path.resolve() in (out.resolve(), out.resolve().parent):
             continue
         if _BIDS_PART.search(name) or (
             _CONVERTED_PART.search(name) and _CONVERTED_PART.sub("", name) in found
@@ -135,7 +135,7 @@ def _case_among(name: str, folder: Path, files: list[Path], suffixes: Sequence[s
 def _visible_files(folder: Path) -> list[Path]:
     files = []
     for path in sorted(folder.iterdir()):
-        if is_hidden(path):
+        if is_hidden(path) or is_companion(path):
             continue
         if path.is_file():
             files.append(path)

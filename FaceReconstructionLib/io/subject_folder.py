@@ -54,6 +54,15 @@ def is_hidden(path: Path) -> bool:
     return path.name.startswith((".", "__MACOSX", "~$"))
 
 
+def is_companion(path: Path) -> bool:
+    """The voxels of an Analyze pair, for which its header stands."""
+    stem, dot, ending = path.name.removesuffix(".gz").rpartition(".")
+    headers = (".hdr", ".HDR", ".hdr.gz")
+    return (
+        bool(dot) and ending.lower() == "img" and any(path.with_name(stem + one).exists() for one in headers)
+    )
+
+
 def subject_name(path: Path, suffixes: Sequence[str]) -> str:
     suffix = next((one for one in suffixes if path.name.lower().endswith(one)), "")
     return unicodedata.normalize("NFC", path.name[: len(path.name) - len(suffix)])  # macOS splits accents off
@@ -93,7 +102,7 @@ def files_by_subject(
             folders_too if path.is_dir() else path.name.lower().endswith(tuple(suffixes))
         ):
             continue
-        if path.is_dir() and (is_set_aside(path) or is_claimed(path)):
+        if (is_set_aside(path) or is_claimed(path)) if path.is_dir() else is_companion(path):
             continue
         name = subject_name(path, suffixes)
         if name in found:

@@ -31,7 +31,9 @@ def convert(source: PathLike, out: PathLike, *, progress: Progress = silent) -> 
         InputError: The source cannot be read, or `out` cannot hold such a thing or cannot be written.
 
     Example:
-        >>> convert("points.fcsv", "points.mrk.json")  # doctest: +SKIP
+        ```python
+        fr.convert("points.fcsv", "points.mrk.json")
+        ```
     """
     source, out = Path(source), Path(out)
     check_output_file(out, [source])

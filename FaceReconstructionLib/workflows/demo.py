@@ -30,7 +30,25 @@ def generate_head(prior: HeadPrior, random: np.random.Generator) -> Array:
 
 @claims_folder
 def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Progress = silent) -> Verdict:
-    """Generate a head, simulate its T1, fit that, and predict a face from the fitted skull."""
+    """Generate a head, simulate its T1, fit that, and predict a face from the fitted skull.
+
+    Args:
+        out: The folder for the scan, `fit/`, `reconstruction/` and a report of the errors.
+        seed: Which head is drawn.
+        model: A head model or its file, in place of the starter model.
+        progress: Called with the fraction done and the current step.
+
+    Returns:
+        The graver of the fit's and the reconstruction's verdicts.
+
+    Raises:
+        InputError: The seed is negative, or `out` cannot be written to.
+
+    Example:
+        ```python
+        print(fr.demo("demo").quality)
+        ```
+    """
     if seed < 0:
         raise InputError(f"The seed must not be negative, but is {seed}.")
     check_destination(Path(out), ["t1.nrrd"], [model])

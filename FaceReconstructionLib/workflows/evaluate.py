@@ -45,8 +45,29 @@ def evaluate(
 ) -> list[Figure]:
     """Cross-validate what `train` wrote in `trained`, or else measure a model on folders of scans.
 
-    Of those, only the fifth that `train` can hold out is used, unless `everyone` is. `pair` is an MR and a
-    CT of one head, already registered.
+    Args:
+        out: The folder for the report and result.json.
+        trained: The folder that `train` wrote. Give this, or else scans.
+        ct: A folder of CT.
+        mr: A folder of MR.
+        attributes: A table of what is known of the people in those folders.
+        pair: An MR and a CT of one head, already registered.
+        everyone: Use all the scans, and not only the fifth that `train` can hold out.
+        model: A head model or its file, in place of the starter model.
+        workers: How many processes to use; by default one for each core, up to 8.
+        progress: Called with the fraction done and the current step.
+
+    Returns:
+        Each measure's mean and range over the people, with errors in mm.
+
+    Raises:
+        InputError: There is no one to measure whom the model has not seen, or `out` cannot be written to.
+
+    Example:
+        ```python
+        for figure in fr.evaluate("evaluation", trained="trained"):
+            print(*figure.row())
+        ```
     """
     if bool(trained) == bool(ct or mr or pair):
         raise InputError(
@@ -144,6 +165,6 @@ def _cross_validated(folder: Path, pool: Workers, progress: Progress) -> list[Tr
 
 def _passed_on(attributes: list[Attributes]) -> list[Attributes]:
     """For each who has attributes, those of the next such person."""
-    stated = [one for one in attributes if one.stated()]
-    following = iter([*stated[1:], *stated[:1]])
-    return [next(following) if one.stated() else one for one in attributes]
+    stated = [index for index, one in enumerate(attributes) if one.stated()]
+    following = dict(zip(stated, [*stated[1:], *stated[:1]], strict=True))
+    return [attributes[following.get(index, index)] for index in range(len(attributes))]

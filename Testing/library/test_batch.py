@@ -248,3 +248,4 @@ def test_a_batch_without_hashes_resumes_with_what_was_measured_since(finished):
     measure(out / "cases/a")
     assert "999.5" in (out / "cases/a/set-aside-1/measurements.csv").read_text()
     assert float(table(out)[0]["Intracranial volume"]) > 1200
+    assert "thumbnail.jpg" in record(out / "cases/a")["files"]  # so that it leaves with the rest

@@ -9,6 +9,7 @@ from distributed import LocalCluster
 
 from FaceReconstructionLib import Attributes, FaceReconstructionError, batch, workers
 from FaceReconstructionLib.io.meshes.reading import MESH_SUFFIXES
+from FaceReconstructionLib.io.output import claimed
 from FaceReconstructionLib.io.tables.cases import read_cases
 from FaceReconstructionLib.io.volumes.files import VOLUME_SUFFIXES
 
@@ -35,6 +36,12 @@ def test_a_folder_for_each_subject(tmp_path):
     assert "several scans (x.nii, y.nii)" in cases.pop("c") and "d has no usable scan" in cases.pop("d")
     assert cases == {"a": "a/any.nii.gz", "b": "b/day1/MPRAGE.nii", "e": "e", "f": "f.nii"}
     assert [text.rsplit(": ")[-1] for text in warnings] == ["g.zip.", "f_ph.nii.", "b/MPRAGE.nii."]
+
+
+def test_an_analyze_pair_is_one_scan_and_the_output_is_no_subject(tmp_path):
+    tree(tmp_path, "a.hdr a.img b/x.hdr b/x.img")
+    with claimed(tmp_path / "b/results"), claimed(tmp_path / "runs/first"):
+        assert found(tmp_path, suffixes=(".hdr", ".img")) == ({"a": "a.hdr", "b": "b/x.hdr"}, [])
 
 
 def test_for_a_reconstruction_a_subjects_skull_is_taken(tmp_path):

@@ -42,8 +42,12 @@ def claimed_file(path: Path) -> AbstractContextManager[None]:
 
 
 def is_claimed(folder: Path) -> bool:
-    """Whether it is, or holds, this run's own output folder, which is then not one of its inputs."""
-    return any(lock.is_relative_to(folder.resolve()) for lock in _held.get())
+    """Whether it is this run's output folder, or holds nothing but that, and so is not one of its inputs."""
+    folder = folder.resolve()
+    locks_inside = [lock for lock in _held.get() if lock.is_relative_to(folder)]
+    if any(lock.parent == folder for lock in locks_inside):
+        return True
+    return bool(locks_inside) and all(path.is_dir() and is_claimed(path) for path in folder.glob("[!.]*"))
 
 
 def check_writable(folder: Path) -> None:
@@ -96,7 +100,7 @@ def _make(folder: Path, tidying: ExitStack) -> None:
         if path.is_file():
             raise InputError(f"{path} is a file, so results cannot be written into {folder}.")
         if not path.exists():
-            path.mkdir(exist_ok=True)
+            path.mkdir(parents=True, exist_ok=True)  # another run may just have tidied its parent away
             tidying.callback(_remove_if_empty, path.absolute())
 
 

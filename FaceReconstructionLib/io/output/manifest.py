@@ -78,7 +78,8 @@ def write_manifest(draft: Path, record: Mapping[str, Any], unchanged: Manifest |
     The files of `unchanged` keep the hashes that they had when they were written, so an edit stays an edit.
     """
     hashes = {name: digest_of_file(draft / name) for name in files_in(draft) if name != RESULT_FILE}
-    names = sorted({*hashes, *(unchanged.record["files"] if unchanged else ())})
+    staying = {*unchanged.record["files"], *unchanged.present()} if unchanged else set()
+    names = sorted({*hashes, *staying} - {RESULT_FILE})
     sealed = {**record, "files": names, _HASHES: (unchanged.hashes if unchanged else {}) | hashes}
     sealed[_HASHES][RESULT_FILE] = _digest_of_record(sealed)
     (draft / RESULT_FILE).write_text(json.dumps(sealed, indent=2) + "\n", encoding="utf-8")
