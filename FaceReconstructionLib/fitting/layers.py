@@ -5,6 +5,7 @@ import numpy as np
 from ..geometry.closest import closest_points
 from ..geometry.cloud import search_tree
 from ..geometry.meshing.raster import voxelise
+from ..geometry.meshing.smoothing import feathered
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, unit
 from ..geometry.volume import Volume
@@ -47,7 +48,7 @@ def with_skull_inside(anatomy: Anatomy, vertices: Array) -> Array:
             break
         pushes = np.zeros(len(points))
         pushes[suspects] = lacking
-        points -= _outward(points, skull) * _feathered(skull, pushes)[:, None]
+        points -= _outward(points, skull) * feathered(skull, pushes)[:, None]
         suspects = suspects[lacking > 0]
     return np.vstack([skin.vertices, points])
 
@@ -64,9 +65,7 @@ def with_skin_outside(anatomy: Anatomy, vertices: Array) -> Array:
             break
         lifts = np.zeros(len(skin.vertices))
         np.maximum.at(lifts, corners, lacking[:, None])
-        skin = skin.moved_to(
-            skin.vertices + _outward(skin.vertices, skull) * _feathered(skin, lifts)[:, None]
-        )
+        skin = skin.moved_to(skin.vertices + _outward(skin.vertices, skull) * feathered(skin, lifts)[:, None])
     return np.vstack([skin.vertices, skull.vertices])
 
 
@@ -90,7 +89,7 @@ class Clearance:
         slant = dot(self._away, self._outward[self._over])
         lifts = np.zeros(len(skin))
         np.maximum.at(lifts, self._over, np.where(slant > 0.2, lacking / np.maximum(slant, 0.5), 0))
-        return skin + self._outward * _feathered(self._skin, lifts)[:, None]
+        return skin + self._outward * feathered(self._skin, lifts)[:, None]
 
 
 def _outward(points: Array, skull: Surface) -> Array:
@@ -116,10 +115,3 @@ def _shortfall(skin: Surface, solid: Volume, points: Array) -> tuple[Array, Arra
     return np.where(depths < MIN_TISSUE_MM, MIN_TISSUE_MM + _MARGIN_MM - depths, 0), skin.triangles[
         over.triangles
     ]
-
-
-def _feathered(surface: Surface, pushes: Array) -> Array:
-    """Pushes that fade out over the neighbours instead of leaving a step."""
-    for _ in range(6):
-        pushes = np.maximum(pushes, surface.neighbour_mean @ pushes)
-    return pushes

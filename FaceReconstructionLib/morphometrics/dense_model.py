@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import FaceReconstructionError, InputError
 from ..geometry.landmarks import Landmarks
+from ..geometry.meshing.smoothing import smoothed
 from ..geometry.procrustes import generalised_procrustes
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, at_most, radius_of
@@ -21,6 +22,9 @@ from .statistics.curves import Curves, quality_curves
 from .statistics.folds import folds, modes_for
 
 _VARIANCE_KEPT = 0.98
+_USUALLY_COVERED = 0.5  # of the subjects
+_FEWEST_TRIANGLES = 4
+_FEWEST_COVERED, _FEWEST_FILLING = 10, 4  # vertices to complete a subject from, and subjects to learn from
 _SMALL_GAPS = 0.03  # of the vertices; the registration has bridged gaps this small well enough
 _FILLING_SUBJECTS, _FILLING_MODES = 150, 40
 
@@ -122,14 +126,12 @@ def _extent(
         return np.arange(len(template.vertices)), template.triangles
     if trim is None:
         share = np.mean([one.registration.covered for one in subjects], axis=0)
-        wanted = (
-            template.neighbour_mean @ (template.neighbour_mean @ share) >= 0.5
-        )  # smoothed, or it would fray
+        wanted = smoothed(template, share, 2) >= _USUALLY_COVERED  # or its edge would fray
     else:
         largest = np.max([one.registration.distances for one in subjects], axis=0)
         wanted = largest <= (trim or trim_distance(template.radius))
     triangles = template.triangles[wanted[template.triangles].all(axis=1)]
-    if len(triangles) < 4:
+    if len(triangles) < _FEWEST_TRIANGLES:
         raise FaceReconstructionError("The subjects have no part of the template in common.")
     return np.unique(triangles), Surface(template.vertices, triangles).compacted().triangles.astype(np.int32)
 
@@ -139,16 +141,17 @@ def _fill_gaps(
 ) -> None:
     """In place, each from a model of other people. One's own guess in the model would only confirm itself."""
     shares = covered.mean(axis=1)
-    lacking = (shares < 1 - _SMALL_GAPS) & (covered.sum(axis=1) > 10)
+    lacking = (shares < 1 - _SMALL_GAPS) & (covered.sum(axis=1) > _FEWEST_COVERED)
     filled = 0
     for train, test in folds(persons, 8):
         fullest = np.flatnonzero(train)[np.argsort(-shares[train], kind="stable")][:_FILLING_SUBJECTS]
-        if len(fullest) < 4 or not (test & lacking).any():
+        if len(fullest) < _FEWEST_FILLING or not (test & lacking).any():
             continue
         full = ShapeModel.from_shapes(generalised_procrustes(vertices[fullest], reference.vertices))
         count = min(_FILLING_MODES, 2 * len(fullest) // 3)
         unexplained = np.sqrt(np.square(full.basis[..., count // 2 :]).sum(axis=(1, 2)))
         complete = Completer(full.truncate(count), reference.triangles, unexplained, keeps_size=True)
         for index in np.flatnonzero(test & lacking):
-            progress((filled := filled + 1) / lacking.sum(), "Filling what the scans lack")
-            vertices[index] = complete(vertices[index], covered[index], with_uncertainty=False).vertices
+            filled += 1
+            progress(filled / lacking.sum(), "Filling what the scans lack")
+            vertices[index] = complete(vertices[index], covered[index], with_uncertainty=False)[0]

@@ -70,10 +70,9 @@ def fit_surface(
     uncertainty = np.zeros(len(mean.vertices))
     group, notes = None, list[str]()
     if verdict.quality != Quality.FAILED:
-        completion = _completer(model)(registration.vertices, registration.covered)
-        registration = replace(registration, vertices=completion.vertices)
-        uncertainty = completion.uncertainty
-        group, notes = _group_of(model, completion.vertices, covariates or {})
+        vertices, uncertainty = _completer(model)(registration.vertices, registration.covered)
+        registration = replace(registration, vertices=vertices)
+        group, notes = _group_of(model, vertices, covariates or {})
     if has_mesh:
         marks = LandmarkTransfer(mean, model.landmarks)(registration, guidance.given)
     else:
@@ -99,7 +98,7 @@ def _fit_points(model: SurfaceModel, points: Array) -> tuple[Fit, Registration]:
     placed = np.isfinite(points[:, 0])
     if placed.sum() < 3:
         raise InputError("A model of landmarks needs at least 3 of them, rightly named, on the target.")
-    points = _completer(model)(np.nan_to_num(points), placed).vertices
+    points = _completer(model)(np.nan_to_num(points), placed)[0]
     to_model = onto(points, model.shape.mean, model.keeps_size)
     coefficients = np.clip(model.shape.coefficients(to_model(points)), -MAX_SD, MAX_SD)
     registration = replace(Registration.exact(points), covered=placed)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..geometry.closest import closest_points
+from ..geometry.meshing.smoothing import smoothed
 from ..geometry.procrustes import generalised_procrustes
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, one_per_cell
@@ -66,11 +67,10 @@ class ShapeLearner:
     def _ironed(self, shape: Array) -> Array:
         """The head without small slides along its surface, which no scan sees and rounds pile up."""
         template = self.template.surface
-        change = smooth = shape - template.vertices
-        for _ in range(10):
-            smooth = template.neighbour_mean @ smooth
+        change = shape - template.vertices
+        smooth = smoothed(template, change, 10)
         normals = template.moved_to(template.vertices + smooth).normals
-        relief = template.neighbour_mean @ dot(change - smooth, normals)
+        relief = smoothed(template, dot(change - smooth, normals), 1)
         relief[self.template.anatomy.creases] = 0
         return (template.vertices + smooth + relief[:, None] * normals).astype(np.float32)
 

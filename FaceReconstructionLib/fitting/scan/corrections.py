@@ -7,10 +7,11 @@ import numpy as np
 from ...errors import InputError
 from ...geometry.cloud import search_tree
 from ...geometry.procrustes import Pose, procrustes
-from ...geometry.vectors import Array, at_most, length
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array, length
 from ...geometry.volume import Volume
 from ...models.head.prior import HeadPrior
-from ...models.shape_model import Matches
+from ...registration.completion import complete
 from ...registration.loop import Fit
 from ...registration.matching import PointSource
 from ..placement import placed_cloud
@@ -18,6 +19,9 @@ from ..placement import placed_cloud
 START_POINTS = ("skin_nasion", "skin_tragion_right", "skin_tragion_left")
 _FURTHEST_MM = 25.0
 _REACH_MM = 14.0  # the SD of the bump that one point raises
+_SUSPECT_MM = 6.0  # so near an unknown place, the surface was drawn along with it
+_FADE_MM = 6.0  # how far into such a place the detail around it still tells
+_KNOWN_VARIANCE = 6.7  # mm²; large, as neighbours err together
 
 
 def _none() -> Array:
@@ -87,13 +91,7 @@ def in_mask(prior: HeadPrior, fit: Fit, mask: Volume) -> Array:
 def forgetting(prior: HeadPrior, fit: Fit, unknown: Array) -> Fit:
     """The fit with the model's guess at the `unknown` vertices, blended into the rest of their surfaces."""
     places = np.column_stack([fit.shape, 1000.0 * prior.on_skull])
-    gaps = search_tree(places[unknown]).query(places, distance_upper_bound=12)[0]
-    known = np.flatnonzero(gaps > 6)
-    known = known[at_most(1200, len(known))]
-    coefficients = prior.shape.infer(Matches.of_points(known, fit.shape[known], 8.0))[0]
-    share = np.clip(1 - gaps / 12, 0, 1)[:, None]
-    return replace(
-        fit,
-        coefficients=coefficients,
-        shape=fit.shape + share * (prior.shape.instance(coefficients) - fit.shape),
-    )
+    known = np.isinf(search_tree(places[unknown]).query(places, distance_upper_bound=_SUSPECT_MM)[0])
+    mesh = Surface(prior.shape.mean, prior.anatomy.triangles)
+    completion = complete(prior.shape, mesh, fit.shape, known, _KNOWN_VARIANCE, _FADE_MM)
+    return replace(fit, coefficients=completion.coefficients, shape=completion.points)

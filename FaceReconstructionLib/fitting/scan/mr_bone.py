@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...geometry.cloud import Cloud
-from ...geometry.vectors import Array, at_most, length, unit
+from ...geometry.vectors import Array, at_most, length, tangents
 from ...geometry.volume import Volume
 from ...models.head import detectors
 from ...models.head.prior import HeadPrior
@@ -77,7 +77,7 @@ def _fat_shift(detector: detectors.VaultDetector, features: Array, normals: Arra
 
 def thick_profiles(image: Volume, rays: Cloud, offsets: Array) -> Array:
     """The mean of three parallel lines, which averages noise along the layers and not across them."""
-    first, second = _across(rays.normals)
+    first, second = tangents(rays.normals)
     sides = (first, 0.87 * second - 0.5 * first, -0.87 * second - 0.5 * first)
     return np.mean(
         [image.profiles(rays.points + _SIDEWAYS_MM * s, rays.normals, offsets) for s in sides], axis=0
@@ -108,7 +108,7 @@ def edge_vertices(prior: HeadPrior, spacing: float) -> Array:
 
 def edge_features(image: Volume, rays: Cloud, places: Array) -> Array:
     """The image along each ray and around it, and the `places` of the rays."""
-    first, second = _across(rays.normals)
+    first, second = tangents(rays.normals)
     around = [
         image.profiles(rays.points + _AROUND_MM * side, rays.normals, detectors.EDGE_SIDE_SAMPLES)
         for side in (first, second, -first, -second)
@@ -131,8 +131,3 @@ def _edge_source(detector: detectors.EdgeDetector, image: Volume, head: Cloud, w
     # The floor allows for what no simulation had, such as a dental void.
     likelihoods, vertices = detector.classifier(features[seen]) + 0.002, detector.vertices[kept][seen]
     return RaySource(vertices, head[vertices], detectors.EDGE_OFFSETS, likelihoods, 0.6)
-
-
-def _across(normals: Array) -> tuple[Array, Array]:
-    first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
-    return first, np.cross(normals, first)

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ...geometry.cloud import Cloud
+from ...geometry.meshing.smoothing import smoothed
 from ...geometry.procrustes import Pose
 from ...geometry.vectors import Array, dot, unit
 from ...imaging.scan import CTScan, MRScan, Scan
@@ -89,9 +90,7 @@ class ScanView(ABC, Generic[S]):
         weights, heights = np.zeros((2, len(skin.vertices)))
         weights[watched[seekers]] = _DETAIL / self.variance**2 / (1 + np.square(gaps / 1.5))
         heights[watched[seekers]] = gaps
-        pulls = weights * heights
-        for _ in range(6):
-            heights = (pulls + skin.neighbour_mean @ heights) / (weights + 1.1)
+        heights = smoothed(skin, heights, 6, holds=weights, fading=0.1)
         shape[anatomy.skin] += heights[:, None] * (skin.normals @ fit.pose.rotation)
         return shape
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..surface import Surface, joined
-from ..vectors import Array, radius_of, unit
+from ..vectors import Array, radius_of, tangents, unit
 
 _CORNERS = np.vstack([np.eye(3), -np.eye(3)])
 _FACES = np.array([[0, 1, 2], [1, 3, 2], [3, 4, 2], [4, 0, 2], [1, 0, 5], [3, 1, 5], [4, 3, 5], [0, 4, 5]])
@@ -26,10 +26,9 @@ def drawn_values(surface: Surface, per_vertex: Array) -> Array:
 
 def rods(starts: Array, ends: Array, radius: float, sides: int = 8) -> Surface:
     """A closed cylinder from each start to its end."""
-    along = unit(ends - starts)
-    across = unit(np.cross(along, np.eye(3)[np.abs(along).argmin(axis=1)]))
+    first, second = tangents(unit(ends - starts))
     angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)[:, None, None]
-    rings = radius * (np.cos(angles) * across + np.sin(angles) * np.cross(along, across))
+    rings = radius * (np.cos(angles) * first + np.sin(angles) * second)
     this, following = np.arange(sides), np.roll(np.arange(sides), -1)
     walls = np.hstack([[this, following, following + sides], [this, following + sides, this + sides]]).T
     tube = np.concatenate([starts + rings, ends + rings]).swapaxes(0, 1)
