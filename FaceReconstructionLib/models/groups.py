@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.vectors import Array
+from .subject_table import attribute_of
 
 NEEDS_REBUILDING = (
     "This model needs rebuilding before it can classify: version 0.1.0 let the covariates leak into its "
@@ -152,11 +153,13 @@ class Contrast:
     def score(self, offsets: Array, stated: Mapping[str, str | float]) -> GroupScore:
         if self.needs_rebuilding:
             raise InputError(NEEDS_REBUILDING)
-        known = {name.casefold(): value for name, value in stated.items()}
+        known = {
+            key: value for name, value in stated.items() for key in (attribute_of(name), name.casefold())
+        }
         values = []
         for covariate in self.covariates:
             name = covariate.name.casefold()
-            value = known.get(name, known.get(name.rpartition("_")[0]))
+            value = known.get(name, known.get(attribute_of(name), known.get(name.rpartition("_")[0])))
             if value is None:
                 raise InputError(
                     f"The groups were adjusted for {covariate.name}, so state it for this subject too."

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapes import ball
 
-from FaceReconstructionLib import Attributes, InputError, Landmarks
+from FaceReconstructionLib import Attributes, InputError, Landmarks, Specimen, apply, build
 from FaceReconstructionLib.io.landmarks.files import read_image_points, read_landmarks, write_landmarks
 from FaceReconstructionLib.io.meshes.writing import write_ply
 from FaceReconstructionLib.io.subject_folder import SubjectFolder
@@ -98,6 +98,20 @@ def test_numbers_read_back_in_any_locale(tmp_path_factory, hundredths, marks):
 )
 def test_a_persons_attributes_are_brought_to_years_kg_and_cm(saved, text):
     assert read_attribute_table(saved(text)) == ({"a": Attributes("female", 40, 70, 175)}, [])
+
+
+def test_a_covariate_is_named_without_the_unit_in_its_heading(saved):
+    random, names = np.random.default_rng(0), tuple("abcde")
+    base = random.normal(0, 30, (5, 3))
+    subjects = [
+        Specimen(f"s{n}", None, Landmarks(names, base + random.normal(0, 1, (5, 3)))) for n in range(12)
+    ]
+    table = saved("id,kind,Age (y)\n" + "".join(f"s{n},{'ab'[n % 2]},{20 + n}\n" for n in range(12)))
+    model = build(subjects, attributes=table, groups="kind", covariates=["age"], workers=1).model
+    short, whole = (
+        apply(Landmarks(names, base), model=model, covariates={key: 60}) for key in ("age", "Age (y)")
+    )
+    assert short.group is not None and short.group == whole.group
 
 
 def test_pounds_are_converted_and_an_unknown_unit_is_refused(saved):
