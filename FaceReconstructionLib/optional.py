@@ -5,7 +5,7 @@ from typing import Any
 
 from .errors import PackageError
 
-PACKAGES = {"sklearn": "scikit-learn", "h5py": "h5py", "distributed": "distributed"}
+PACKAGES = {"sklearn": "scikit-learn", "h5py": "h5py", "nibabel": "nibabel", "distributed": "distributed"}
 _LONGEST_FAULT = 200  # some packages explain themselves for pages
 
 

@@ -34,7 +34,12 @@ def _worker_options(command: argparse.ArgumentParser, cluster: bool = True) -> N
 
 
 def _series_option(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--series", metavar="N", help="which series of a DICOM folder, if it has several")
+    command.add_argument(
+        "--series",
+        "--frame",
+        metavar="N",
+        help="which series of a DICOM folder, or which frame of a 4D file, from 1",
+    )
 
 
 def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
@@ -156,7 +161,7 @@ def parser() -> argparse.ArgumentParser:
     demo.add_argument("--seed", type=int, default=0, help="chooses the generated head")
 
     fit = command("fit", "fit skin and skull to a head MR or CT")
-    fit.add_argument("volume", metavar="VOLUME", help="NRRD, NIfTI, MHA or a DICOM folder")
+    fit.add_argument("volume", metavar="VOLUME", help="NRRD, NIfTI, MHA, MGZ, Analyze, MINC or DICOM")
     _series_option(fit)
     fit.add_argument("--stl", action="store_true", help="also write skull.stl, watertight for printing")
     correction = fit.add_argument_group("corrections").add_argument

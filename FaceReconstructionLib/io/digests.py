@@ -12,7 +12,7 @@ def digest(path: Path) -> str:
     """The SHA-256 of a file; of a folder, or a header with its voxels beside it, that of the files' own."""
     if path.is_dir():
         files = sorted(file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
-    elif path.suffix.lower() in (".nhdr", ".mhd"):
+    elif path.suffix.lower() in (".nhdr", ".mhd", ".hdr"):
         files = sorted(f for f in path.parent.iterdir() if f.is_file() and f.name.startswith(f"{path.stem}."))
     else:
         return digest_of_file(path)

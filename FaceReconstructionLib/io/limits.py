@@ -5,6 +5,7 @@ from pathlib import Path
 from ..errors import InputError
 
 MAX_VOXELS = 1_000_000_000
+MAX_FRAMES = 100_000  # in one DICOM file
 MAX_TRIANGLES = 30_000_000  # and as many vertices
 MAX_SUBJECTS = 20_000  # in one shape model
 MAX_MESH_BYTES = 2_000_000_000

@@ -10,6 +10,7 @@ from ..surface import Surface
 from ..vectors import Array, dot, length
 
 _OWN_PART = 0.03  # of the area; smaller pieces, such as marrow spaces, may rightly face inward
+_STRAY_EDGES = 50  # decimation folds a few triangles of a large mesh over, which does no harm
 _TWO_SIDED = 0.25  # of the edges are repeats; half are when every triangle is there once for each side
 
 
@@ -36,11 +37,13 @@ def consistently_wound(surface: Surface) -> Surface:
     edges = np.sort((welded * count + np.roll(welded, -1, axis=1)).ravel())
     repeats = edges[1:][edges[1:] == edges[:-1]]
     returning = repeats % count * count + repeats // count
+    # Where sheets meet, an edge is repeated both ways.
+    clashes = np.count_nonzero(edges.take(np.searchsorted(edges, returning), mode="clip") != returning)
     if len(repeats) > _TWO_SIDED * len(edges):
         once = np.sort(np.unique(np.sort(welded, axis=1), axis=0, return_index=True)[1])
         triangles, welded = triangles[once], welded[once]
-    elif (edges.take(np.searchsorted(edges, returning), mode="clip") == returning).all():
-        return surface  # any repeats are where sheets meet
+    elif clashes <= min(_STRAY_EDGES, len(edges) // 1000):
+        return surface
     vertices = np.empty((count, 3))
     vertices[twin] = surface.vertices
     turned = (_outward(Surface(vertices, welded)).triangles != welded).any(axis=1)

@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...geometry.surface import Surface, joined
 
 _PACKINGS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_mesh_quantization"}
+_MODES = set(range(7))  # from points to fans of triangles
 _LARGEST_M = 3.0  # no anatomy is larger
 
 
@@ -23,6 +24,9 @@ def glb_counts(path: Path) -> list[int]:
         contents = json.loads(file.read(text_size))
     if _PACKINGS.intersection(contents.get("extensionsRequired", ())):
         raise InputError(f"{path} is a compressed GLB. Export it again without mesh compression.")
+    modes = {part.get("mode", 0) for mesh in contents["meshes"] for part in mesh["primitives"]}
+    if not modes <= _MODES:
+        raise ValueError("a kind of cell on which VTK would crash")
     return [one["count"] // 3 if one["type"] == "SCALAR" else one["count"] for one in contents["accessors"]]
 
 

@@ -1,48 +1,61 @@
 """Reading scans, and writing volumes."""
 
+import json
+import re
+import struct
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from ...errors import InputError
+from ...errors import InputError, checked_path
 from ...geometry.volume import Volume
 from ..marks import tags_in, with_marks
-from .dicom import read_dicom
-from .headers import FLIP, check_size, image_header, volume_of
-from .nifti import read_nifti
+from .headers import FLIP, FORMAT_NAMES, NO_ORIENTATION, image_header, known_modality, read_frame
+from .neuroimaging import read_with_nibabel
+from .nifti import is_nifti_2, read_nifti
 
-VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
 # Named, since ITK's own choice of reader depends on the letter case.
 _READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+_NIFTI = (".nii", ".nii.gz")
+VOLUME_SUFFIXES = (*_READERS, *_NIFTI, ".mgz", ".mgh", ".hdr", ".hdr.gz", ".mnc", ".mnc.gz")
+_DAMAGE = (RuntimeError, EOFError, OSError, ValueError, LookupError, AttributeError, zlib.error, struct.error)
 
 
-def read_volume(path: Path, series: str | None = None) -> Volume:
-    """A NRRD, NIfTI or MetaImage file, or DICOM. `series` chooses among several in a DICOM folder."""
+def read_volume(path: str | Path, series: str | int | None = None) -> Volume:
+    """Read a scan or a label map.
+
+    Args:
+        path: A NRRD, NIfTI, MetaImage, MGZ, Analyze or MINC file; a DICOM folder; or one DICOM file,
+            which stands for its series.
+        series: Which to read where there are several: a DICOM series by its number, or a frame of a
+            4D file, counted from 1.
+
+    Returns:
+        The volume, placed in RAS millimetres. Its `notes` say what had to be decided in reading it.
+
+    Raises:
+        InputError: The file is missing, damaged or over the limits, slices are missing, or there are
+            several scans to choose from. The message then lists them.
+        FaceReconstructionError: The format needs nibabel or h5py, which is not installed.
+
+    Example:
+        ```python
+        scan = fr.read_volume("dicom-folder", series=4)
+        ```
+    """
+    path = checked_path(path, "path")
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    is_dicom = path.is_dir() or not path.name.lower().endswith(VOLUME_SUFFIXES)
-    if series is not None and not is_dicom:
-        raise InputError(f"A series was chosen, but {path} is not DICOM.")
     try:
-        if is_dicom:
-            volume = read_dicom(path, series)
-        elif path.suffix.lower() in _READERS:
-            reader = _header(path)
-            check_size(path, reader.GetSize(), reader.GetNumberOfComponents())
-            keys = [key for key in reader.GetMetaDataKeys() if key.endswith("_Tags")]  # of segments
-            volume = with_marks(
-                volume_of(reader.Execute()), [tags_in(reader.GetMetaData(key)) for key in keys]
-            )
-        else:
-            volume = read_nifti(path)
-    except (RuntimeError, EOFError, OSError, ValueError, zlib.error):
-        # Without its cause: ITK's message may quote the header, and that may name the patient.
+        volume = _read(path, None if series is None else str(series))
+    except _DAMAGE:
+        # Without its cause: a reader's message may quote the header, and that may name the patient.
         raise InputError(
-            f"{path} could not be read as a scan: it is truncated, damaged, or not NRRD, NIfTI, "
-            "MetaImage or DICOM."
+            f"{path} could not be read as a scan: it is truncated, damaged, or not DICOM, {FORMAT_NAMES}."
         ) from None
     if volume.voxels.dtype.kind == "c" or not (
         np.isfinite(volume.affine).all() and np.linalg.det(volume.affine)
@@ -51,8 +64,40 @@ def read_volume(path: Path, series: str | None = None) -> Volume:
     return volume
 
 
-def _header(path: Path) -> sitk.ImageFileReader:
-    return image_header(path, _READERS[path.suffix.lower()])
+def _read(path: Path, series: str | None) -> Volume:
+    name = path.name.lower()
+    if path.is_dir() or not (name.endswith(VOLUME_SUFFIXES) or _is_half_of_a_pair(path)):
+        from .dicom.series import read_dicom  # only now, since pydicom takes a while to load
+
+        return read_dicom(path, series)
+    if path.suffix.lower() in _READERS:
+        return _read_with_itk(path, series)
+    read = read_nifti if name.endswith(_NIFTI) and not is_nifti_2(path) else read_with_nibabel
+    return replace(read(path, series), modality=_sidecar_modality(path))
+
+
+def _is_half_of_a_pair(path: Path) -> bool:
+    """Some scanners name their DICOM files .img too."""
+    header = path.name.replace(".img", ".hdr").replace(".IMG", ".HDR")
+    return header != path.name and path.with_name(header).is_file()
+
+
+def _read_with_itk(path: Path, frame: str | None) -> Volume:
+    reader = image_header(path, _READERS[path.suffix.lower()])
+    volume = read_frame(path, reader, frame)
+    if reader.GetImageIO() == "NrrdImageIO" and not reader.HasMetaDataKey("NRRD_space"):
+        volume = replace(volume, notes=(NO_ORIENTATION,))
+    keys = [key for key in reader.GetMetaDataKeys() if key.endswith("_Tags")]  # of segments
+    return with_marks(volume, [tags_in(reader.GetMetaData(key)) for key in keys])
+
+
+def _sidecar_modality(path: Path) -> str | None:
+    """BIDS keeps the DICOM header's facts in a JSON file of the same name."""
+    sidecar = path.with_name(re.sub(r"(?i)\.\w+(\.gz)?$", ".json", path.name))
+    try:
+        return known_modality(json.loads(sidecar.read_bytes())["Modality"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def write_volume(path: Path, volume: Volume, header: Mapping[str, str] | None = None) -> None:

@@ -12,6 +12,10 @@ from ..frames import LPS_FLIP
 from ..limits import MAX_VOXELS
 
 FLIP = np.diag([*LPS_FLIP, 1.0])
+FORMAT_NAMES = "NRRD, NIfTI, MetaImage, MGZ, Analyze or MINC"
+NO_ORIENTATION = (
+    "The scan's file records no orientation, so left and right are unknown: the results may be mirrored."
+)
 _MIN_SLICES = 4
 
 
@@ -33,6 +37,37 @@ def check_size(path: Path, size: Sequence[int], components: int) -> None:
         raise InputError(f"{path} holds several values per voxel (colour, layers or time); one is needed.")
     if np.prod(size, dtype=float) > MAX_VOXELS:
         raise InputError(f"{path} has {text} voxels, over the limit of {MAX_VOXELS:,}. Crop it to the head.")
+
+
+def chosen_frame(path: Path, count: int, wanted: str | None) -> int:
+    """The index of a 4D file's frame, which users count from 1."""
+    if wanted is None and count == 1:
+        return 0
+    if wanted is not None and wanted.isdecimal() and 1 <= int(wanted) <= count:
+        return int(wanted) - 1
+    if count == 1:
+        raise InputError(f"A series or frame was chosen, but {path} holds just one image.")
+    raise InputError(
+        f"{path} holds several values per voxel, as {count} frames (times, echoes or colours). "
+        f"Choose one from 1 to {count} with --frame, as in --frame 1."
+    )
+
+
+def read_frame(path: Path, reader: sitk.ImageFileReader, wanted: str | None) -> Volume:
+    """Frames lie along a fourth axis or, as Slicer saves a sequence, within each voxel."""
+    size, components = reader.GetSize(), reader.GetNumberOfComponents()
+    check_size(path, size[:3], 1)
+    count = components * int(np.prod(size[3:]))
+    index, component = divmod(chosen_frame(path, count, wanted), components)
+    if count * np.prod(size[:3], dtype=float) > MAX_VOXELS:
+        raise InputError(f"{path} has over the limit of {MAX_VOXELS:,} voxels. Save that frame on its own.")
+    image = reader.Execute()
+    if components > 1:
+        image = sitk.VectorIndexSelectionCast(image, component)
+    if count > components:
+        place = np.unravel_index(index, size[3:], order="F")
+        image = image[(slice(None),) * 3 + tuple(slice(int(at), int(at) + 1) for at in place)]
+    return volume_of(image)
 
 
 def known_modality(stated: object) -> str | None:

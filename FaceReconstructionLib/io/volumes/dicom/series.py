@@ -1,0 +1,173 @@
+"""Choosing the scan among a folder's series, and making a volume of it."""
+
+import re
+import warnings
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydicom.config import disable_value_validation
+from scipy import ndimage
+
+from ....errors import InputError
+from ....geometry.vectors import Array
+from ....geometry.volume import Volume
+from ..headers import FLIP, FORMAT_NAMES, NO_ORIENTATION, check_size, known_modality
+from .frames import THICKNESS_AS_STEP, UNKNOWN_SIDES, Frame, frames_in
+from .pixels import have_same_pixels, pixels_of
+from .spacing import SAME_PLACE_MM, even_heights, first_gap, is_even, resampled
+from .stacks import Stack, stacks_of
+
+_OFF_LINE = 0.3  # pixels; less than this is the rounding of a slice's position
+_MOST_LISTED = 30
+_GUESSES = {
+    UNKNOWN_SIDES: NO_ORIENTATION,
+    THICKNESS_AS_STEP: "The file gives no spacing between its slices, so their thickness was taken for it.",
+}
+
+
+def read_dicom(source: Path, wanted: str | None = None) -> Volume:
+    """A folder, or one file of a series, which stands for the others beside it."""
+    # pydicom's warnings quote the values that it dislikes, and those may name the patient.
+    with disable_value_validation(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pydicom")
+        found = _labelled(stacks_of(_frames_of(source)))
+        if not found:
+            raise InputError(f"{source} holds no DICOM images, and is not {FORMAT_NAMES}.")
+        label = _chosen(source, found, wanted)
+        volume = _stacked(source, found[label])
+    if wanted is None and len(found) > 1:
+        note = (
+            f"Of {len(found)} DICOM series, {label} was used: the others are too thin, or are localisers "
+            "or other images that show no anatomy."
+        )
+        return replace(volume, notes=(note, *volume.notes))
+    return volume
+
+
+def _frames_of(source: Path) -> list[Frame]:
+    if source.is_dir():
+        paths, only = source.rglob("*"), None
+        given = []
+    else:
+        given = frames_in(source)
+        if not given:
+            raise ValueError("not a DICOM image")
+        paths, only = source.parent.iterdir(), given[0].text("SeriesInstanceUID")
+    frames = []
+    for path in sorted(paths):
+        if path == source:
+            frames += given
+        elif path.is_file() and not path.name.startswith("."):
+            own = frames_in(path)
+            if own and only in (None, own[0].text("SeriesInstanceUID")):
+                frames += own
+    return frames
+
+
+def _labelled(stacks: list[Stack]) -> dict[str, Stack]:
+    """By series number, as 4-1 and 4-2 where one number has several stacks."""
+    numbers = [int(re.sub(r"\D", "", stack.first.text("SeriesNumber")) or 0) for stack in stacks]
+    totals, seen, found = Counter(numbers), Counter[int](), {}
+    for number, stack in sorted(zip(numbers, stacks, strict=True), key=lambda pair: pair[0]):
+        seen[number] += 1
+        found[f"{number}-{seen[number]}" if totals[number] > 1 else str(number)] = stack
+    return found
+
+
+def _chosen(source: Path, found: dict[str, Stack], wanted: str | None) -> str:
+    offered = [label for label in found if wanted in (None, label, label.partition("-")[0])]
+    if len(offered) == 1:
+        return offered[0]
+    best = max(found[label].merit for label in offered or found)
+    rivals = [label for label in offered or found if found[label].merit == best]
+    with_the_file = [label for label in rivals if any(frame.path == source for frame in found[label].frames)]
+    rivals = with_the_file or rivals
+    if offered and len(rivals) == 1 and found[rivals[0]].is_scan:
+        return rivals[0]
+    shown = found if len(found) <= _MOST_LISTED else rivals[:_MOST_LISTED]
+    listed = "; ".join(f"{label} ({found[label].summary()})" for label in shown)
+    more = f"; and {len(found) - len(shown)} more" if len(shown) < len(found) else ""
+    raise InputError(
+        f"{source} holds these DICOM series: {listed}{more}. Choose one with --series, "
+        f"as in --series {rivals[0]}."
+    )
+
+
+def _stacked(source: Path, stack: Stack) -> Volume:
+    first = stack.first
+    if first.text("Modality") == "RTDOSE":
+        raise InputError(f"{source} is a radiotherapy dose, not a scan.")
+    check_size(source, stack.size, int(first.number("SamplesPerPixel", 1)))
+    if not first.is_placed:
+        raise InputError(
+            f"{source} does not give the spacing of its pixels, or the spacing or positions of its slices."
+        )
+    notes = [_GUESSES[guess] for guess in first.guessed]
+    repeats = np.flatnonzero(np.diff(stack.heights) <= SAME_PLACE_MM) + 1
+    if len(repeats):
+        kept = Stack([stack.frames[index] for index in np.delete(np.arange(len(stack.frames)), repeats)])
+        check_size(source, kept.size, 1)
+        if not all(have_same_pixels(stack.frames[index - 1], stack.frames[index]) for index in repeats):
+            notes.append(f"Slices left out, since others lie at the same places: {len(repeats)}.")
+        stack = kept
+    heights = stack.heights
+    if is_even(heights):
+        wanted = heights
+    else:
+        _check_for_gaps(source, stack)
+        wanted = even_heights(heights)
+        check_size(source, (*stack.size[:2], len(wanted)), 1)
+        notes.append(
+            f"The slices lie up to {np.diff(heights).max():.3g} mm apart, and were resampled to an even "
+            f"{wanted[1] - wanted[0]:.3g} mm."
+        )
+    positions = np.array([frame.position for frame in stack.frames])
+    travel = _travel(positions, heights)
+    in_plane = np.array([first.axes[3:], first.axes[:3]]).T * first.spacing
+    off_line = positions - positions[0] - np.outer(heights - heights[0], travel)
+    voxels = _slices(source, stack, off_line @ np.linalg.pinv(in_plane).T)
+    step = travel * (wanted[-1] - wanted[0]) / (len(wanted) - 1)
+    origin = positions[0] + travel * (wanted[0] - heights[0])
+    return Volume(
+        voxels if wanted is heights else resampled(voxels, heights, wanted),
+        FLIP @ np.vstack([np.column_stack([step, in_plane, origin]), [0, 0, 0, 1]]),
+        notes=tuple(notes),
+        modality=known_modality(first.text("Modality")),
+    )
+
+
+def _travel(positions: Array, heights: Array) -> Array:
+    """How the first pixel moves for each mm along the normal: at a slant, if the gantry was tilted."""
+    # The median passes over a jump between slabs with different fields of view.
+    stride = max(len(heights) // 4, 1)
+    slopes = (positions[stride:] - positions[:-stride]) / (heights[stride:] - heights[:-stride])[:, None]
+    return slopes[np.abs(slopes - np.median(slopes, axis=0)).sum(axis=1).argmin()]
+
+
+def _check_for_gaps(source: Path, stack: Stack) -> None:
+    heights = stack.heights
+    gap = first_gap(heights, np.array([frame.number("SliceThickness") for frame in stack.frames]))
+    if gap is not None:
+        raise InputError(
+            f"Slices are missing from {source}: there is a gap of {heights[gap + 1] - heights[gap]:.3g} mm "
+            f"between {_place(stack, gap)} and {_place(stack, gap + 1)}."
+        )
+
+
+def _place(stack: Stack, index: int) -> str:
+    """Not by its file's name, which may be the patient's."""
+    frame = stack.frames[index]
+    axis = np.abs(np.cross(frame.axes[:3], frame.axes[3:])).argmax()
+    return f"slice {index + 1} of {len(stack.frames)} (at {'xyz'[axis]} = {frame.position[axis]:.1f} mm)"
+
+
+def _slices(source: Path, stack: Stack, shifts: Array) -> Array:
+    """`shifts` (n, 2) are the rows and columns by which each lies off the line through the others."""
+    voxels = np.empty(stack.size[::-1], np.float32)
+    for index, values in pixels_of(stack.frames):
+        if np.abs(shifts[index]).max() > _OFF_LINE:
+            values = ndimage.shift(values, shifts[index], order=1, mode="grid-constant", cval=values.min())
+        voxels[index] = values
+    return voxels
