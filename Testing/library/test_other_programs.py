@@ -73,19 +73,30 @@ def test_what_cannot_be_read_says_why(tmp_path, options, cause):
 
 
 @pytest.mark.parametrize("name", ["femur-model.h5", "scalismo-face-model.h5"])
-def test_scalismos_own_files_keep_their_covariance_there_and_back(data, tmp_path, name):
-    def covariance(path):
+def test_scalismos_own_files_give_its_shapes_there_and_back(data, tmp_path, name):
+    def shape(path):
+        """As Scalismo works it out."""
         with h5py.File(path) as file:
-            scaled = file["model/pcaBasis"][::40] * np.sqrt(file["model/pcaVariance"])
-            return scaled @ scaled.T
+            scaled = file["model/pcaBasis"][:, :5] * np.sqrt(file["model/pcaVariance"][:5])
+            return (file["model/mean"][()] + scaled @ sds).reshape(-1, 3)
 
-    convert(data / "formats" / name, tmp_path / "a.frmodel")
+    sds, source = [2, -1, 0.5, 0, -3], data / "formats" / name
+    convert(source, tmp_path / "a.frmodel")
     convert(tmp_path / "a.frmodel", tmp_path / "a.h5")
-    assert covariance(tmp_path / "a.h5") == pytest.approx(covariance(data / "formats" / name), abs=0.01)
-    with h5py.File(tmp_path / "a.h5") as file:
-        basis = file["model/pcaBasis"][()]
-    assert basis.T @ basis == pytest.approx(np.eye(basis.shape[1]), abs=1e-3)
+    for path in (source, tmp_path / "a.frmodel"):
+        found = read_surface_model(path).surface(sds).vertices
+        assert found * [-1, -1, 1] == pytest.approx(shape(source), abs=1e-3)
+    assert shape(tmp_path / "a.h5") == pytest.approx(shape(source), abs=1e-3)
     assert "Subjects: not recorded" in info(tmp_path / "a.h5")
+
+
+def test_modes_that_are_unsorted_empty_or_not_orthogonal_keep_their_places(tmp_path):
+    basis = AXES @ [[0.2, 0, -3], [0.1, 0, 1], [0, 0, 2]]
+    statismo(tmp_path / "a.h5", basis, (0, 9))
+    model, truth = read_surface_model(tmp_path / "a.h5"), (basis @ (SDS * [2, 1, -1])).reshape(-1, 3)
+    vertices = model.surface([2, 1, -1]).vertices
+    assert vertices * [-1, -1, 1] == pytest.approx(MESH.vertices + truth, abs=1e-3)
+    assert model.shape.coefficients(vertices) == pytest.approx([2, 0, -1], abs=1e-2)
 
 
 def test_an_imported_model_is_fitted(data, tmp_path):
@@ -94,6 +105,7 @@ def test_an_imported_model_is_fitted(data, tmp_path):
     truth = truth.moved_to(random_pose(0)(truth.vertices))
     fit = apply(truth, tmp_path, model=path)
     assert fit.verdict.quality == "good" and mean_distance(truth.vertices, fit.surface) < 0.4
+    assert fit.scores[:2] == pytest.approx([1.5, -1], abs=0.3)
 
 
 @given(st.integers(0, 999), st.sampled_from(["ply", "obj", "vtk", "vtp", "STL"]))

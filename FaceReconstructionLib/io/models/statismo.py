@@ -15,6 +15,8 @@ from ..frames import LPS_FLIP
 from ..limits import MAX_MODEL_BYTES
 
 FOREIGN_SUFFIXES = (".h5", ".hdf5", ".mat")
+_LARGEST_MODE = 1e9  # mm; the square of a larger one would overflow
+_EMPTY_MODE = 1e-10  # of the largest variance, which is rounding
 _DAMAGE = (OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError)
 
 
@@ -31,19 +33,13 @@ def read_foreign_model(path: Path) -> SurfaceModel:
         ) from error
     flip = LPS_FLIP.astype(np.float32)
     shape = ShapeModel(mean * flip, basis * flip[:, None])
-    if np.abs(basis).max(initial=0) > 1e9:  # its square would overflow
+    if np.abs(basis).max(initial=0) > _LARGEST_MODE:
         raise InputError(f"{path} is damaged: its modes are impossibly large.")
-    gram = np.tensordot(basis, basis, ((0, 1), (0, 1))).astype(float)
-    sds = np.sqrt(np.diag(gram))
-    # Modes that are already principal keep their order and signs, so that scores mean the same here.
-    if (np.abs(gram - np.diag(sds**2)) > 1e-3 * np.outer(sds, sds)).any() or (
-        np.diff(sds) > 1e-3 * sds[1:]
-    ).any():
-        shape = shape.principal()
+    # The modes stay as they are, even if not orthogonal, so that coefficients mean what they did at home.
     variances = shape.variances
     if not variances.any():
         raise InputError(f"{path} has no modes of variation.")
-    shape = shape.truncate(int(np.count_nonzero(variances > 1e-10 * variances.max())))
+    shape = shape.truncate(int(np.flatnonzero(variances > _EMPTY_MODE * variances.max())[-1]) + 1)
     points = (
         Landmarks((), np.zeros((0, 3)))
         if cells.size
@@ -107,7 +103,7 @@ def _basel_2009(path: Path) -> tuple[Array, Array, Array]:
 
 
 def write_statismo(path: Path, model: SurfaceModel) -> None:
-    """Version 0.9, with an orthonormal basis. It has no place for landmarks, attributes or groups."""
+    """Version 0.9, with modes of unit length. It has no place for landmarks, attributes or groups."""
     shape = model.shape.principal() if model.smooth_modes else model.shape
     variances, mean = shape.variances, (shape.mean * LPS_FLIP).astype("f4")
     basis = (shape.basis * LPS_FLIP[:, None]).reshape(mean.size, -1) / np.sqrt(np.maximum(variances, 1e-30))
