@@ -3,6 +3,7 @@ import os
 # Tests already run on every core, and idle BLAS threads would spin on them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,27 @@ settings.register_profile("quick", max_examples=15, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def real_scans():
+    folder = os.environ.get("FACERECON_DATA")
+    return Path(folder).resolve() if folder and Path(folder).is_dir() else None
+
+
+def pytest_terminal_summary(terminalreporter):
+    left_out = []
+    if not (find_spec("slicer_core") and find_spec("PyQt5")):
+        left_out.append("The Slicer modules' tests: they need an environment with Slicer's packages.")
+    if real_scans() is None:
+        left_out.append("The tests on real scans: FACERECON_DATA does not name a folder of them.")
+    if left_out:
+        terminalreporter.section("left out")
+        for line in (*left_out, "docs/development.md says how to run them."):
+            terminalreporter.line(line)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real scans."""
-    folder = os.environ.get("FACERECON_DATA")
-    if not folder or not Path(folder).is_dir():
-        pytest.skip("FACERECON_DATA does not name a folder of real scans")
-    return Path(folder).resolve()
+    return real_scans() or pytest.skip("FACERECON_DATA does not name a folder of real scans")
 
 
 @pytest.fixture(scope="session")
