@@ -12,7 +12,7 @@ from typing import IO, TypeVar
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, checked_path, wrong_type
 from ...geometry.vectors import Array
 from ...models.head.model import HeadModel
 from ...models.shape_model import ShapeModel
@@ -86,7 +86,9 @@ def write_surface_model(path: Path | str, model: SurfaceModel) -> None:
         fr.write_surface_model("mice.h5", fr.build("scans").model)
         ```
     """
-    path = Path(path)
+    path = checked_path(path, "path")
+    if not isinstance(model, SurfaceModel):
+        raise wrong_type("model", "a SurfaceModel", model)
     if path.suffix.lower() == ".h5":
         with replacing(path) as draft:
             write_statismo(draft, model)
@@ -95,8 +97,24 @@ def write_surface_model(path: Path | str, model: SurfaceModel) -> None:
 
 
 def read_surface_model(source: Path | str | bytes) -> SurfaceModel:
-    """One of ours, or of statismo, Scalismo or the Basel Face Model."""
-    source = Path(source) if isinstance(source, str) else source
+    """Read a shape model that `build` made, or one of statismo, Scalismo or the Basel Face Model.
+
+    Args:
+        source: A .frmodel, .h5 or .mat file, or the bytes of a .frmodel.
+
+    Returns:
+        The model, in RAS millimetres. An imported one keeps its own modes.
+
+    Raises:
+        InputError: The file is missing, damaged, of another kind, or from a newer version.
+        PackageError: It is an .h5, and h5py is missing.
+
+    Example:
+        ```python
+        femur = fr.read_surface_model("femur.h5").surface([2, -1])
+        ```
+    """
+    source = source if isinstance(source, bytes) else checked_path(source, "source")
     if isinstance(source, Path) and source.is_file() and source.suffix.lower() in FOREIGN_SUFFIXES:
         return read_foreign_model(source)
     if isinstance(source, Path) and source.name.lower().endswith(".h5.json"):

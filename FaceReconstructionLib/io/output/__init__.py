@@ -2,7 +2,7 @@
 
 from .claims import claimed, claims_file, claims_folder, is_claimed
 from .destination import check_destination, check_output_file
-from .drafts import replacing
+from .drafts import replacing, written_whole
 from .files import saving
 from .folders import amending, result_folder, retire_result
 from .manifest import CASES_FOLDER, REPORT_FILE, RESULT_FILE, THUMBNAIL_FILE, Manifest
@@ -30,4 +30,5 @@ __all__ = [
     "result_folder",
     "retire_result",
     "saving",
+    "written_whole",
 ]

@@ -42,11 +42,21 @@ def replacing(path: Path) -> Iterator[Path]:
     What was there is gone, so this is for working files, and for a file that the user has open to edit.
     An output goes through `saving`.
     """
-    prefix = f".draft-{short_name(path)}-"
-    remove_drafts(path.parent, prefix)
-    with draft_folder(path.parent, prefix) as draft:
+    remove_drafts(path.parent, _draft_prefix(path))
+    with written_whole(path) as draft:
+        yield draft
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """As `replacing`, without its search for old drafts, which is slow in a folder of thousands of files."""
+    with draft_folder(path.parent, _draft_prefix(path)) as draft:
         yield draft / path.name
         (draft / path.name).replace(path)
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".draft-{short_name(path)}-"
 
 
 def move(source: Path, target: Path) -> None:

@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ...errors import InputError, checked_path
+from ...errors import InputError, checked_path, wrong_type
 from ...geometry.volume import Volume
-from ..marks import tags_in, with_marks
+from ..marks import tags_in, tags_of, with_marks
+from ..output import written_whole
 from .headers import FLIP, FORMAT_NAMES, NO_ORIENTATION, image_header, known_modality, read_frame
 from .neuroimaging import read_with_nibabel
 from .nifti import is_nifti_2, read_nifti
@@ -22,6 +23,8 @@ from .nifti import is_nifti_2, read_nifti
 _READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 _NIFTI = (".nii", ".nii.gz")
 VOLUME_SUFFIXES = (*_READERS, *_NIFTI, ".mgz", ".mgh", ".hdr", ".hdr.gz", ".mnc", ".mnc.gz")
+_WRITTEN = (".nrrd", *_NIFTI, ".mha")
+_RIGHT_ANGLES = 1e-4  # the cosine between axes that ITK lets pass in a NIfTI
 _DAMAGE = (RuntimeError, EOFError, OSError, ValueError, LookupError, AttributeError, zlib.error, struct.error)
 
 
@@ -40,7 +43,7 @@ def read_volume(path: str | Path, series: str | int | None = None) -> Volume:
     Raises:
         InputError: The file is missing, damaged or over the limits, slices are missing, or there are
             several scans to choose from. The message then lists them.
-        FaceReconstructionError: The format needs nibabel or h5py, which is not installed.
+        PackageError: The format needs nibabel or h5py, which is not installed.
 
     Example:
         ```python
@@ -100,15 +103,46 @@ def _sidecar_modality(path: Path) -> str | None:
         return None
 
 
-def write_volume(path: Path, volume: Volume, header: Mapping[str, str] | None = None) -> None:
+def write_volume(path: str | Path, volume: Volume, header: Mapping[str, str] | None = None) -> None:
+    """Write a scan or a label map. A file that is there is replaced, but only by a whole new one.
+
+    Args:
+        path: Ends in .nrrd, .nii, .nii.gz or .mha. Only NRRD keeps the marks of a fit's labels.
+        volume: In RAS millimetres. The file gets the frame that its format expects.
+        header: More fields for the header of a NRRD or MetaImage file.
+
+    Raises:
+        InputError: The name has another ending, or asks for NIfTI of a volume with sheared axes.
+        OSError: The file cannot be written.
+
+    Example:
+        ```python
+        fr.write_volume("labels.nii.gz", fr.fit("t1.nii.gz").segmentation)
+        ```
+    """
+    path = checked_path(path, "path")
+    if not isinstance(volume, Volume):
+        raise wrong_type("volume", "a Volume", volume)
+    suffix = next((one for one in _WRITTEN if path.name.lower().endswith(one)), None)
+    if suffix is None:
+        raise InputError(f"{path} must end in one of {', '.join(_WRITTEN)}.")
     affine = FLIP @ volume.affine
-    image = sitk.GetImageFromArray(volume.voxels)
+    directions = affine[:3, :3] / volume.spacing
+    if suffix in _NIFTI and np.abs(directions.T @ directions - np.eye(3)).max() > _RIGHT_ANGLES:
+        raise InputError(f"{path} would lose the shear of this volume's axes. Save it as .nrrd.")
+    voxels = volume.voxels
+    image = sitk.GetImageFromArray(voxels.astype(np.uint8) if voxels.dtype == bool else voxels)
     image.SetSpacing(volume.spacing[::-1].tolist())
-    image.SetDirection((affine[:3, :3] / volume.spacing)[:, ::-1].ravel().tolist())
+    image.SetDirection(directions[:, ::-1].ravel().tolist())
     image.SetOrigin(affine[:3, 3].tolist())
+    if header is None and suffix == ".nrrd" and (tags := tags_of(volume)):
+        header = {"FaceReconstruction_Tags": "|".join(f"{name}:{value}" for name, value in tags.items())}
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)
-    try:
-        sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
-    except RuntimeError as error:
-        raise OSError(f"{path.name} could not be written. Is the disk full?") from error
+    with written_whole(path) as draft:
+        plain = draft.with_name(f"volume{suffix}")  # ITK knows endings only in lower case
+        try:
+            sitk.WriteImage(image, str(plain), useCompression=True, compressionLevel=1)
+        except RuntimeError as error:
+            raise OSError(f"{path.name} could not be written. Is the disk full?") from error
+        plain.replace(draft)
