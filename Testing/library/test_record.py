@@ -23,10 +23,13 @@ from FaceReconstructionLib import (
     reconstruct,
     skull,
 )
+from FaceReconstructionLib.fitting.scan.padding import without_padding
 from FaceReconstructionLib.geometry.meshing.polydata import isosurface
 from FaceReconstructionLib.geometry.meshing.repair import repair_mesh
 from FaceReconstructionLib.geometry.record import Coverage, Record, Status
 from FaceReconstructionLib.geometry.surface import joined
+from FaceReconstructionLib.geometry.vectors import unit
+from FaceReconstructionLib.imaging.scan import Scan
 from FaceReconstructionLib.io.landmarks.files import read_landmarks
 from FaceReconstructionLib.io.meshes.reading import read_surface
 from FaceReconstructionLib.io.meshes.writing import write_ply, write_surface
@@ -226,3 +229,23 @@ def test_a_segmentations_record_follows_its_grid_only_when_that_was_moved(top, t
         write_segmentation(tmp_path / "a.seg.nrrd", changed, segments_of(labels))
         coverage = read_volume(tmp_path / "a.seg.nrrd").coverage
         assert coverage.at(there).status.tolist() == [Status.SEEN, Status.INFERRED]
+
+
+@pytest.mark.parametrize("kind", ["t1", "ct"])
+def test_what_lies_past_a_slanted_cut_is_not_shown(request, kind, head, anatomy):
+    volume, normal = request.getfixturevalue(kind).binned(2.0), unit(np.array([0.5, -0.4, 0.75]))
+    whole, height = Scan.of(volume), (head @ normal).max() - 45
+    assert without_padding(whole) is whole
+    padded = volume.holding(
+        np.where(volume.positions() @ normal < height, volume.voxels, volume.voxels.min())
+    )
+    skull = head[anatomy.skull]
+    shown, over = without_padding(Scan.of(padded)).shows(skull), skull @ normal - height
+    assert not shown[over > 0].any() and shown[(over < -6) & whole.shows(skull)].all()
+
+
+def test_a_refit_does_not_turn_a_guess_into_data(top, model):
+    result, folder = top
+    again = fit(result.volume, previous=folder, model=model)
+    still_off = result.record.inferred & ~again.findings.certainty.supported
+    assert still_off.sum() > 1000 and again.record.inferred[still_off].all()

@@ -10,11 +10,12 @@ from ...progress import Progress, portion, silent
 from ..placement import HeadFit
 from .defacing import Cut
 from .fit import fit_head
+from .padding import without_padding
 
 
 @dataclass(frozen=True, eq=False)
 class FittedScan:
-    scan: Scan  # without what is not to be gone by: the user's mask, and a face that was removed
+    scan: Scan  # without what is not to be gone by: padding, the user's mask, and a face that was removed
     fit: HeadFit
     cut: Cut | None
 
@@ -30,7 +31,8 @@ def fit_scan(
 ) -> FittedScan:
     """`whole` is the volume made ready, if it has been. An `earlier` fit is taken as it is."""
     whole = whole or Scan.of(volume)
-    scan = whole if mask is None else whole.without(mask)
+    scan = without_padding(whole)
+    scan = scan if mask is None else scan.without(mask)
     fit = earlier or fit_head(prior, scan, portion(progress, 0, 0.8), start)
     cut = Cut.find(prior, volume, whole, fit)
     if cut is not None:  # the first fit took the cut for a face, and crammed the bones behind it
