@@ -31,7 +31,8 @@ def check_mesh_name(path: Path) -> None:
 
 def write_ply(path: Path, surface: Surface, **per_vertex: Array) -> None:
     """Binary PLY in LPS. Written directly, so that a fit of an MR never waits for VTK to load."""
-    per_vertex = per_vertex | surface.maps
+    if surface.seen.any() or surface.defaced:  # for a prediction, the header says it all
+        per_vertex = per_vertex | surface.maps
     properties = "".join(f"property float {name}\n" for name in (*"xyz", *per_vertex))
     header = (
         f"ply\nformat binary_little_endian 1.0\ncomment {_tags(surface)}\nelement vertex "
