@@ -9,6 +9,8 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, length
 
 _REACH_MM = 25.0
+_LEAST_NEAR = 0.25  # of the face; with less, the two are not in one frame
+_ASIDE_MM, _ASIDE_SHARE = 0.3, 0.5  # a nearest point further to the side is on the rim of a hole
 
 
 def normal_errors(predicted: Surface, truth: Surface, face: Array) -> Array:
@@ -17,7 +19,7 @@ def normal_errors(predicted: Surface, truth: Surface, face: Array) -> Array:
     near = np.isfinite(
         search_tree(truth.sample(30_000).points).query(points, distance_upper_bound=_REACH_MM)[0]
     )
-    if near[face].mean() < 0.25:
+    if near[face].mean() < _LEAST_NEAR:
         raise InputError(
             "The true face does not lie over this skull. Both must be in one frame, in millimetres."
         )
@@ -27,5 +29,7 @@ def normal_errors(predicted: Surface, truth: Surface, face: Array) -> Array:
     # A closest point that lies aside is on the rim of the scan.
     beside = length(np.cross(steps, found.normals))
     errors = np.full(len(points), np.nan)
-    errors[near] = np.where(beside < 0.3 + 0.5 * found.distances, np.copysign(found.distances, along), np.nan)
+    errors[near] = np.where(
+        beside < _ASIDE_MM + _ASIDE_SHARE * found.distances, np.copysign(found.distances, along), np.nan
+    )
     return errors

@@ -15,6 +15,7 @@ from .labels import Label, relabel
 _FRONTAL = np.array([[-27, -22, 0], [27, 4, 30]])
 _ETHMOID = np.array([[-19, -68, -38], [19, -10, 0]])
 _FRONTAL_WALL_MM, _ETHMOID_WALL_MM = 1.8, 1.0
+_AIR_HU = -250.0  # below fat, so a voxel that is partly air
 
 
 def hollow_sinuses(labels: Volume, anatomy: Anatomy, scan: Scan, fit: Fit) -> None:
@@ -40,7 +41,7 @@ def hollow_sinuses(labels: Volume, anatomy: Anatomy, scan: Scan, fit: Fit) -> No
             labels,
             bone.points,
             2,
-            lambda points: scan.image.sample(points) < -250,
+            lambda points: scan.image.sample(points) < _AIR_HU,
             [Label.CRANIUM],
             Label.SOFT_TISSUE,
         )

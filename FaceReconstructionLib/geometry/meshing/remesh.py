@@ -9,13 +9,17 @@ from ..closest import closest_points
 from ..surface import Surface
 from ..vectors import Array, dot, length, unit
 
+_SETTLED = 0.998  # a pass that keeps this share of the vertices is the last
+_SHORT = 0.72  # of the wanted length; merging such an edge leaves its neighbours near that length
+_TURNED = 0.2  # the cosine between a triangle's normals before and after, below which it has folded
+
 
 def remesh(dense: Surface, edge_lengths: Array) -> Surface:
     """Coarsen a closed surface towards a wanted edge length at each of its vertices."""
     surface = dense
     while True:
         coarser, edge_lengths = _collapse_short_edges(surface, edge_lengths)
-        settled = len(coarser.vertices) > 0.998 * len(surface.vertices)
+        settled = len(coarser.vertices) > _SETTLED * len(surface.vertices)
         surface = _relaxed(coarser)
         if settled:
             break
@@ -42,7 +46,7 @@ def _collapse_short_edges(surface: Surface, wanted: Array) -> tuple[Surface, Arr
     neighbours, bounds = links.indices.tolist(), links.indptr.tolist()
     locked: set[int] = set()
     merged_into = np.arange(len(vertices))
-    short = np.argsort(cost)[: np.count_nonzero(cost < 0.72)]
+    short = np.argsort(cost)[: np.count_nonzero(cost < _SHORT)]
     for kept, dropped in zip(start[short].tolist(), end[short].tolist(), strict=True):
         if kept in locked or dropped in locked:
             continue
@@ -62,7 +66,7 @@ def _collapse_short_edges(surface: Surface, wanted: Array) -> tuple[Surface, Arr
         moved[kept] += bulge * unit(normals[kept] + normals[dropped]) - chord / 2
         result = surface.moved_to(moved).with_triangles(merged_into[surface.triangles])
         alive = (result.triangles != np.roll(result.triangles, 1, axis=1)).all(axis=1)
-        turned = alive & (dot(unit(result.area_vectors), unit(surface.area_vectors)) < 0.2)
+        turned = alive & (dot(unit(result.area_vectors), unit(surface.area_vectors)) < _TURNED)
         undone = dropped[np.isin(kept, result.triangles[turned])]
         if not len(undone):
             result = result.with_triangles(result.triangles[alive])
