@@ -9,10 +9,11 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest
-from FaceReconstructionSlicer.inputs import Node, landmarksFromNode
+from FaceReconstructionSlicer.inputs import landmarksFromNode
 from FaceReconstructionSlicer.landmark_logic import POINT_LIST, LandmarkingLogic, pointsOf
 from FaceReconstructionSlicer.outputs import removeNode
 from FaceReconstructionSlicer.panel import Panel, setUpModule
+from FaceReconstructionSlicer.state.fields import Node
 from FaceReconstructionSlicer.state.nodes import LandmarkedState
 from FaceReconstructionSlicer.state.settings import LandmarkingSettings, Protocol
 from slicer.i18n import tr as _
@@ -77,6 +78,7 @@ class LandmarkingWidget(Panel):
             self.refresh()
 
     def exit(self) -> None:
+        super().exit()
         if self.logic.placement is not None:
             self.logic.placement.placeWithMouse(False)
 

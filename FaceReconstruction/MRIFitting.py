@@ -1,5 +1,8 @@
 """Skin and skull from a head MR or CT."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -9,18 +12,21 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, whenStarted
-from FaceReconstructionSlicer.fit_logic import MAPS, FitNodes, MRIFittingLogic
-from FaceReconstructionSlicer.marks import isDefaced, keepMarksOfLoadedModels
-from FaceReconstructionSlicer.outputs import SOURCE, outputNode, recall, verdictOf
-from FaceReconstructionSlicer.panel import Panel, headModelPath, setUpModule
+from FaceReconstructionSlicer.bindings import ChoiceBinding
+from FaceReconstructionSlicer.fit_logic import FitNodes, MRIFittingLogic
+from FaceReconstructionSlicer.marks import isDefaced
+from FaceReconstructionSlicer.outputs import outputNode
+from FaceReconstructionSlicer.panel import Panel, setUpModule
 from FaceReconstructionSlicer.placement import placeInto
 from FaceReconstructionSlicer.segmentations import isEdited
+from FaceReconstructionSlicer.state.nodes import FittedState, ResultState, SegmentationState
+from FaceReconstructionSlicer.state.settings import MRIFittingSettings, Task
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
-from FaceReconstructionLib.progress import Progress
+import FaceReconstructionLib as fr
 
-# Each correction: its keyword in the Logic, which also names its widgets, and the kind of node that holds it.
+# Each correction with its kind of node. The names are also those of its setting, keyword and button.
 _CORRECTIONS = {"start": "Fiducial", "skinPoints": "Fiducial", "bonePoints": "Fiducial", "mask": "ROI"}
 
 
@@ -38,7 +44,6 @@ class MRIFitting(ScriptedLoadableModule):
         )
         icon = Path(parent.path).parent / "Resources/Icons/MRIFitting.png"
         samples.registerSample(_("Generated head"), samples.generateHead, icon)
-        keepMarksOfLoadedModels()
         parent.dependencies = ["Segmentations"]
         whenStarted(_registerEffect)
 
@@ -54,119 +59,97 @@ def _registerEffect() -> None:
 
 class MRIFittingWidget(Panel):
     logicClass = MRIFittingLogic
-    _outputs = ("skinSelector", "skullSelector", "segmentationSelector", "landmarksSelector")
-    saved = (
-        "volumeSelector",
-        "modelPathEdit",
-        "casesEdit",
-        "resultsEdit",
-        "taskComboBox",
-        "schedulerEdit",
-        *_outputs,
-        *(f"{name}Selector" for name in _CORRECTIONS),
-    )
+    settings: MRIFittingSettings
+
+    def choices(self) -> dict[str, dict[Task, str]]:
+        return {"taskComboBox": {"fit": _("Fit skin and skull"), "reconstruct": _("Predict a face")}}
 
     def connectWidgets(self) -> None:
-        self._selectors = [getattr(self.ui, name) for name in self._outputs]
-        self._corrections = {name: getattr(self.ui, f"{name}Selector") for name in _CORRECTIONS}
+        ui, logic, settings = self.ui, self.logic, self.settings
+        self._cases: list[fr.CaseResult] = []
+        maps = {
+            None: _("Nothing"),
+            "uncertainty": _("Uncertainty"),
+            "supported": _("What the image does not support"),
+            "thickness": _("Bone thickness"),
+            "tissue_depth": _("Tissue depth"),
+        }
+        self._map = ChoiceBinding(ui.mapComboBox, maps)
+        ui.mapComboBox.connect("currentIndexChanged(int)", self._colour)
+        ui.caseList.connect("currentRowChanged(int)", self._openCase)
         for name in _CORRECTIONS:
-            self.onClick(getattr(self.ui, f"{name}Button"), partial(self._place, name))
-        self.onClick(self.ui.fitButton, lambda: self._fit(refit=False))
-        self.onClick(self.ui.refitButton, lambda: self._fit(refit=True))
-        self.onClick(
-            self.ui.measureButton, lambda: self.logic.measure(self.ui.segmentationSelector.currentNode())
-        )
-        self.onClick(self.ui.stlButton, self._exportStl)
-        self.onClick(self.ui.exportButton, self._export)
-        self.ui.mapComboBox.connect("currentIndexChanged(int)", self._colour)
-        self.onClick(self.ui.batchButton, self._batch)
-        self.onClick(self.ui.listButton, self._listCases)
-        self.ui.caseList.connect("currentRowChanged(int)", self._openCase)
-        self._cases: list[Any] = []
-        self.onClick(self.ui.sendButton, self._send)
-        self.onClick(
-            self.ui.editButton,
-            lambda: self.logic.editSegmentation(self.ui.segmentationSelector.currentNode()),
-        )
+            self.onClick(getattr(ui, f"{name}Button"), partial(self._place, name))
+        self.onClick(ui.fitButton, lambda: self._fit(refit=False))
+        self.onClick(ui.refitButton, lambda: self._fit(refit=True))
+        self.onClick(ui.editButton, lambda: logic.editSegmentation(settings.segmentation))
+        self.onClick(ui.measureButton, lambda: logic.measure(settings.segmentation))
+        self.onClick(ui.stlButton, self._exportStl)
+        self.onClick(ui.exportButton, self._export)
+        self.onClick(ui.batchButton, self._batch)
+        self.onClick(ui.listButton, self._listCases)
+        self.onClick(ui.sendButton, self._send)
 
     def enter(self) -> None:
         super().enter()
-        scan = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode")
-        if self.ui.volumeSelector.currentNode() is None and scan is not None:
-            self.ui.volumeSelector.setCurrentNode(scan)
-        segmentation = self.ui.segmentationSelector.currentNode()
+        if self.settings.volume is None:
+            volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+            scans = (node for node in volumes if node.GetClassName() == "vtkMRMLScalarVolumeNode")
+            self.choose(volume=next(scans, None))
+        segmentation = self.settings.segmentation
         # As on returning from Segment Editor.
-        if recall(segmentation, "Measurements") and isEdited(segmentation):
+        if SegmentationState(segmentation).measurements and isEdited(segmentation):
             with self.explainingErrors():
                 self.logic.measure(segmentation)
             self.refresh()
 
-    def useSample(self, progress: Progress) -> None:
-        self.ui.volumeSelector.setCurrentNode(samples.generateHead(progress=progress))
+    def useSample(self, progress: fr.Progress) -> None:
+        self.choose(volume=samples.generateHead(progress=progress))
 
     def changed(self, name: str) -> None:
-        if name == "volumeSelector":
-            self.forgetOutputsOfOtherInputs(
-                self.ui.volumeSelector.currentNode(), *self._selectors, *self._corrections.values()
-            )
+        if name == "volume":
+            self.forgetOutputsOfOtherInputs(self.settings.volume, *FitNodes._fields, *_CORRECTIONS)
 
     def refresh(self) -> None:
-        skull = self.ui.skullSelector.currentNode()
-        self.allow(self.ui.volumeSelector)
-        self.allow(
-            self.ui.fitButton, (self.ui.volumeSelector.currentNode(), _("Pick a head MR or CT first."))
-        )
-        hasFolder = (self.ui.resultsEdit.currentPath, _("Choose a folder for the results first."))
-        self.allow(
-            self.ui.batchButton, (self.ui.casesEdit.currentPath, _("Choose the cases first.")), hasFolder
-        )
-        self.allow(self.ui.listButton, hasFolder)
-        self.allow(self.ui.caseList)
-        fitted = (verdictOf(skull), _("Fit a scan first."))
-        segmentation = self.ui.segmentationSelector.currentNode()
+        ui, settings, skull = self.ui, self.settings, FittedState(self.settings.skull)
+        picked = (settings.volume, _("Pick a head MR or CT first."))
+        hasFolder = (settings.results, _("Choose a folder for the results first."))
+        fitted = (skull.verdict, _("Fit a scan first."))
         whole = (
-            not (skull and isDefaced(skull)),
+            not (skull.node and isDefaced(skull.node)),
             _("The face was removed from this scan. Fit another first."),
         )
-        self.allow(self.ui.sendButton, fitted, whole)
-        self.allow(self.ui.refitButton, fitted, (self.ui.skinSelector.currentNode(), _("Fit a scan first.")))
-        self.allow(self.ui.mapComboBox, fitted)
-        for button in (self.ui.editButton, self.ui.measureButton, self.ui.stlButton, self.ui.exportButton):
-            self.allow(button, (segmentation, _("Fit a scan first.")))
-        for name in _CORRECTIONS:
-            self.allow(
-                getattr(self.ui, f"{name}Button"),
-                (self.ui.volumeSelector.currentNode(), _("Pick a head MR or CT first.")),
-            )
+        self.allow(ui.volumeSelector)
+        for button in (ui.fitButton, *(getattr(ui, f"{name}Button") for name in _CORRECTIONS)):
+            self.allow(button, picked)
+        self.allow(ui.batchButton, (settings.cases, _("Choose the cases first.")), hasFolder)
+        self.allow(ui.listButton, hasFolder)
+        self.allow(ui.caseList)
+        self.allow(ui.sendButton, fitted, whole)
+        self.allow(ui.refitButton, fitted, picked, (settings.skin, _("Fit a scan first.")))
+        self.allow(ui.mapComboBox, fitted)
+        for button in (ui.editButton, ui.measureButton, ui.stlButton, ui.exportButton):
+            self.allow(button, (settings.segmentation, _("Fit a scan first.")))
         with self.quietly():
-            self.ui.mapComboBox.currentIndex = MAPS.index(recall(skull, "Map"))
-        self._showMeasurements(recall(segmentation, "Measurements", []))
-        self.showVerdict(skull)
+            self._map.show(skull.map)
+        self._showMeasurements(SegmentationState(settings.segmentation).measurements)
+        self.showVerdict(skull.node)
 
-    def _showMeasurements(self, measurements: list[dict[str, Any]]) -> None:
-        rows = []
-        if measurements:
-            from FaceReconstructionLib.segmentation.measurements import Measurement
-
+    def _showMeasurements(self, measurements: Sequence[fr.Measurement]) -> None:
+        rows = ["".join(f"<td>{escape(cell)}&nbsp;&nbsp;</td>" for cell in one.row()) for one in measurements]
+        if rows:
             headings = (_("Measure"), _("This head"), _("Published mean ± SD"))
-            rows = ["".join(f'<th align="left">{escape(text)}&nbsp;&nbsp;</th>' for text in headings)]
-            rows += [
-                "".join(f"<td>{escape(cell)}&nbsp;&nbsp;</td>" for cell in Measurement(**one).row())
-                for one in measurements
-            ]
+            rows.insert(0, "".join(f'<th align="left">{escape(text)}&nbsp;&nbsp;</th>' for text in headings))
         self.ui.measurementsLabel.text = "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
 
-    def _colour(self, index: int) -> None:
-        for node in (self.ui.skinSelector.currentNode(), self.ui.skullSelector.currentNode()):
-            if node is not None and not self.restoring:
-                self.logic.colourBy(node, MAPS[index])
+    def _colour(self) -> None:
+        if not self.restoring:
+            for node in filter(None, (self.settings.skin, self.settings.skull)):
+                self.logic.colourBy(node, self._map.read())
 
     def _place(self, name: str) -> None:
         """Start clicking. A new start or box replaces the old one; points are added to."""
-        volume = self.ui.volumeSelector.currentNode()
-        selector = self._corrections[name]
+        volume, node = self.settings.volume, getattr(self.settings, name)
         className = f"vtkMRMLMarkups{_CORRECTIONS[name]}Node"
-        node = selector.currentNode()
         if node is None or not node.IsA(className) or name == "mask":
             node = outputNode(
                 None, className, f"{volume.GetName()} {name.replace('Points', ' points')}", volume
@@ -175,7 +158,7 @@ class MRIFittingWidget(Panel):
             # A label would lie over the very edge that is being corrected.
             node.GetDisplayNode().SetPointLabelsVisibility(False)
             node.GetDisplayNode().SetPropertiesLabelVisibility(False)
-            selector.setCurrentNode(node)
+            self.choose(**{name: node})
         if name == "start":
             node.RemoveAllControlPoints()
             node.SetMaximumNumberOfControlPoints(3)
@@ -186,56 +169,56 @@ class MRIFittingWidget(Panel):
             self.parent, _("Export the skull"), "skull.stl", _("STL (*.stl)")
         )
         if path:
-            self.logic.exportStl(self.ui.segmentationSelector.currentNode(), path)
+            self.logic.exportStl(self.settings.segmentation, path)
 
     def _export(self) -> None:
         folder = qt.QFileDialog.getExistingDirectory(self.parent, _("Choose a folder for the report"))
         if folder:
-            self.logic.export(self.ui.segmentationSelector.currentNode(), folder)
+            self.logic.export(self.settings.segmentation, folder)
 
     def _fit(self, refit: bool) -> None:
-        volume, outputs = self.ui.volumeSelector.currentNode(), (s.currentNode() for s in self._selectors)
-        corrections = {name: selector.currentNode() for name, selector in self._corrections.items()}
-        if refit:
-            del corrections["start"]  # the earlier fit has already followed it
+        settings = self.settings
         slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
         with self.working() as progress:
             nodes = self.logic.fit(
-                volume,
-                *outputs,
-                **corrections,
+                settings.volume,
+                settings.skin,
+                settings.skull,
+                settings.segmentation,
+                settings.landmarks,
+                start=None if refit else settings.start,  # the earlier fit has already followed it
+                skinPoints=settings.skinPoints,
+                bonePoints=settings.bonePoints,
+                mask=settings.mask,
                 refit=refit,
-                model=headModelPath(self.ui.modelPathEdit),
+                model=settings.modelPath or None,
                 progress=progress,
             )
         self._show(nodes, centre=not refit)  # after a refit, the user is looking at what they corrected
 
     def _show(self, nodes: FitNodes, centre: bool) -> None:
-        volume = nodes.skull.GetNodeReference(SOURCE)
-        self.ui.volumeSelector.setCurrentNode(volume)
-        for selector, node in zip(self._selectors, nodes, strict=True):
-            selector.setCurrentNode(node)
+        volume = ResultState(nodes.skull).source
+        self.choose(volume=volume, **nodes._asdict())
         self._showSkinIn3D(True)
         if centre:
             slicer.util.setSliceViewerLayers(background=volume, fit=True)
             centreViews()
 
     def _batch(self) -> None:
-        ui = self.ui
+        settings = self.settings
         with self.working() as progress:
             self.logic.batch(
-                ui.casesEdit.currentPath.strip(),
-                ui.resultsEdit.currentPath.strip(),
-                task=("fit", "reconstruct")[ui.taskComboBox.currentIndex],
-                scheduler=ui.schedulerEdit.text.strip() or None,
-                model=headModelPath(ui.modelPathEdit),
+                settings.cases,
+                settings.results,
+                task=settings.task,
+                scheduler=settings.scheduler or None,
+                model=settings.modelPath or None,
                 progress=progress,
             )
         self._listCases()
 
     def _listCases(self) -> None:
-        self._listed = self.ui.resultsEdit.currentPath.strip()
-        self._cases = self.logic.casesIn(self._listed)
+        self._cases, self._listed = self.logic.casesIn(self.settings.results), self.settings.results
         with self.quietly():
             self.ui.caseList.clear()
             self.ui.caseList.addItems(
@@ -246,7 +229,7 @@ class MRIFittingWidget(Panel):
         if row >= 0 and not self.restoring:
             with self.explainingErrors():
                 nodes = self.logic.openCase(
-                    self._listed, self._cases[row].name, headModelPath(self.ui.modelPathEdit)
+                    self._listed, self._cases[row].name, self.settings.modelPath or None
                 )
                 if isinstance(nodes, FitNodes):
                     self._show(nodes, centre=True)
@@ -255,14 +238,12 @@ class MRIFittingWidget(Panel):
             self.refresh()
 
     def _send(self) -> None:
-        self.logic.sendToReconstruction(
-            self.ui.skullSelector.currentNode(), self.ui.segmentationSelector.currentNode()
-        )
+        self.logic.sendToReconstruction(self.settings.skull, self.settings.segmentation)
         self._showSkinIn3D(False)  # it would be mistaken for the predicted face
         slicer.util.selectModule("Reconstruction")
 
     def _showSkinIn3D(self, wanted: bool) -> None:
-        for node in (self.ui.skinSelector.currentNode(), self.ui.landmarksSelector.currentNode()):
+        for node in (self.settings.skin, self.settings.landmarks):
             if node is not None and node.GetDisplayNode():
                 node.GetDisplayNode().SetVisibility3D(wanted)
 

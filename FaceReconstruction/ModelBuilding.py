@@ -8,9 +8,10 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, showNotice
-from FaceReconstructionSlicer.inputs import Node, surfaceFromNode
+from FaceReconstructionSlicer.inputs import surfaceFromNode
 from FaceReconstructionSlicer.model_logic import ModelBuildingLogic
 from FaceReconstructionSlicer.panel import Panel, setUpModule
+from FaceReconstructionSlicer.state.fields import Node
 from FaceReconstructionSlicer.state.nodes import ResultState, ShapeState
 from FaceReconstructionSlicer.state.settings import ModelBuildingSettings
 from FaceReconstructionSlicer.study_controls import StudyControls
@@ -18,7 +19,6 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
 import FaceReconstructionLib as fr
-from FaceReconstructionLib.cli.lists import names_in, values_in
 
 _SLIDERS = 5
 _FEWEST_SUBJECTS = 3  # as the library's `build` asks
@@ -96,9 +96,7 @@ class ModelBuildingWidget(Panel):
 
     def changed(self, name: str) -> None:
         if name == "target":
-            self.forgetOutputsOfOtherInputs(
-                self.settings.target, self.ui.fittedSelector, self.ui.targetPointsSelector
-            )
+            self.forgetOutputsOfOtherInputs(self.settings.target, "fitted", "targetPoints")
 
     def refresh(self) -> None:
         ui, settings, shape = self.ui, self.settings, self.settings.shape
@@ -211,7 +209,7 @@ class ModelBuildingWidget(Panel):
         return {
             "attributes": settings.attributes or None,
             "groups": settings.groups or None,
-            "covariates": names_in(settings.covariates),
+            "covariates": settings.covariates,
             "person": settings.person or None,
             "modes": settings.modeCount or None,
             "remove_size": settings.removeSize,
@@ -285,7 +283,7 @@ class ModelBuildingWidget(Panel):
                 settings.fitted,
                 landmarks=settings.targetPoints,
                 complete=settings.complete,
-                covariates=values_in(settings.targetCovariates),
+                covariates=settings.targetCovariates,
                 progress=progress,
             )
         self.choose(fitted=fitted)
@@ -295,13 +293,12 @@ class ModelBuildingWidget(Panel):
 
 class ModelBuildingTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
-        from FaceReconstructionLib.geometry.closest import closest_points
 
         if not clearSceneForTest():
             return
         self.delayDisplay("Building a model of generated faces, and fitting it to one of them")
         logic, surfaces = ModelBuildingLogic(), samples.generateCohort(6)[0]
         fitted = logic.fitTo(logic.build(surfaces), surfaces[0])
-        distances = closest_points(surfaceFromNode(surfaces[0]), surfaceFromNode(fitted).vertices).distances
+        distances = surfaceFromNode(surfaces[0]).closest(surfaceFromNode(fitted).vertices).distances
         self.assertLess(distances.mean(), 0.6)
         self.delayDisplay("Test passed")

@@ -6,18 +6,21 @@ import numpy as np
 import qt
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest
-from FaceReconstructionSlicer.face_logic import GUIDES, MAPS, MEASURES, ReconstructionLogic
+from FaceReconstructionSlicer.bindings import ChoiceBinding
+from FaceReconstructionSlicer.face_logic import GUIDES, MEASURES, ReconstructionLogic
 from FaceReconstructionSlicer.inputs import surfaceFromNode
-from FaceReconstructionSlicer.outputs import outputNode, putSurface, recall, verdictOf
-from FaceReconstructionSlicer.panel import Panel, headModelPath, setUpModule
+from FaceReconstructionSlicer.marks import segmentsOf
+from FaceReconstructionSlicer.outputs import outputNode, putSurface
+from FaceReconstructionSlicer.panel import Panel, setUpModule
+from FaceReconstructionSlicer.state.nodes import FaceState, ResultState
+from FaceReconstructionSlicer.state.settings import ReconstructionSettings
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.cli.lists import METHOD_NAMES, values_in
-from FaceReconstructionLib.progress import Progress
+import FaceReconstructionLib as fr
 
-_SEXES = (None, "female", "male")
+# The settings that reshape the face as soon as they change.
+_LIVE = ("sex", "ageSpread", "method", "seed", *MEASURES, *(f"{measure}Stated" for measure in MEASURES))
 
 
 class Reconstruction(ScriptedLoadableModule):
@@ -36,172 +39,151 @@ class Reconstruction(ScriptedLoadableModule):
 
 class ReconstructionWidget(Panel):
     logicClass = ReconstructionLogic
-    _shownInputId = ""
-    _attributes = (
-        "sexComboBox",
-        "ageSpreadSpinBox",
-        *(measure + kind for measure in MEASURES for kind in ("CheckBox", "Slider")),
-    )
-    _shaping = (*_attributes, "methodComboBox", "seedSpinBox")
-    saved = (
-        "inputSelector",
-        "faceSelector",
-        "skullSelector",
-        "modelPathEdit",
-        "othersEdit",
-        "depthsEdit",
-        "scanSelector",
-        *GUIDES,
-        *_shaping,
-    )
+    settings: ReconstructionSettings
+
+    def choices(self) -> dict[str, dict[str | None, str]]:
+        return {
+            "sexComboBox": {None: _("Not stated"), "female": _("Female"), "male": _("Male")},
+            "methodComboBox": {
+                "blend": _("Blend"),
+                "paysan": _("Paysan"),
+                "joint": _("Joint model"),
+                "cca": _("Canonical correlation"),
+                "markers": _("Depths at markers"),
+                "dense-depths": _("Dense depths"),
+            },
+        }
 
     def connectWidgets(self) -> None:
-        ui, face = self.ui, self.ui.faceSelector.currentNode
+        ui = self.ui
+        maps = {
+            None: _("Nothing"),
+            "uncertainty": _("Uncertainty"),
+            "error": _("Error against the true face"),
+            "inferred": _("Bone that was inferred"),
+        }
+        self._map = ChoiceBinding(ui.mapComboBox, maps)
+        # Slicer's own segment selector jumps to the first segment whenever any is edited.
+        self._segment = ChoiceBinding(ui.segmentComboBox, {})
         self.onClick(ui.reconstructButton, self._reconstruct)
-        self.onClick(ui.othersButton, lambda: self.logic.reshape(face(), **self._shape()))
+        self.onClick(ui.othersButton, self._reshape)
         self.onClick(ui.pegsCheckBox, self._showPegs)
         self.onClick(ui.exportButton, self._export)
         self.onClick(ui.skullButton, self._skullFromFace)
         ui.mapComboBox.connect("currentIndexChanged(int)", self._colour)
         ui.opacitySlider.connect("valueChanged(double)", self._setOpacity)
-        ui.segmentSelector.connect("currentSegmentChanged(QString)", self._storeSegment)
+        ui.segmentComboBox.connect("currentIndexChanged(int)", self._storeSegment)
 
-    def useSample(self, progress: Progress) -> None:
-        self.ui.inputSelector.setCurrentNode(samples.generateSkull(progress=progress))
+    def useSample(self, progress: fr.Progress) -> None:
+        self.choose(input=samples.generateSkull(progress=progress))
 
     def changed(self, name: str) -> None:
-        ui, face = self.ui, self.ui.faceSelector.currentNode()
-        if name == "inputSelector":
-            # A selector repeats its signal when another node is renamed or removed.
-            if ui.inputSelector.currentNodeID != self._shownInputId:
-                self.parameters.UnsetParameter("segmentSelector")
-            self.forgetOutputsOfOtherInputs(ui.inputSelector.currentNode(), ui.faceSelector, ui.skullSelector)
-            if face is not None and ui.faceSelector.currentNode() is None:  # they were another person's
-                for guide in GUIDES:
-                    getattr(ui, guide).setCurrentNode(None)
-        elif name.endswith("Slider") and not getattr(ui, name.replace("Slider", "CheckBox")).checked:
-            getattr(ui, name.replace("Slider", "CheckBox")).checked = True  # stated now; it comes back here
-        elif name in self._shaping and self.logic.canReshape(face):
-            self.logic.reshape(face, **self._shape())
-        elif name == "trueFaceSelector" and self.logic.canReshape(face):
-            trueFace = ui.trueFaceSelector.currentNode()
-            self.logic.colourBy(face, trueFace and "error", trueFace)
+        settings, face = self.settings, self.settings.face
+        if name == "input":
+            settings.segment = ""
+            self.forgetOutputsOfOtherInputs(settings.input, "face", "completedSkull")
+            if face is not None and settings.face is None:  # they were another person's
+                self.choose(**dict.fromkeys(GUIDES))
+        elif name in MEASURES and not getattr(settings, f"{name}Stated"):
+            self.choose(**{f"{name}Stated": True})  # which comes back here
+        elif name in _LIVE and self.logic.canReshape(face):
+            self._reshape()
+        elif name == "trueFace" and self.logic.canReshape(face):
+            self.logic.colourBy(face, settings.trueFace and "error", settings.trueFace)
 
     def refresh(self) -> None:
-        ui, skull, face = self.ui, self.ui.inputSelector.currentNode(), self.ui.faceSelector.currentNode()
-        self._shownInputId = ui.inputSelector.currentNodeID
-        isSegmentation = skull is not None and bool(skull.IsA("vtkMRMLSegmentationNode"))
-        display = face.GetDisplayNode() if self.logic.canReshape(face) else None
-        ui.segmentSelector.visible = ui.segmentLabel.visible = isSegmentation
+        ui, settings, face = self.ui, self.settings, FaceState(self.settings.face)
+        display = face.node.GetDisplayNode() if self.logic.canReshape(face.node) else None
         with self.quietly():
-            ui.segmentSelector.setCurrentNode(skull if isSegmentation else None)
-            ui.segmentSelector.setCurrentSegmentID(self.parameters.GetParameter("segmentSelector"))
-            ui.mapComboBox.currentIndex = MAPS.index(recall(face, "Map"))
-            ui.pegsCheckBox.checked = self.logic.hasPegs(face)
+            self._listSegments()
+            self._map.show(face.map)
+            ui.pegsCheckBox.checked = face.pegs is not None
             if display is not None:
                 ui.opacitySlider.value = display.GetOpacity()
-        for name in ("inputSelector", *self._shaping):
-            self.allow(getattr(ui, name))
-        self.allow(ui.reconstructButton, (skull, _("Pick a skull first.")))
-        self.allow(ui.skullButton, (ui.scanSelector.currentNode(), _("Pick a face first.")))
+        for field in settings.fields():
+            if field.name in ("input", *_LIVE):
+                self.allow(getattr(ui, field.widget))
+        self.allow(ui.reconstructButton, (settings.input, _("Pick a skull first.")))
+        self.allow(ui.skullButton, (settings.scannedFace, _("Pick a face first.")))
         for widget in (ui.opacitySlider, ui.mapComboBox, ui.pegsCheckBox, ui.exportButton, ui.othersButton):
             self.allow(widget, (display, _("Reconstruct a face first.")))
         lead = [_("An approximation, and no evidence of identity.")] if display else []
-        if recall(face, "Assumed"):
+        if face.assumed:
             lead.append(
-                _("Assumed to be usual for such a skull: {names}.").format(
-                    names=", ".join(recall(face, "Assumed"))
-                )
+                _("Assumed to be usual for such a skull: {names}.").format(names=", ".join(face.assumed))
             )
-        if recall(face, "MeanError") is not None:
-            lead.append(
-                _("It lies {mm:.2f} mm from the true face on average.").format(mm=recall(face, "MeanError"))
-            )
-        self.showVerdict(face, " ".join(lead))
+        if face.meanError is not None:
+            lead.append(_("It lies {mm:.2f} mm from the true face on average.").format(mm=face.meanError))
+        self.showVerdict(face.node, " ".join(lead))
 
-    def _shape(self) -> dict[str, Any]:
-        ui, spread = self.ui, self.ui.ageSpreadSpinBox.value
-        stated = {
-            name: getattr(ui, f"{name}Slider").value
-            for name in MEASURES
-            if getattr(ui, f"{name}CheckBox").checked
-        }
-        if spread and "age" in stated:
-            stated["age"] = max(stated["age"] - spread, 0), stated["age"] + spread
-        return stated | {
-            "sex": _SEXES[ui.sexComboBox.currentIndex],
-            "attributes": values_in(ui.othersEdit.text),
-            "method": METHOD_NAMES[ui.methodComboBox.currentIndex],
-            "seed": ui.seedSpinBox.value or None,
-        }
+    def _listSegments(self) -> None:
+        skull, names = self.settings.input, {"": _("All that are bone")}
+        isSegmentation = skull is not None and bool(skull.IsA("vtkMRMLSegmentationNode"))
+        if isSegmentation:
+            names |= {segment.id: segment.name for segment in segmentsOf(skull)}
+        self.ui.segmentComboBox.visible = self.ui.segmentLabel.visible = isSegmentation
+        self._segment.offer(names)
+        self._segment.show(self.settings.segment)
+
+    def _storeSegment(self) -> None:
+        if self.settings.node is not None and not self.restoring:
+            self.settings.segment = self._segment.read()
+
+    def _reshape(self) -> None:
+        self.logic.reshape(self.settings.face, **self.settings.shaping())
 
     def _reconstruct(self) -> None:
-        ui, segment = self.ui, self.ui.segmentSelector.currentSegmentID()
-        skull = ui.inputSelector.currentNode()
+        settings, skull, segment = self.settings, self.settings.input, self._segment.read()
         with self.working() as progress:
             nodes = self.logic.reconstruct(
                 skull,
-                ui.faceSelector.currentNode(),
-                ui.skullSelector.currentNode(),
+                settings.face,
+                settings.completedSkull,
                 segmentIds=[segment] if segment else (),
-                mandible=ui.mandibleSelector.currentNode(),
-                exclude=ui.excludeSelector.currentNode(),
-                landmarks=ui.landmarksSelector.currentNode(),
-                model=headModelPath(ui.modelPathEdit),
+                mandible=settings.mandible,
+                exclude=settings.exclude,
+                landmarks=settings.landmarks,
+                model=settings.modelPath or None,
                 progress=progress,
-                **self._shape(),
+                **settings.shaping(),
             )
-        ui.faceSelector.setCurrentNode(nodes.face)
-        ui.skullSelector.setCurrentNode(nodes.skull)
+        self.choose(face=nodes.face, completedSkull=nodes.skull)
         if skull.IsA("vtkMRMLModelNode"):  # two skulls in one place would flicker through each other
             nodes.skull.GetDisplayNode().SetVisibility3D(not skull.GetDisplayVisibility())
         centreViews()
-        self.logic.useDepths(nodes.face, ui.depthsEdit.currentPath.strip())
-        if ui.trueFaceSelector.currentNode() is not None:
-            self.logic.colourBy(nodes.face, "error", ui.trueFaceSelector.currentNode())
+        self.logic.useDepths(nodes.face, settings.depths)
+        if settings.trueFace is not None:
+            self.logic.colourBy(nodes.face, "error", settings.trueFace)
 
-    def _colour(self, index: int) -> None:
+    def _colour(self) -> None:
         if not self.restoring:
             with self.explainingErrors():
-                self.logic.colourBy(
-                    self.ui.faceSelector.currentNode(), MAPS[index], self.ui.trueFaceSelector.currentNode()
-                )
+                self.logic.colourBy(self.settings.face, self._map.read(), self.settings.trueFace)
             self.refresh()
 
     def _showPegs(self) -> None:
-        face = self.logic.useDepths(
-            self.ui.faceSelector.currentNode(), self.ui.depthsEdit.currentPath.strip()
-        )
+        face = self.logic.useDepths(self.settings.face, self.settings.depths)
         self.logic.showPegs(face, self.ui.pegsCheckBox.checked)
 
     def _export(self) -> None:
         folder = qt.QFileDialog.getExistingDirectory(self.parent, _("Choose a folder for the report"))
         if folder:
-            self.logic.export(self.ui.faceSelector.currentNode(), folder)
+            self.logic.export(self.settings.face, folder)
 
     def _skullFromFace(self) -> None:
-        scan = self.ui.scanSelector.currentNode()
+        scan = self.settings.scannedFace
         with self.working() as progress:
-            skull = self.logic.skullFromFace(
-                scan, model=headModelPath(self.ui.modelPathEdit), progress=progress
-            )
+            skull = self.logic.skullFromFace(scan, model=self.settings.modelPath or None, progress=progress)
         scan.CreateDefaultDisplayNodes()
         scan.GetDisplayNode().SetOpacity(0.4)
-        notes = [
-            _("All of this skull is inferred from the face."),
-            *(verdictOf(skull) or lib.Verdict()).warnings,
-        ]
+        notes = [_("All of this skull is inferred from the face."), *ResultState(skull).warnings]
         self.ui.skullLabel.text = " ".join(notes)
         centreViews()
 
     def _setOpacity(self, opacity: float) -> None:
-        face = self.ui.faceSelector.currentNode()
+        face = self.settings.face
         if face is not None and face.GetDisplayNode() and not self.restoring:
             face.GetDisplayNode().SetOpacity(opacity)
-
-    def _storeSegment(self, segmentId: str) -> None:
-        if self.parameters is not None and not self.restoring:
-            self.parameters.SetParameter("segmentSelector", segmentId)
 
 
 class ReconstructionTest(ScriptedLoadableModuleTest):
@@ -209,7 +191,7 @@ class ReconstructionTest(ScriptedLoadableModuleTest):
         if not clearSceneForTest():
             return
         self.delayDisplay("Predicting a face for the mean skull")
-        prior, logic = lib.load_model().prior, ReconstructionLogic()
+        prior, logic = fr.load_model().prior, ReconstructionLogic()
         skull = putSurface(
             outputNode(None, "vtkMRMLModelNode", "Mean skull"), prior.anatomy.skull_surface(prior.shape.mean)
         )

@@ -5,15 +5,32 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import Cancelled, FaceReconstructionError, InputError, PackageError
-    from .geometry.landmarks import Landmarks
+    from .geometry.landmarks import Landmarks, Origin
+    from .geometry.record import Record
+    from .geometry.specimen import Specimen
     from .geometry.surface import Surface
     from .geometry.volume import Volume
     from .io.mesh_folder import MeshFolder
+    from .io.meshes.marks import has_marks
+    from .io.meshes.reading import read_surface, read_texture
+    from .io.meshes.writing import write_surface
+    from .io.tables.depths import read_depths
+    from .io.volumes.files import read_volume
+    from .io.volumes.segmentations import Segment
+    from .models.head.attributes import Attributes
     from .models.surface_model import SurfaceModel
     from .morphometrics.study import Study
     from .progress import Progress
     from .reports.pictures.landmark_guide import LandmarkGuide
+    from .segmentation.labels import printable_bone
+    from .segmentation.measurements import Measurement
+    from .segmentation.segments import Segments
     from .verdict import Verdict
+    from .workflows.measure import measure_labels
+    from .workflows.reconstruct import Reconstruction
+    from .workflows.results.batch import CaseResult, read_cases
+    from .workflows.results.fit_outputs import FitOutputs
+    from .workflows.results.summary import model_file
 
 __version__ = "0.1.0"
 
@@ -60,6 +77,24 @@ _HOMES = {
     "check_landmarks": "landmarking.checks",
     "LandmarkGuide": "reports.pictures.landmark_guide",
     "MeshFolder": "io.mesh_folder",
+    "Origin": "geometry.landmarks",
+    "Record": "geometry.record",
+    "Segment": "io.volumes.segmentations",
+    "Segments": "segmentation.segments",
+    "FitOutputs": "workflows.results.fit_outputs",
+    "Measurement": "segmentation.measurements",
+    "CaseResult": "workflows.results.batch",
+    "Reconstruction": "workflows.reconstruct",
+    "read_cases": "workflows.results.batch",
+    "measure_labels": "workflows.measure",
+    "printable_bone": "segmentation.labels",
+    "model_file": "workflows.results.summary",
+    "has_marks": "io.meshes.marks",
+    "read_depths": "io.tables.depths",
+    "read_texture": "io.meshes.reading",
+    "read_surface": "io.meshes.reading",
+    "write_surface": "io.meshes.writing",
+    "read_volume": "io.volumes.files",
 }
 __all__ = list(_HOMES)
 

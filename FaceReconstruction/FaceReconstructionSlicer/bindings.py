@@ -37,14 +37,21 @@ class ChoiceBinding:
     signals = ("currentIndexChanged(int)",)
 
     def __init__(self, widget: Any, captions: Mapping[Any, str]) -> None:
-        self.widget, self._values = widget, list(captions)
-        widget.addItems(list(captions.values()))
+        self.widget = widget
+        self._captions: dict[Any, str] = {}
+        self.offer(captions)
+
+    def offer(self, captions: Mapping[Any, str]) -> None:
+        if list(captions.items()) != list(self._captions.items()):
+            self._captions, self._values = dict(captions), list(captions)
+            self.widget.clear()
+            self.widget.addItems(list(captions.values()))
 
     def read(self) -> Any:
         return self._values[self.widget.currentIndex]
 
     def show(self, value: Any) -> None:
-        """A choice that only a later release knows becomes the first."""
+        """A value that is not on offer becomes the first."""
         self.widget.currentIndex = self._values.index(value) if value in self._values else 0
 
 

@@ -1,37 +1,44 @@
 """What Reconstruction does, without its panel."""
 
-import json
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-import FaceReconstructionLib as lib
-from FaceReconstructionLib.cli.lists import METHOD_NAMES
-from FaceReconstructionLib.progress import Progress, silent
+import FaceReconstructionLib as fr
+from FaceReconstructionLib import background as jobs
 
 from .background import resolved, runInBackground
 from .heat_maps import putHeatMap
-from .inputs import Node, landmarksFromNode, maskFromNode, segmentsOf, surfaceFromNode, volumeFromNode
-from .marks import isDefaced, markModel
-from .outputs import checkOutputs, outputNode, putSurface, recall, remember, removeNode, verdictOf
-from .segmentations import SKULL, boneFromSegments
-from .stored_models import MODEL, storedModel, storeModel
+from .inputs import landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
+from .marks import isDefaced, markModel, segmentsOf
+from .outputs import checkOutputs, outputNode, putSurface, removeNode
+from .segmentations import boneFromSegments
+from .state.fields import Node
+from .state.nodes import (
+    CompletedSkullState,
+    FaceMap,
+    FaceState,
+    FittedState,
+    GivenBoneState,
+    ResultState,
+    SegmentationState,
+)
+from .state.settings import ReconstructionSettings
+from .stored_models import removeUnusedHelpers, storedModel, storeModel
 
-_SKULL, _BONE = "FaceReconstruction.Skull", "FaceReconstruction.Bone"
-_TRUE_FACE, _PEGS = "FaceReconstruction.TrueFace", "FaceReconstruction.Pegs"
-_ANCHORS = slice(
-    None, None, 1000
-)  # of the completed skull's vertices: enough to tell where it has been moved
+_ANCHORS = slice(None, None, 1000)  # enough of a skull's vertices to tell where it has been moved
 _CLAY, _PEG_COLOUR = (0.82, 0.78, 0.75), (0.9, 0.2, 0.15)  # a skull says nothing of complexion
 MEASURES = ("age", "weight", "height")
-GUIDES = ("mandibleSelector", "excludeSelector", "landmarksSelector", "trueFaceSelector")  # of one skull
-MAPS = (None, "uncertainty", "error", "inferred")
+GUIDES = ("mandible", "exclude", "landmarks", "trueFace")  # the settings that belong to one skull
 
 
 class FaceNodes(NamedTuple):
@@ -39,14 +46,14 @@ class FaceNodes(NamedTuple):
     skull: Node
 
     @property
-    def verdict(self) -> Any:
-        return verdictOf(self.face)
+    def verdict(self) -> fr.Verdict:
+        return FaceState(self.face).verdict or fr.Verdict()
 
 
 class ReconstructionLogic(ScriptedLoadableModuleLogic):
     def __init__(self) -> None:
         ScriptedLoadableModuleLogic.__init__(self)
-        self._prepared: tuple[Any, Any] = (None, None)  # the last skull's key, and its predictor
+        self._prepared: tuple[tuple, fr.Reconstruction] | None = None  # for the last skull, with its key
         self._pegged: Any = None  # the predictor whose pegs were last drawn
 
     def reconstruct(
@@ -60,7 +67,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         exclude: Node | None = None,
         landmarks: Node | None = None,
         model: str | Path | None = None,
-        progress: Progress = silent,
+        progress: fr.Progress | None = None,
         **shaping: Any,
     ) -> FaceNodes:
         """Predict a face from a model, segmentation, label map or CT node. Missing outputs are made.
@@ -68,20 +75,19 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         `shaping` is as for `reshape`. Without `segmentIds`, a segmentation's bone is found by the names of
         its segments.
         """
-        from FaceReconstructionLib.background.jobs import SkullJob
-        from FaceReconstructionLib.io.models.files import STARTER_MODEL
 
-        lib.Attributes(**{name: shaping.get(name) for name in ("sex", *MEASURES)})  # before the long work
+        usual: dict[str, Any] = {name: shaping.get(name) for name in ("sex", *MEASURES)}
+        fr.Attributes(**usual).with_others(shaping.get("attributes") or {})  # refused before the long work
         _refuseDefaced(skull, mandible)
         checkOutputs([skull, mandible], face, fittedSkull)
-        path, mesh, volume = Path(model or STARTER_MODEL).resolve(), None, None
+        path, mesh, volume = fr.model_file(model).resolve(), None, None
         if skull.IsA("vtkMRMLModelNode"):
             mesh = surfaceFromNode(skull)
         elif skull.IsA("vtkMRMLSegmentationNode"):
             volume = boneFromSegments(skull, segmentIds or self.boneSegments(skull))
         else:
             volume = volumeFromNode(skull)
-        job = SkullJob(
+        job = jobs.SkullJob(
             mesh,
             volume,
             str(path),
@@ -95,22 +101,23 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         fittedSkull = putSurface(
             outputNode(fittedSkull, "vtkMRMLModelNode", f"{name} completed skull", skull), answer.skull
         )
-        remember(fittedSkull, "Evidence", answer.evidence)
+        completed = CompletedSkullState(fittedSkull)
+        completed.verdict, completed.evidence = answer.verdict, answer.evidence
         _keepBone(fittedSkull, answer.bone, answer.skull)
-        remember(fittedSkull, "Verdict", answer.verdict)
-        face = outputNode(face, "vtkMRMLModelNode", f"{name} predicted face", skull)
-        face.SetNodeReferenceID(_SKULL, fittedSkull.GetID())
-        face.SetNodeReferenceID(
-            MODEL, storeModel(path.read_bytes(), "HeadModel", f"Head model ({path.stem})").GetID()
+        state = FaceState(outputNode(face, "vtkMRMLModelNode", f"{name} predicted face", skull))
+        state.skull, state.model = (
+            fittedSkull,
+            storeModel(path.read_bytes(), "HeadModel", f"Head model ({path.stem})"),
         )
-        return FaceNodes(self.reshape(face, **shaping), fittedSkull)
+        removeUnusedHelpers()
+        return FaceNodes(self.reshape(state.node, **shaping), fittedSkull)
 
     def reshape(
         self,
         face: Node,
         *,
-        attributes: Mapping[str, float | str] | None = None,
-        method: str = METHOD_NAMES[0],
+        attributes: Mapping[str, float | str] | str | None = None,
+        method: str = "blend",
         seed: int | None = None,
         **usual: Any,
     ) -> Node:
@@ -118,49 +125,49 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
 
         `usual` are any of sex, age, weight and height, and `attributes` any others that the model knows.
         """
-        return self._redraw(
-            face,
-            Stated=lib.Attributes(**usual, others=dict(attributes or {})).stated(),
-            Method=method,
-            Seed=seed,
-        )
+        with self._redrawing(face) as state:
+            state.stated = fr.Attributes(**usual).with_others(attributes or {}).stated()
+            state.method, state.seed = method, seed
+        return face
 
-    def colourBy(self, face: Node, name: str | None, trueFace: Node | None = None) -> Node:
-        """One of `MAPS`. The error needs the true face, and what is inferred is shown on the skull."""
-        if name not in MAPS or (name == "error" and trueFace is None):
-            raise lib.InputError(
+    def colourBy(self, face: Node, name: FaceMap | None, trueFace: Node | None = None) -> Node:
+        """The error needs the true face, and what is inferred is shown on the skull."""
+        if name not in (None, *get_args(FaceMap)) or (name == "error" and trueFace is None):
+            raise fr.InputError(
                 _("The map must be None, uncertainty, inferred or, given a true face, error.")
             )
-        face.SetNodeReferenceID(_TRUE_FACE, trueFace and trueFace.GetID())
-        if name == "inferred" and self.canReshape(face):
-            face.GetNodeReference(_SKULL).GetDisplayNode().SetVisibility3D(True)
-        return self._redraw(face, Map=name)
+        with self._redrawing(face) as state:
+            state.map, state.trueFace = name, trueFace
+        if name == "inferred":
+            state.skull.GetDisplayNode().SetVisibility3D(True)
+        else:
+            putHeatMap(state.skull, "", None)
+        return face
 
     def useDepths(self, face: Node, table: str | Path | None) -> Node:
         """Tissue depths for the pegs and the markers method; None for the published ones."""
-        from FaceReconstructionLib.io.tables.depths import read_depths
-
-        self._redraw(face, Depths=read_depths(Path(table)) if table else None)
+        with self._redrawing(face) as state:
+            state.depths = fr.read_depths(table) if table else None
         return face
 
     def showPegs(self, face: Node, wanted: bool = True) -> Node | None:
         """The model node of the depth pegs, which is made or removed."""
-        pegs = face.GetNodeReference(_PEGS)
+        state = FaceState(face)
         if not wanted:
-            if pegs is not None:
-                removeNode(pegs)
+            if state.pegs is not None:
+                removeNode(state.pegs)
             return None
-        pegs = outputNode(pegs, "vtkMRMLModelNode", f"{face.GetName()} pegs", face)
-        face.SetNodeReferenceID(_PEGS, pegs.GetID())
-        return putSurface(pegs, self.resultOf(face).pegs, _PEG_COLOUR)
+        rods = self.resultOf(face).pegs
+        state.pegs = outputNode(state.pegs, "vtkMRMLModelNode", f"{face.GetName()} pegs", face)
+        return putSurface(state.pegs, rods, _PEG_COLOUR)
 
     def hasPegs(self, face: Node | None) -> bool:
-        return face is not None and face.GetNodeReference(_PEGS) is not None
+        return FaceState(face).pegs is not None
 
     def export(self, face: Node, folder: str | Path, samples: int = 0) -> None:
         """All that `facerecon reconstruct` writes: the report with its gallery and cuts, and the meshes."""
         result = self.resultOf(face)
-        replace(result, bone=_givenBone(face.GetNodeReference(_SKULL), result.skull)).save(folder, samples)
+        replace(result, bone=_givenBone(FaceState(face).skull, result.skull)).save(folder, samples)
 
     def skullFromFace(
         self,
@@ -168,149 +175,112 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         skull: Node | None = None,
         *,
         model: str | Path | None = None,
-        progress: Progress = silent,
+        progress: fr.Progress | None = None,
     ) -> Node:
-        from FaceReconstructionLib.background.jobs import SkullFromFaceJob
 
         _refuseDefaced(face)
         checkOutputs([face], skull)
-        answer = runInBackground(SkullFromFaceJob(surfaceFromNode(face), resolved(model)), progress)
+        answer = runInBackground(jobs.SkullFromFaceJob(surfaceFromNode(face), resolved(model)), progress)
         skull = putSurface(
             outputNode(skull, "vtkMRMLModelNode", f"{face.GetName()} predicted skull", face), answer.skull
         )
-        remember(skull, "Verdict", answer.verdict)
+        ResultState(skull).verdict = answer.verdict
         return skull
 
-    def resultOf(self, face: Node, **changes: Any) -> Any:
+    def resultOf(self, face: Node) -> fr.Reconstruction:
         """The library's `Reconstruction` behind a predicted face."""
-        from FaceReconstructionLib.io.models.files import read_model
-        from FaceReconstructionLib.models.head.tissue_depths import PUBLISHED_DEPTHS
-        from FaceReconstructionLib.reconstruction.predictor import FacePredictor
-        from FaceReconstructionLib.workflows.reconstruct import Reconstruction
-        from FaceReconstructionLib.workflows.results.summary import Provenance
-
         if not self.canReshape(face):
-            raise lib.InputError(
+            raise fr.InputError(
                 _("The completed skull or the model behind this face is gone. Reconstruct again.")
             )
-        stated, method, depths, seed = (
-            changes.get(key, recall(face, key)) for key in ("Stated", "Method", "Depths", "Seed")
-        )
-        skull, model = face.GetNodeReference(_SKULL), storedModel(face.GetNodeReference(MODEL), read_model)
-        completed = surfaceFromNode(skull)
-        bone, inferred = completed.vertices, ~completed.seen
-        if len(bone) != model.prior.on_skull.sum():
-            raise lib.InputError(
-                _("{name} has been remeshed. Reconstruct again.").format(name=skull.GetName())
-            )
-        key = model.digest, method, depths, inferred.tobytes(), bone.tobytes()
-        if self._prepared[0] != key:
-            self._prepared = key, FacePredictor(model, bone, method, inferred, depths or PUBLISHED_DEPTHS)
-        trueFace = face.GetNodeReference(_TRUE_FACE)
-        return Reconstruction(
+        state = FaceState(face)
+        skull, model = surfaceFromNode(state.skull), storedModel(state.model, fr.load_model)
+        key = model.digest, state.method, state.depths, skull.seen.tobytes(), skull.vertices.tobytes()
+        if self._prepared is None or self._prepared[0] != key:
+            self._prepared = key, fr.Reconstruction.on_skull(skull, model, state.method, state.depths)
+        completed = CompletedSkullState(state.skull)
+        return replace(
             self._prepared[1],
-            lib.Attributes.of(stated),
-            trueFace and surfaceFromNode(trueFace),
-            verdictOf(skull) or lib.Verdict(),
-            evidence=recall(skull, "Evidence"),
-            provenance=Provenance({"model": model, "fitted_skull": bone}),
-            seed=seed,
+            attributes=fr.Attributes.of(state.stated),
+            true_face=state.trueFace and surfaceFromNode(state.trueFace),
+            skull_verdict=completed.verdict or fr.Verdict(),
+            evidence=completed.evidence,
+            seed=state.seed,
         )
 
-    def _redraw(self, face: Node, **changes: Any) -> Node:
-        from FaceReconstructionLib.reconstruction.stated import assumed
-        from FaceReconstructionLib.reports.reconstruction_page import FACE_MAP_LIMITS
-
-        result = self.resultOf(face, **changes)
-        name = changes.get("Map", recall(face, "Map"))
-        values = None
-        if name == "uncertainty":
-            values = result.uncertainty
-        elif name == "error":
-            values = result.errors
-        surface, verdict = result.face, result.verdict
+    @contextmanager
+    def _redrawing(self, face: Node) -> Iterator[FaceState]:
+        state = FaceState(face)
+        with state.undoneOnError():
+            yield state
+            result = self.resultOf(face)
+            surface, state.verdict, state.assumed = result.face, result.verdict, result.assumed
+            state.meanError = result.mean_error if state.map == "error" else None
         face.SetAndObserveTransformNodeID(None)  # the face follows its skull, wherever that has been moved
         display = putSurface(face, surface, _CLAY, 0.8).GetDisplayNode()
         display.SetBackfaceCulling(True)  # or its far side shows
-        putHeatMap(
-            face,
-            f"{str(name).capitalize()} (mm)",
-            None if values is None else np.nan_to_num(values),
-            FACE_MAP_LIMITS.get(name),
-        )
-        if changes.keys() - {"Stated", "Seed", "Method"} or name == "inferred":
-            putHeatMap(
-                face.GetNodeReference(_SKULL),
-                _("Inferred"),
-                result.inferred * 1.0 if name == "inferred" else None,
-                1,
-            )
-        for key, value in changes.items():
-            remember(face, key, value)
-        remember(face, "Verdict", verdict)
-        remember(face, "Assumed", assumed(result.predictor.model, result.attributes))
-        remember(face, "MeanError", result.mean_error if name == "error" else None)
-        if self.hasPegs(face) and (self._pegged is not result.predictor):
+        if state.map == "uncertainty":
+            putHeatMap(face, _("Uncertainty (mm)"), result.uncertainty, result.MAP_LIMITS["uncertainty"])
+        elif state.map == "error" and result.errors is not None:
+            putHeatMap(face, _("Error (mm)"), np.nan_to_num(result.errors), result.MAP_LIMITS["error"])
+        else:
+            putHeatMap(face, "", None)
+        if state.map == "inferred":
+            putHeatMap(state.skull, _("Inferred"), result.inferred * 1.0, 1)
+        if state.pegs is not None and self._pegged is not result.predictor:
             self._pegged = result.predictor
             self.showPegs(face)
-        return face
 
     def canReshape(self, face: Node | None) -> bool:
-        return face is not None and all(face.GetNodeReference(role) for role in (_SKULL, MODEL))
+        return FaceState(face).skull is not None and FaceState(face).model is not None
 
     def boneSegments(self, segmentation: Node) -> list[str]:
         """The ids of a fit's cranium and mandible and of the segments named as bone, or of the only one."""
-        from FaceReconstructionLib.segmentation.segments import bone_segments
 
-        bone = [segment.id for segment in bone_segments(segmentsOf(segmentation))]
+        bone = [segment.id for segment in segmentsOf(segmentation).bone]
         if not bone:
-            raise lib.InputError(
+            raise fr.InputError(
                 _("No segment of {name} is named as bone. Choose one.").format(name=segmentation.GetName())
             )
         return bone
 
     def useSkull(self, skull: Node) -> None:
         """Make a skull the panel's input. A fit's estimates start the sliders, but are not stated."""
-        fitted = skull.GetNodeReference(SKULL) if skull.IsA("vtkMRMLSegmentationNode") else skull
-        parameters, estimated = self.getParameterNode(), recall(fitted, "Estimated", {})
-        if parameters.GetNodeReference("inputSelector") is not skull:
-            for name in ("faceSelector", "skullSelector", *GUIDES):
-                parameters.SetNodeReferenceID(name, None)
-            for name in ("segmentSelector", "sexComboBox", *(f"{measure}CheckBox" for measure in MEASURES)):
-                parameters.UnsetParameter(name)
+        fitted = FittedState(
+            SegmentationState(skull).skull if skull.IsA("vtkMRMLSegmentationNode") else skull
+        )
+        settings = ReconstructionSettings(self.getParameterNode())
+        if settings.input is not skull:
+            for name in ("face", "completedSkull", *GUIDES):
+                setattr(settings, name, None)
+            settings.segment, settings.sex, settings.others = "", None, ""
+            settings.ageStated = settings.weightStated = settings.heightStated = False
             for measure in MEASURES:
-                if estimated.get(measure) is not None:
-                    parameters.SetParameter(f"{measure}Slider", str(round(estimated[measure])))
-        parameters.SetNodeReferenceID("inputSelector", skull.GetID())
-        parameters.SetParameter("modelPathEdit", json.dumps(recall(fitted, "ModelPath", "")))
+                if (estimate := getattr(fitted.estimated, measure, None)) is not None:
+                    setattr(settings, measure, round(estimate))
+        settings.input, settings.modelPath = skull, fitted.modelPath
 
 
-def _keepBone(skull: Node, bone: lib.Surface, completed: lib.Surface) -> None:
+def _keepBone(skull: Node, bone: fr.Surface, completed: fr.Surface) -> None:
     """The given bone, out of sight, for the report's cuts: the input may be edited or deleted before then."""
-    from FaceReconstructionLib.geometry.meshing.polydata import polydata_from_surface
-
-    node = skull.GetNodeReference(_BONE)
-    if node is None:
+    state = CompletedSkullState(skull)
+    if state.bone is None:
         node = slicer.vtkMRMLModelNode()
         node.SetName(slicer.mrmlScene.GenerateUniqueName(f"{skull.GetName()} given bone"))
         node.SetHideFromEditors(True)
-        skull.SetNodeReferenceID(_BONE, slicer.mrmlScene.AddNode(node).GetID())
-    node.SetAndObservePolyData(polydata_from_surface(bone))
-    markModel(node, bone)
-    remember(node, "Anchors", completed.vertices[_ANCHORS].tolist())
+        state.bone = slicer.mrmlScene.AddNode(node)
+    state.bone.SetAndObservePolyData(bone.to_polydata())
+    markModel(state.bone, bone)
+    GivenBoneState(state.bone).anchors = completed.vertices[_ANCHORS].tolist()
 
 
-def _givenBone(skull: Node, completed: lib.Surface) -> lib.Surface | None:
-    from FaceReconstructionLib.geometry.procrustes import procrustes
-
-    node = skull.GetNodeReference(_BONE)
+def _givenBone(skull: Node, completed: fr.Surface) -> fr.Surface | None:
+    node = CompletedSkullState(skull).bone
     if node is None or node.GetPolyData() is None or not node.GetPolyData().GetNumberOfPolys():
         return None
-    bone, motion = (
-        surfaceFromNode(node),
-        procrustes(np.array(recall(node, "Anchors")), completed.vertices[_ANCHORS]),
+    return surfaceFromNode(node).moved_as(
+        np.array(GivenBoneState(node).anchors), completed.vertices[_ANCHORS]
     )
-    return bone.moved_to(motion(bone.vertices))
 
 
 def _refuseDefaced(*nodes: Node | None) -> None:
@@ -319,4 +289,4 @@ def _refuseDefaced(*nodes: Node | None) -> None:
             message = _(
                 "{name} is from a scan whose face was removed to protect the person, so nothing is predicted."
             )
-            raise lib.InputError(message.format(name=node.GetName()))
+            raise fr.InputError(message.format(name=node.GetName()))

@@ -6,7 +6,7 @@ from vtk.util.numpy_support import numpy_to_vtk
 
 import FaceReconstructionLib as fr
 
-from .inputs import Node
+from .state.fields import Node
 from .state.nodes import PaletteState
 
 

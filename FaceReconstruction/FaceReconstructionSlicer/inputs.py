@@ -11,15 +11,13 @@ import vtk
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import vtk_to_numpy
 
-import FaceReconstructionLib as lib
+import FaceReconstructionLib as fr
 
-from .marks import withModelMarks, withVolumeMarks
+from .marks import segmentsOf, withModelMarks, withVolumeMarks
+from .state.fields import Node
 
-Node = Any
 
-
-def surfaceFromNode(node: Node) -> lib.Surface:
-    from FaceReconstructionLib.geometry.meshing.polydata import surface_from_polydata
+def surfaceFromNode(node: Node) -> fr.Surface:
 
     mesh = node.GetPolyData()
     if mesh is not None and node.GetParentTransformNode():
@@ -28,15 +26,14 @@ def surfaceFromNode(node: Node) -> lib.Surface:
         mover.SetInputData(mesh)
         mover.Update()
         mesh = mover.GetOutput()
-    surface = None if mesh is None else surface_from_polydata(mesh)
+    surface = None if mesh is None else fr.Surface.from_polydata(mesh)
     if surface is None or not len(surface.triangles):
-        raise lib.InputError(_("{name} is an empty model: it has no triangles.").format(name=node.GetName()))
+        raise fr.InputError(_("{name} is an empty model: it has no triangles.").format(name=node.GetName()))
     return withModelMarks(node, surface)
 
 
-def landmarksFromNode(node: Node) -> lib.Landmarks:
+def landmarksFromNode(node: Node) -> fr.Landmarks:
     """Points that are unplaced, skipped or only previewed keep stale coordinates, and become missing."""
-    from FaceReconstructionLib.io.landmarks.point_marks import origin_of
 
     count = node.GetNumberOfControlPoints()
     points = np.full((count, 3), np.nan)
@@ -44,16 +41,18 @@ def landmarksFromNode(node: Node) -> lib.Landmarks:
         if node.GetNthControlPointPositionStatus(index) == node.PositionDefined:
             points[index] = node.GetNthControlPointPositionWorld(index)
     origins = (
-        origin_of(node.GetNthControlPointDescription(index), np.array(node.GetNthControlPointPosition(index)))
+        fr.Origin.of(
+            node.GetNthControlPointDescription(index), np.array(node.GetNthControlPointPosition(index))
+        )
         for index in range(count)
     )
-    return lib.Landmarks(tuple(map(node.GetNthControlPointLabel, range(count))), points, tuple(origins))
+    return fr.Landmarks(tuple(map(node.GetNthControlPointLabel, range(count))), points, tuple(origins))
 
 
-def volumeFromNode(node: Node) -> lib.Volume:
+def volumeFromNode(node: Node) -> fr.Volume:
     voxels = node.GetImageData()
     if voxels is None or min(voxels.GetDimensions()) < 2 or voxels.GetNumberOfScalarComponents() != 1:
-        raise lib.InputError(
+        raise fr.InputError(
             _("{name} is not a 3D scan with one value per voxel.").format(name=node.GetName())
         )
     image, toRas = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
@@ -64,12 +63,12 @@ def volumeFromNode(node: Node) -> lib.Volume:
     return _inWorld(volume, image, node, smooth=not node.IsA("vtkMRMLLabelMapVolumeNode"))
 
 
-def maskFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
+def maskFromSegments(node: Node, segmentIds: Sequence[str]) -> fr.Volume:
     volume = labelsFromSegments(node, segmentIds)
     return volume.holding((volume.voxels > 0).astype(np.uint8))
 
 
-def maskFromNode(node: Node) -> lib.Volume:
+def maskFromNode(node: Node) -> fr.Volume:
     """What is inside a box, in any segment, or not zero in a label map."""
     if node.IsA("vtkMRMLSegmentationNode"):
         return maskFromSegments(node, node.GetSegmentation().GetSegmentIDs())
@@ -78,17 +77,16 @@ def maskFromNode(node: Node) -> lib.Volume:
     size = np.zeros(3)
     node.GetSizeWorld(size)
     if size.min() <= 0:
-        raise lib.InputError(_("The box {name} has not been drawn.").format(name=node.GetName()))
+        raise fr.InputError(_("The box {name} has not been drawn.").format(name=node.GetName()))
     toBox = np.diag([*size, 1])  # two voxels each way, at its corners
     toBox[:3, 3] = -size / 2
     axes = slicer.util.arrayFromVTKMatrix(node.GetObjectToWorldMatrix())
     axes[:3, :3] /= np.linalg.norm(axes[:3, :3], axis=0)
-    return lib.Volume(np.ones((2, 2, 2), np.uint8), axes @ toBox)
+    return fr.Volume(np.ones((2, 2, 2), np.uint8), axes @ toBox)
 
 
-def labelsFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
+def labelsFromSegments(node: Node, segmentIds: Sequence[str]) -> fr.Volume:
     """Numbered from 1 in that order. The node is copied, since making its labelmap would change it."""
-    from FaceReconstructionLib.io.marks import with_marks
 
     copy = slicer.vtkMRMLSegmentationNode()
     merged, source = copy.GetSegmentation(), node.GetSegmentation()
@@ -96,30 +94,14 @@ def labelsFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
     merged.CopyConversionParameters(source)
     for segmentId in segmentIds:
         if source.GetSegment(segmentId) is None:
-            raise lib.InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=segmentId))
+            raise fr.InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=segmentId))
         merged.CopySegmentFromSegmentation(source, segmentId)
     image = slicer.vtkOrientedImageData()
     if merged.CreateRepresentation("Binary labelmap"):
         copy.GenerateMergedLabelmapForAllSegments(image, merged.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED)
     if image.IsEmpty():
-        raise lib.InputError(_("The chosen segments of {name} are empty.").format(name=node.GetName()))
-    tags = [segment.tags for segment in segmentsOf(node)]
-    return _inWorld(with_marks(volumeFromImage(image), tags, gridOf(node)), image, node, smooth=False)
-
-
-def segmentsOf(node: Node) -> list[Any]:
-    """As the library's `Segment`s, by which it tells what each one is."""
-    from FaceReconstructionLib.io.marks import COVERAGE, DEFACED
-    from FaceReconstructionLib.io.volumes.segmentations import Segment
-    from FaceReconstructionLib.segmentation.segments import LABEL_TAG
-
-    segments = []
-    for segmentId in node.GetSegmentation().GetSegmentIDs():
-        segment, text = node.GetSegmentation().GetSegment(segmentId), vtk.reference("")
-        tags = {name: str(text) for name in (LABEL_TAG, DEFACED, COVERAGE) if segment.GetTag(name, text)}
-        colour = tuple(round(255 * channel) for channel in segment.GetColor())
-        segments.append(Segment(segmentId, segment.GetName(), colour, tags=tags))
-    return segments
+        raise fr.InputError(_("The chosen segments of {name} are empty.").format(name=node.GetName()))
+    return _inWorld(segmentsOf(node).marking(volumeFromImage(image), gridOf(node)), image, node, smooth=False)
 
 
 def gridOf(node: Node) -> tuple[tuple[int, ...], Any] | None:
@@ -133,10 +115,10 @@ def gridOf(node: Node) -> tuple[tuple[int, ...], Any] | None:
     return image.GetDimensions()[::-1], _affineOf(image)
 
 
-def volumeFromImage(image: Any) -> lib.Volume:
+def volumeFromImage(image: Any) -> fr.Volume:
     """An oriented image, on its own grid."""
     voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-    return lib.Volume(voxels, _affineOf(image))
+    return fr.Volume(voxels, _affineOf(image))
 
 
 def _affineOf(image: Any) -> Any:
@@ -147,7 +129,7 @@ def _affineOf(image: Any) -> Any:
     return affine[:, [2, 1, 0, 3]]
 
 
-def _inWorld(volume: lib.Volume, image: Any, node: Node, smooth: bool) -> lib.Volume:
+def _inWorld(volume: fr.Volume, image: Any, node: Node, smooth: bool) -> fr.Volume:
     """`volume` is `image`, with its marks."""
     parent = node.GetParentTransformNode()
     if parent is None:
@@ -167,7 +149,7 @@ def _inWorld(volume: lib.Volume, image: Any, node: Node, smooth: bool) -> lib.Vo
     return volume.regridded(result.voxels, result.affine)
 
 
-def _nearestLinear(volume: lib.Volume, transform: Any) -> Any:
+def _nearestLinear(volume: fr.Volume, transform: Any) -> Any:
     points = volume.to_world(np.indices((5, 5, 5)).reshape(3, -1).T / 4 * volume.voxels.shape)
     moved = np.array([transform.TransformPoint(point) for point in points])
     rows = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), moved, rcond=None)[0].T

@@ -16,9 +16,10 @@ from FaceReconstructionLib import background as jobs
 
 from .application import showError
 from .background import requireMatch, resolved, runInBackground
-from .inputs import Node, landmarksFromNode, surfaceFromNode
+from .inputs import landmarksFromNode, surfaceFromNode
 from .outputs import outputNode, putSurface, removeNode
 from .placement import Placement, addPoint, markPoint
+from .state.fields import Node
 from .state.nodes import LandmarkedState
 from .texture_view import TextureView
 

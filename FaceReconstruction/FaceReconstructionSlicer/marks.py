@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,83 +10,76 @@ import numpy as np
 import slicer
 import vtk
 
-import FaceReconstructionLib as lib
+import FaceReconstructionLib as fr
 
-Node = Any
-_DEFACED, _RECORD = "FaceReconstruction.Defaced", "FaceReconstruction.Record"
-_RELEASED_INFERRED = "FaceReconstruction.Inferred"  # version 0.1's bits, on a completed skull
+from .state.fields import Node
+from .state.nodes import MarkedState
 
 
-def markModel(node: Node, surface: lib.Surface) -> None:
+def markModel(node: Node, surface: fr.Surface) -> None:
     """In attributes, since the mesh's arrays are lost when Slicer saves it as PLY, OBJ or STL."""
-    from FaceReconstructionLib.io.marks import packed
-
-    for name in (_DEFACED, _RECORD, _RELEASED_INFERRED):
-        node.RemoveAttribute(name)
-    node.SetAttribute(_DEFACED, json.dumps(bool(surface.defaced)))
-    if surface.record is not None:
-        node.SetAttribute(_RECORD, packed(status=surface.record.status, mesh=np.array(_topology(surface))))
+    tags = surface.tags
+    for name in surface.TAG_NAMES:
+        node.SetAttribute(name, tags.get(name))  # None removes it
 
 
-def withModelMarks(node: Node, surface: lib.Surface) -> lib.Surface:
+def withModelMarks(node: Node, surface: fr.Surface) -> fr.Surface:
     """`surface` is the node's mesh, with the record that its arrays hold, if they do."""
-    from FaceReconstructionLib.geometry.record import Record, Status
-    from FaceReconstructionLib.io.marks import unpacked
-
-    if node.GetAttribute(_DEFACED) is None and (saved := _savedMesh(node)) is not None:
-        defaced, record, topology = saved.defaced, saved.record, _topology(saved)
-    else:
-        defaced, record, topology = isDefaced(node), None, _topology(surface)
-        if text := node.GetAttribute(_RECORD):
-            status, mesh = unpacked(text, "status", "mesh") or (np.full(1, Status.INFERRED), np.array(0))
-            record, topology = Record(status), int(mesh)
-        elif text := node.GetAttribute(_RELEASED_INFERRED):
-            bits = np.frombuffer(bytes.fromhex(json.loads(text)), np.uint8)
-            record = Record.of(np.unpackbits(bits, count=len(surface.vertices)) > 0)
-    if record is not None and topology != _topology(surface):  # remeshed: any part may be the guess
-        record = Record.uniform(len(surface.vertices), Status.SEEN if record.seen.all() else Status.INFERRED)
-    return replace(surface, defaced=defaced, record=surface.record or record)
+    if (saved := _marksInFile(node)) is not None:
+        return surface.with_tags(saved.tags)
+    return surface.with_tags({name: text for name in surface.TAG_NAMES if (text := node.GetAttribute(name))})
 
 
-def withVolumeMarks(node: Node, volume: lib.Volume) -> lib.Volume:
+def withVolumeMarks(node: Node, volume: fr.Volume) -> fr.Volume:
     """For a segmentation's file that was loaded as a volume."""
-    from FaceReconstructionLib.io.marks import with_marks
-    from FaceReconstructionLib.io.volumes.segmentations import read_segments
-
     path = _fileOf(node)
-    return volume if path is None else with_marks(volume, [segment.tags for segment in read_segments(path)])
+    return volume if path is None else fr.Segments.read(path).marking(volume)
+
+
+def segmentsOf(node: Node) -> fr.Segments:
+    """As the library's, by which it tells what each one is."""
+    segments = []
+    for segmentId in node.GetSegmentation().GetSegmentIDs():
+        segment, text = node.GetSegmentation().GetSegment(segmentId), vtk.reference("")
+        tags = {name: str(text) for name in fr.Segments.TAG_NAMES if segment.GetTag(name, text)}
+        colour = tuple(round(255 * channel) for channel in segment.GetColor())
+        segments.append(fr.Segment(segmentId, segment.GetName(), colour, tags=tags))
+    return fr.Segments(tuple(segments))
 
 
 def isDefaced(node: Node) -> bool:
     if node.IsA("vtkMRMLSegmentationNode"):
-        segments = node.GetSegmentation()
-        return any(segments.GetSegment(one).HasTag(_DEFACED) for one in segments.GetSegmentIDs())
-    if text := node.GetAttribute(_DEFACED):
-        return bool(json.loads(text))
-    saved = _savedMesh(node)
-    return saved is not None and saved.defaced
+        return segmentsOf(node).defaced
+    saved = _marksInFile(node)
+    return saved.defaced if saved else bool(MarkedState(node).defaced)
 
 
-def keepMarksOfLoadedModels() -> None:
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def markOnceLoaded(scene: Any, event: str, node: Node) -> None:
     """Slicer reads no marks from a mesh's header, and a saved scene has its own copy of the file."""
 
-    @vtk.calldata_type(vtk.VTK_OBJECT)
-    def added(scene: Any, event: str, node: Node) -> None:
-        if node.IsA("vtkMRMLModelNode"):
-            observers: list[int] = []
-            observers.append(node.AddObserver("ModifiedEvent", lambda model, _: changed(model, observers)))
-
-    def changed(node: Node, observers: list[int]) -> None:
-        if node.GetPolyData() is None or node.GetStorageNode() is None:  # it is still being loaded
+    def changed(model: Node, event: str) -> None:
+        if model.GetPolyData() is None or model.GetStorageNode() is None:  # it is still being loaded
             return
-        node.RemoveObserver(observers[0])
-        if node.GetAttribute(_DEFACED) is None and (saved := _savedMesh(node)) is not None:
-            from FaceReconstructionLib.geometry.meshing.polydata import surface_from_polydata
+        model.RemoveObserver(observer)
+        if (saved := _marksInFile(model)) is not None:  # Slicer's readers may number vertices anew
+            markModel(model, fr.Surface.from_polydata(model.GetPolyData()).with_marks_of(saved))
 
-            own = surface_from_polydata(node.GetPolyData())  # Slicer's readers may number vertices anew
-            markModel(node, replace(own, defaced=saved.defaced, record=saved.record_near(own.vertices)))
+    if node.IsA("vtkMRMLModelNode"):
+        observer = node.AddObserver("ModifiedEvent", changed)
 
-    slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, added)
+
+def migrateMarks() -> None:
+    """Release 0.1 kept a completed skull's record as bits."""
+    for node in slicer.util.getNodesByClass("vtkMRMLModelNode"):
+        state = MarkedState(node)
+        if state.inferred and node.GetPolyData() is not None:
+            skull = fr.Surface.from_polydata(node.GetPolyData())
+            bits = np.unpackbits(
+                np.frombuffer(bytes.fromhex(state.inferred), np.uint8), count=len(skull.vertices)
+            )
+            markModel(node, replace(skull, defaced=bool(state.defaced), record=fr.Record.of(bits > 0)))
+            state.inferred = ""
 
 
 def _fileOf(node: Node) -> Path | None:
@@ -97,18 +88,9 @@ def _fileOf(node: Node) -> Path | None:
     return path if path.is_file() else None
 
 
-def _savedMesh(node: Node) -> lib.Surface | None:
-    """What the node was loaded from, if that is a file with our marks."""
-    path = _fileOf(node) if node.IsA("vtkMRMLModelNode") else None
-    if path is None:  # before the imports, since every model of every scene comes here
+def _marksInFile(node: Node) -> fr.Surface | None:
+    """For a model that has no marks of its own yet: the mesh that it was loaded from, if that has any."""
+    if not node.IsA("vtkMRMLModelNode") or MarkedState(node).defaced is not None:
         return None
-    from FaceReconstructionLib.io.meshes.marks import has_marks
-    from FaceReconstructionLib.io.meshes.reading import read_surface
-
-    return read_surface(path) if has_marks(path) else None
-
-
-def _topology(surface: lib.Surface) -> int:
-    """The same wherever the mesh is moved, and however its triangles are wound."""
-    corners = np.sort(surface.triangles, axis=1).astype("<i8")
-    return zlib.crc32(corners.tobytes(), len(surface.vertices))
+    path = _fileOf(node)
+    return fr.read_surface(path) if path and fr.has_marks(path) else None

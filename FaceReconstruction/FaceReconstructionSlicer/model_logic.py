@@ -17,11 +17,12 @@ from FaceReconstructionLib import background as jobs
 
 from .background import ensurePackage, requireMatch, resolved, runInBackground
 from .heat_maps import putHeatMap
-from .inputs import Node, landmarksFromNode, surfaceFromNode
+from .inputs import landmarksFromNode, surfaceFromNode
 from .outputs import SKIN_COLOUR, checkOutputs, outputNode, putSurface
 from .plots import putChart
+from .state.fields import Node
 from .state.nodes import ResultState, ShapeState, StoredModelState, SurfaceFitState
-from .stored_models import removeUnusedModels, storedModel, storeModel
+from .stored_models import removeUnusedHelpers, storedModel, storeModel
 
 _SURFACE, _POINT_LIST = "vtkMRMLModelNode", "vtkMRMLMarkupsFiducialNode"
 _FIT_COLOUR = (0.95, 0.5, 0.3)
@@ -215,7 +216,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         *,
         landmarks: Node | None = None,
         complete: bool = False,
-        covariates: Mapping[str, str | float] | None = None,
+        covariates: Mapping[str, str | float] | str | None = None,
         progress: fr.Progress | None = None,
     ) -> Node:
         """Fit the model to a surface, and make that translucent. Without `landmarks`, search for the pose.
@@ -225,8 +226,9 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
         checkOutputs([shape, target], fitted)
         surface, points = target and surfaceFromNode(target), landmarks and landmarksFromNode(landmarks)
+        given, typed = ({}, covariates) if isinstance(covariates, str) else (dict(covariates or {}), "")
         answer = runInBackground(
-            jobs.SurfaceFitJob(self.modelOf(shape), surface, points, dict(covariates or {})), progress
+            jobs.SurfaceFitJob(self.modelOf(shape), surface, points, given, typed), progress
         )
         requireMatch(answer.verdict)
         source: Node = target or landmarks
@@ -286,7 +288,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         state = ShapeState(shape)
         state.model = storeModel(model, "SurfaceModel", f"{shape.GetName()} model")
         state.study = storeModel(study, "Study", f"{shape.GetName()} study") if study else None
-        removeUnusedModels()
+        removeUnusedHelpers()
 
     def _companion(self, shape: Node, earlier: Node | None, name: str) -> Node:
         node = outputNode(earlier, _SURFACE, name, shape)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,13 +10,12 @@ import vtk
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import numpy_to_vtk
 
-import FaceReconstructionLib as lib
+import FaceReconstructionLib as fr
 
-from .inputs import Node
 from .marks import markModel
+from .state.fields import Node
+from .state.nodes import ResultState
 
-SOURCE = "FaceReconstruction.Source"
-"""The reference from a result to the node that it was made from."""
 SKIN_COLOUR, BONE_COLOUR = (0.45, 0.75, 1.0), (0.95, 0.85, 0.55)
 
 
@@ -27,7 +24,7 @@ def checkOutputs(inputs: list[Node], *outputs: Node | None) -> None:
     for node in chosen:
         if node in inputs or chosen.count(node) > 1:
             message = _("{name} is already an input or another output. Choose a different output.")
-            raise lib.InputError(message.format(name=node.GetName()))
+            raise fr.InputError(message.format(name=node.GetName()))
 
 
 def outputNode(node: Node | None, className: str, name: str, source: Node | None = None) -> Node:
@@ -38,7 +35,7 @@ def outputNode(node: Node | None, className: str, name: str, source: Node | None
     if node.IsA("vtkMRMLTransformableNode"):
         node.SetAndObserveTransformNodeID(None)
     if source is not None and scene.IsNodePresent(source):
-        node.SetNodeReferenceID(SOURCE, source.GetID())
+        ResultState(node).source = source
         hierarchy = scene.GetSubjectHierarchyNode()
         sourceItem = hierarchy.GetItemByDataNode(source)
         if sourceItem:
@@ -57,14 +54,12 @@ def removeNode(node: Node) -> None:
 
 
 def putSurface(
-    node: Node, surface: lib.Surface, colour: tuple[float, ...] = BONE_COLOUR, opacity: float = 1
+    node: Node, surface: fr.Surface, colour: tuple[float, ...] = BONE_COLOUR, opacity: float = 1
 ) -> Node:
     """The colour and opacity apply to a new node; one that is reused keeps the user's."""
-    from FaceReconstructionLib.geometry.meshing.beads import drawable
-    from FaceReconstructionLib.geometry.meshing.polydata import polydata_from_surface
 
-    surface = drawable(surface)
-    mesh = polydata_from_surface(surface)
+    surface = surface.drawable()
+    mesh = surface.to_polydata()
     normals = numpy_to_vtk(surface.normals.astype(np.float32), deep=True)
     normals.SetName("Normals")
     mesh.GetPointData().SetNormals(normals)
@@ -80,8 +75,7 @@ def putSurface(
     return node
 
 
-def putLandmarks(node: Node, landmarks: lib.Landmarks) -> Node:
-    from FaceReconstructionLib.io.landmarks.point_marks import marked
+def putLandmarks(node: Node, landmarks: fr.Landmarks) -> Node:
 
     isNew = node.GetNumberOfControlPoints() == 0
     node.CreateDefaultDisplayNodes()
@@ -89,7 +83,7 @@ def putLandmarks(node: Node, landmarks: lib.Landmarks) -> Node:
         node.RemoveAllControlPoints()
         for name, point, origin in zip(landmarks.names, landmarks.points, landmarks.origins, strict=True):
             index = node.AddControlPoint(vtk.vtkVector3d(*np.nan_to_num(point)), name)
-            node.SetNthControlPointDescription(index, marked("", origin, point))
+            node.SetNthControlPointDescription(index, fr.Origin(origin).mark("", point))
             if not np.isfinite(point).all():
                 node.SetNthControlPointPositionMissing(index)
     if isNew:  # dozens of labels would bury the head
@@ -98,7 +92,7 @@ def putLandmarks(node: Node, landmarks: lib.Landmarks) -> Node:
     return node
 
 
-def orientedImage(volume: lib.Volume) -> Any:
+def orientedImage(volume: fr.Volume) -> Any:
     image = slicer.vtkOrientedImageData()
     image.SetDimensions(volume.voxels.shape[::-1])
     image.GetPointData().SetScalars(numpy_to_vtk(np.ascontiguousarray(volume.voxels).ravel(), deep=True))
@@ -106,25 +100,8 @@ def orientedImage(volume: lib.Volume) -> Any:
     return image
 
 
-def putVolume(node: Node, volume: lib.Volume) -> Node:
+def putVolume(node: Node, volume: fr.Volume) -> Node:
     slicer.util.updateVolumeFromArray(node, volume.voxels)
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(volume.affine[:, [2, 1, 0, 3]]))
     node.CreateDefaultDisplayNodes()
     return node
-
-
-def remember(node: Node, key: str, value: Any) -> None:
-    """Keep a value on a node, so that it is saved with the scene."""
-    text = json.dumps(value, default=asdict)
-    node.SetAttribute(f"FaceReconstruction.{key}", text)
-
-
-def recall(node: Node | None, key: str, default: Any = None) -> Any:
-    text = node.GetAttribute(f"FaceReconstruction.{key}") if node else None
-    return json.loads(text) if text else default
-
-
-def verdictOf(node: Node | None) -> lib.Verdict | None:
-    """The quality and warnings of the run that made a node."""
-    stored = recall(node, "Verdict")
-    return lib.Verdict(stored["quality"], tuple(stored["warnings"])) if stored else None

@@ -18,10 +18,8 @@ from FaceReconstructionLib import background as jobs
 
 from .application import showError, showNotice
 from .bindings import NodeBinding, bindingOf
-from .inputs import Node
-from .old_bindings import bind
 from .scene_watch import watchScene
-from .state.fields import State
+from .state.fields import Node
 from .state.nodes import ResultState
 from .state.settings import SETTINGS
 
@@ -41,10 +39,6 @@ def setUpModule(module: Any, title: str, helpText: str) -> None:
     )
 
 
-def headModelPath(pathEdit: Any) -> str | None:
-    return pathEdit.currentPath.strip() or None
-
-
 class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     """A subclass sets `logicClass`, and writes `connectWidgets`, `refresh` and `useSample`.
 
@@ -53,13 +47,11 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     logicClass: type
     settings: Any  # the module's own `State`, which follows the widgets
-    saved: tuple[str, ...] = ()  # the widgets whose values are kept in the scene
 
     def __init__(self, parent: Any = None) -> None:
         # Without a parent the base class calls setup() at once, so all state must exist by then.
         VTKObservationMixin.__init__(self)
         self.busy = self.restoring = self._cancelled = False
-        self.parameters: Node = None
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
     def setup(self) -> None:
@@ -70,10 +62,11 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.form.setMRMLScene(slicer.mrmlScene)
         self.logic = self.logicClass()
         self._toolTips = {name: w.toolTip for name, w in vars(self.ui).items() if w.inherits("QWidget")}
-        self._old = {name: bind(getattr(self.ui, name), self._storer(name)) for name in self.saved}
-        self.settings, choices = SETTINGS.get(self.moduleName, State)(None), self.choices()
+        self.settings, choices = SETTINGS[self.moduleName](None), self.choices()
         self._bindings = {
-            field.name: bindingOf(getattr(self.ui, field.widget), choices) for field in self.settings.fields()
+            field.name: bindingOf(getattr(self.ui, field.widget), choices)
+            for field in self.settings.fields()
+            if field.widget
         }
         for name, binding in self._bindings.items():
             for signal in binding.signals:
@@ -99,7 +92,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         raise NotImplementedError
 
     def refresh(self) -> None:
-        """Bring buttons and labels up to date with the widgets' values."""
+        """Bring buttons and labels up to date with the settings."""
         raise NotImplementedError
 
     def useSample(self, progress: fr.Progress) -> None:
@@ -115,6 +108,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def enter(self) -> None:
         self.restore()
 
+    def exit(self) -> None:
+        self._followPaths()
+
     def cleanup(self) -> None:
         self.removeObservers()
         self._release()
@@ -123,10 +119,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         """Set the widgets from the scene's parameter node."""
         if slicer.mrmlScene.IsImporting() or slicer.mrmlScene.IsClosing():
             return
-        self.settings.node = self.parameters = self.logic.getParameterNode()
+        self.settings.node = self.logic.getParameterNode()
         with self.quietly():
-            for old in self._old.values():
-                old.restore(self.parameters)
             for name, binding in self._bindings.items():
                 if binding.read() != getattr(self.settings, name):
                     binding.show(getattr(self.settings, name))
@@ -145,14 +139,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _deselect(self, scene: Any, event: str, node: Node) -> None:
         """Left alone, a selector would move on to a neighbour, which the next run would overwrite."""
-        for binding in (*self._bindings.values(), *self._old.values()):
-            if type(binding).__name__ == NodeBinding.__name__ and binding.widget.currentNode() is node:
+        for binding in self._bindings.values():
+            if isinstance(binding, NodeBinding) and binding.widget.currentNode() is node:
                 binding.widget.setCurrentNode(None)
 
     def _release(self, *event: Any) -> None:
         self.cancel()
         self.released()
-        self.settings.node = self.parameters = None
+        self.settings.node = None
 
     def choose(self, **values: Any) -> None:
         """Change settings as the user would, through their widgets."""
@@ -172,25 +166,20 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.changed(name)
         self.refresh()
 
-    def _storer(self, name: str) -> Callable[[], None]:
-        def store() -> None:
-            if self.parameters is not None and not self.restoring:
-                self._old[name].store(self.parameters)
-                with self.explainingErrors():
-                    self.changed(name)
-                self.refresh()
-
-        return store
+    def _followPaths(self) -> None:
+        """A path box is silent about text that its name filters do not match."""
+        for name, binding in self._bindings.items():
+            if binding.widget.className() == "ctkPathLineEdit":
+                self._follow(name)
 
     def onClick(self, button: Any, action: Callable[[], object]) -> None:
         def clicked() -> None:
-            for name in self._bindings:  # a path box is silent about what its name filters do not match
-                self._follow(name)
+            self._followPaths()
             with jobs.announcements() as setAside, self.explainingErrors():
                 action()
             if setAside:
                 showNotice(" ".join(setAside))
-            if self.parameters is not None:
+            if self.settings.node is not None:
                 self.refresh()
 
         button.connect("clicked()", clicked)
@@ -245,12 +234,11 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         widget.enabled = reason is None
         widget.toolTip = reason or self._toolTips[widget.name]
 
-    def forgetOutputsOfOtherInputs(self, source: Node | None, *selectors: Any) -> None:
+    def forgetOutputsOfOtherInputs(self, source: Node | None, *names: str) -> None:
         """So that a run on the next patient does not replace the last one's results."""
-        for selector in selectors:
-            output = selector.currentNode()
-            if output is not None and ResultState(output).source not in (None, source):
-                selector.setCurrentNode(None)
+        for name in names:
+            if ResultState(getattr(self.settings, name)).source not in (None, source):
+                self.choose(**{name: None})
 
     def showVerdict(self, node: Node | None, lead: str = "") -> None:
         verdict, text = ResultState(node).verdict, escape(lead)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import slicer
@@ -14,9 +14,15 @@ from slicer.i18n import tr as _
 import FaceReconstructionLib as fr
 
 from .application import showError
-from .inputs import Node, landmarksFromNode, surfaceFromNode
+from .inputs import landmarksFromNode, surfaceFromNode
+from .state.fields import Node
 
-_State = list[tuple[str, str, int, tuple[float, ...]]]  # each point's label, description, status and position
+
+class _Point(NamedTuple):
+    label: str
+    description: str
+    status: int
+    position: tuple[float, ...]  # empty unless it is placed
 
 
 class Placement:
@@ -52,7 +58,6 @@ class Placement:
 
     def fill(self, found: fr.Landmarks, order: Sequence[int]) -> None:
         """As one step, give each point `found`'s at its place in `order`, unless the user placed it."""
-        from FaceReconstructionLib.geometry.landmarks import Origin
 
         own, points = landmarksFromNode(self.points), self.points
         with self._ownEdit():
@@ -60,20 +65,21 @@ class Placement:
                 if (
                     place < 0
                     or not found.placed[place]
-                    or (own.placed[index] and own.origins[index] == Origin.PLACED)
+                    or (own.placed[index] and own.origins[index] == fr.Origin.PLACED)
                 ):
                     continue
                 skipped = points.GetNthControlPointPositionStatus(index) == points.PositionMissing
-                absent = skipped or own.origins[index] == Origin.ESTIMATED
+                absent = skipped or own.origins[index] == fr.Origin.ESTIMATED
                 points.SetNthControlPointPositionWorld(index, *found.points[place])
-                markPoint(points, index, Origin.ESTIMATED if absent else found.origins[place])
+                markPoint(points, index, fr.Origin.ESTIMATED if absent else found.origins[place])
         self._record()
 
     @property
     def nextIndex(self) -> int | None:
         """The first point that is neither placed nor skipped."""
         return next(
-            (i for i, point in enumerate(self._state()) if point[2] == self.points.PositionUndefined), None
+            (i for i, point in enumerate(self._state()) if point.status == self.points.PositionUndefined),
+            None,
         )
 
     @property
@@ -111,7 +117,7 @@ class Placement:
             raise fr.InputError(_("Every point has been placed or skipped."))
         return self.nextIndex
 
-    def _state(self) -> _State:
+    def _state(self) -> list[_Point]:
         points, state = self.points, []
         for index in range(points.GetNumberOfControlPoints()):
             status = points.GetNthControlPointPositionStatus(index)
@@ -120,7 +126,7 @@ class Placement:
                 tuple(points.GetNthControlPointPosition(index)) if status == points.PositionDefined else ()
             )
             state.append(
-                (
+                _Point(
                     points.GetNthControlPointLabel(index),
                     points.GetNthControlPointDescription(index),
                     status,
@@ -138,12 +144,11 @@ class Placement:
             self._editing = False
 
     def _onEdit(self, *event: Any) -> None:
-        from FaceReconstructionLib.geometry.closest import closest_points
 
         before = self._history[self._now]
         if self._editing or self._state() == before:
             return
-        moved = [index for index, point in enumerate(self._state()) if point[3] and point not in before]
+        moved = [index for index, point in enumerate(self._state()) if point.position and point not in before]
         clicked = slicer.util.arrayFromMarkupsControlPoints(self.points, world=True)[moved]
         try:
             for row, index in enumerate(moved if self.texture else ()):
@@ -154,17 +159,17 @@ class Placement:
             return
         with self._ownEdit():
             for index, snapped in zip(
-                moved, closest_points(surfaceFromNode(self.surface), clicked).points, strict=True
+                moved, surfaceFromNode(self.surface).closest(clicked).points, strict=True
             ):
                 self.points.SetNthControlPointPositionWorld(index, *snapped)
                 markPoint(self.points, index, "placed")
         self._record()
 
-    def _takeBack(self, moved: list[int], before: _State) -> None:
+    def _takeBack(self, moved: list[int], before: list[_Point]) -> None:
         with self._ownEdit():
             for index in moved:
-                if index < len(before) and before[index][3]:
-                    self.points.SetNthControlPointPosition(index, *before[index][3])
+                if index < len(before) and before[index].position:
+                    self.points.SetNthControlPointPosition(index, *before[index].position)
                 else:
                     self.points.UnsetNthControlPointPosition(index)
         self.placeWithMouse()
@@ -212,10 +217,9 @@ def addPoint(points: Node, label: str, description: str, status: int, position: 
 
 def markPoint(points: Node, index: int, origin: str) -> None:
     """Slicer shows a point that is not selected in another colour, which sets the estimated ones apart."""
-    from FaceReconstructionLib.io.landmarks.point_marks import marked
 
     position = np.array(points.GetNthControlPointPosition(index))
     points.SetNthControlPointDescription(
-        index, marked(points.GetNthControlPointDescription(index), origin, position)
+        index, fr.Origin(origin).mark(points.GetNthControlPointDescription(index), position)
     )
     points.SetNthControlPointSelected(index, origin != "estimated")

@@ -6,8 +6,8 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from .inputs import Node
 from .outputs import outputNode, removeNode
+from .state.fields import Node
 from .state.nodes import ResultState
 
 SELECTED = "dataSelected(vtkStringArray*,vtkCollection*)"

@@ -12,8 +12,8 @@ from FaceReconstructionLib import background as jobs
 
 from .application import centreViews, whenStarted
 from .background import runInBackground, withProgressDialog
-from .inputs import Node
 from .outputs import SKIN_COLOUR, outputNode, putLandmarks, putSurface, putVolume
+from .state.fields import Node
 
 
 def generateHead(seed: int = 0, progress: fr.Progress | None = None) -> Node:

@@ -5,8 +5,9 @@ from typing import Any
 
 import slicer
 
+from .marks import markOnceLoaded, migrateMarks
 from .state.migration import migrateSettings
-from .stored_models import hideStoredModels, removeUnusedModels
+from .stored_models import hideStoredModels, removeUnusedHelpers
 
 
 @cache
@@ -14,10 +15,12 @@ def watchScene() -> None:
     """Each module calls this as it is loaded, and the first call counts."""
     scene = slicer.mrmlScene
     scene.AddObserver(scene.EndImportEvent, _migrate, 100)  # before the panels and the tree read the scene
-    scene.AddObserver(scene.NodeRemovedEvent, removeUnusedModels)
+    scene.AddObserver(scene.NodeAddedEvent, markOnceLoaded)
+    scene.AddObserver(scene.NodeRemovedEvent, removeUnusedHelpers)
     _migrate()
 
 
 def _migrate(*event: Any) -> None:
     migrateSettings()
+    migrateMarks()
     hideStoredModels()

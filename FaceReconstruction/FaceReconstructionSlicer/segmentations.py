@@ -11,36 +11,36 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-import FaceReconstructionLib as lib
+import FaceReconstructionLib as fr
 
 from .inputs import (
-    Node,
     gridOf,
     labelsFromSegments,
     maskFromSegments,
-    segmentsOf,
     surfaceFromNode,
     volumeFromImage,
 )
-from .outputs import orientedImage, outputNode, putVolume, recall, remember, removeNode
+from .marks import segmentsOf
+from .outputs import orientedImage, outputNode, putVolume, removeNode
+from .state.fields import Node
+from .state.nodes import SegmentationState
 
 _LABELMAP = "Binary labelmap"
-SKIN, SKULL = "FaceReconstruction.Skin", "FaceReconstruction.Skull"
-"""The references from a fit's segmentation to the models that were fitted with it."""
 
 
 def isEdited(node: Node) -> bool:
     """Whether the node has segments that are not exactly as a fit left them."""
-    return node.GetSegmentation().GetNumberOfSegments() > 0 and recall(node, "Fingerprint") != _fingerprint(
-        node
+    hasSegments = node.GetSegmentation().GetNumberOfSegments() > 0
+    return hasSegments and SegmentationState(node).fingerprint != _fingerprint(node)
+
+
+def putSegmentation(node: Node, labels: fr.Volume, scan: Node) -> Node:
+
+    segmentation, image, segments = (
+        node.GetSegmentation(),
+        orientedImage(labels),
+        fr.Segments.of_labels(labels),
     )
-
-
-def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
-    from FaceReconstructionLib.segmentation.labels import Label
-    from FaceReconstructionLib.segmentation.segments import segments_of
-
-    segmentation, image = node.GetSegmentation(), orientedImage(labels)
     node.CreateDefaultDisplayNodes()
     with slicer.util.NodeModify(node):
         for segmentId in segmentation.GetSegmentIDs():  # or each is first rubbed out of the shared labelmap
@@ -51,31 +51,31 @@ def putSegmentation(node: Node, labels: lib.Volume, scan: Node) -> Node:
         converter = slicer.vtkSegmentationConverter
         geometry = converter.SerializeImageGeometry(image)
         segmentation.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
-        for own in segments_of(labels):
+        for own in segments:
             segment = _describe(slicer.vtkSegment(), own)
             segment.SetLabelValue(own.value)
             segment.AddRepresentation(_LABELMAP, image)
             segmentation.AddSegment(segment, own.id)
-    for label in (Label.SOFT_TISSUE, Label.INTRACRANIAL):  # filled, they would tint the whole scan
-        node.GetDisplayNode().SetSegmentOpacity2DFill(f"Segment_{label}", 0.0)
-    remember(node, "Fingerprint", _fingerprint(node))
+    for own in segments:
+        if own not in segments.bone:  # filled, it would tint the whole scan
+            node.GetDisplayNode().SetSegmentOpacity2DFill(own.id, 0.0)
+    SegmentationState(node).fingerprint = _fingerprint(node)
     return node
 
 
-def addSegments(node: Node, labels: lib.Volume) -> None:
+def addSegments(node: Node, labels: fr.Volume) -> None:
     """As new segments, wherever the node lies."""
-    from FaceReconstructionLib.segmentation.segments import segments_of
 
     segmentation, ids, fromWorld = node.GetSegmentation(), vtk.vtkStringArray(), vtk.vtkMatrix4x4()
     if not slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(
         None, node.GetParentTransformNode(), fromWorld
     ):
-        raise lib.InputError(
+        raise fr.InputError(
             _("{name} is under a warp. Harden that transform first.").format(name=node.GetName())
         )
     # Importing ignores the segmentation's own transform, so the labels go under it first.
     local = labels.moved_by(slicer.util.arrayFromVTKMatrix(fromWorld))
-    for own in segments_of(local, gridOf(node)):
+    for own in fr.Segments.of_labels(local, gridOf(node)):
         segmentId = segmentation.AddEmptySegment("", own.name, np.divide(own.colour, 255))
         _describe(segmentation.GetSegment(segmentId), own)
         ids.InsertNextValue(segmentId)
@@ -87,30 +87,28 @@ def addSegments(node: Node, labels: lib.Volume) -> None:
         removeNode(labelMap)
 
 
-def labelsFromNode(node: Node) -> lib.Volume:
+def labelsFromNode(node: Node) -> fr.Volume:
     """A fit's segmentation as it now is, in the library's labels."""
-    from FaceReconstructionLib.segmentation.segments import painting_order
 
-    painted = painting_order(segmentsOf(node))
+    painted = segmentsOf(node).labelled
     merged = _withMarksOfSkull(node, labelsFromSegments(node, [segment.id for segment, label in painted]))
     return merged.holding(np.array([0, *(label for segment, label in painted)], np.uint8)[merged.voxels])
 
 
-def boneFromSegments(node: Node, segmentIds: Sequence[str]) -> lib.Volume:
+def boneFromSegments(node: Node, segmentIds: Sequence[str]) -> fr.Volume:
     return _withMarksOfSkull(node, maskFromSegments(node, segmentIds))
 
 
-def _withMarksOfSkull(node: Node, labels: lib.Volume) -> lib.Volume:
+def _withMarksOfSkull(node: Node, labels: fr.Volume) -> fr.Volume:
     """In a scene of version 0.1, only the skull's model says what was inferred."""
-    from FaceReconstructionLib.workflows.results.fit_outputs import with_marks_of_skull
 
-    skull = node.GetNodeReference(SKULL)
+    skull = SegmentationState(node).skull
     if skull is None or labels.coverage is not None:
         return labels
-    return with_marks_of_skull(labels, surfaceFromNode(skull))
+    return labels.with_marks_of(surfaceFromNode(skull))
 
 
-def _describe(segment: Any, own: Any) -> Any:
+def _describe(segment: Any, own: fr.Segment) -> Any:
     segment.SetName(own.name)
     segment.SetColor(*np.divide(own.colour, 255))
     for name, value in own.tags.items():
@@ -120,7 +118,7 @@ def _describe(segment: Any, own: Any) -> Any:
 
 def _fingerprint(node: Node) -> str:
     """Of names and voxels, and the same after saving, which crops or pads each labelmap."""
-    from FaceReconstructionLib.geometry.volume import bounding_box
+    from scipy.ndimage import find_objects  # not while Slicer starts
 
     digest, segmentation = hashlib.sha256(), node.GetSegmentation()
     for segmentId in segmentation.GetSegmentIDs():
@@ -129,6 +127,6 @@ def _fingerprint(node: Node) -> str:
         image = segment.GetRepresentation(_LABELMAP)
         if image is not None and not image.IsEmpty():
             mask = volumeFromImage(image).voxels == segment.GetLabelValue()
-            if mask.any():
-                digest.update(np.packbits(mask[bounding_box(mask)]).tobytes())
+            for box in find_objects(mask.view(np.uint8)):  # none if it is empty
+                digest.update(np.packbits(mask[box]).tobytes())
     return digest.hexdigest()

@@ -6,18 +6,15 @@ import base64
 import hashlib
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import slicer
 
-from .inputs import Node
 from .outputs import removeNode
-from .state.nodes import ShapeState, StoredModelState
+from .state.fields import Node
+from .state.nodes import CompletedSkullState, FaceState, GivenBoneState, ShapeState, StoredModelState
 
 T = TypeVar("T")
-MODEL = "FaceReconstruction.Model"
-"""The reference from a result to the text node that holds its model."""
 _NOT_IN_TREE = slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName()
 
 
@@ -46,32 +43,34 @@ def hideStoredModels() -> None:
             hierarchy.RemoveItem(item, False, False)  # the item, and not its node
 
 
-def removeUnusedModels(*event: Any) -> None:
-    """Users cannot see them to delete them, and a study holds its subjects' shapes."""
+def removeUnusedHelpers(*event: Any) -> None:
+    """Stored models and copies of bone. They hold people's shapes, where no user can delete them."""
     scene = slicer.mrmlScene
     if scene.IsClosing() or scene.IsImporting() or scene.IsRestoring():
         return
-    for stored in _storedModels():
-        users = map(
-            ShapeState, slicer.util.getNodesByClass("vtkMRMLModelNode")
-        )  # a face's model has the same role
-        if not any(stored in (user.model, user.study) for user in users):
-            removeNode(stored)
+    models = slicer.util.getNodesByClass("vtkMRMLModelNode")
+    helpers = [*_storedModels(), *(node for node in models if GivenBoneState(node).anchors)]
+    for node in models if helpers else ():
+        used = (
+            ShapeState(node).model,
+            ShapeState(node).study,
+            FaceState(node).model,
+            CompletedSkullState(node).bone,
+        )
+        helpers = [helper for helper in helpers if helper not in used]
+    for helper in helpers:
+        removeNode(helper)
 
 
 def _storedModels() -> list[Node]:
     return [node for node in slicer.util.getNodesByClass("vtkMRMLTextNode") if StoredModelState(node).digest]
 
 
-def modelContents(node: Node) -> bytes:
-    return base64.b64decode(node.GetText())
-
-
-def storedModel(node: Node, read: Callable[[Path | bytes], T]) -> T:
+def storedModel(node: Node, read: Callable[[bytes], T]) -> T:
     """The model in a node, parsed once however often a slider asks for it."""
     slot = _slot(StoredModelState(node).digest)
     if not slot:
-        slot.append(read(modelContents(node)))
+        slot.append(read(base64.b64decode(node.GetText())))
     return slot[0]
 
 

@@ -9,9 +9,9 @@ from slicer.i18n import tr as _
 
 import FaceReconstructionLib as fr
 
-from .inputs import Node
 from .panel import Panel
 from .plots import SELECTED, chosenSubject, showChart
+from .state.fields import Node
 from .state.nodes import ShapeState
 from .state.settings import ModelBuildingSettings
 

@@ -9,9 +9,11 @@ from slicer.i18n import tr as _
 
 import FaceReconstructionLib as fr
 
-from .inputs import Node, surfaceFromNode
+from .inputs import surfaceFromNode
 from .outputs import outputNode, removeNode
+from .state.fields import Node
 
+_ASTRAY = 0.01  # of the mesh's radius: beyond rounding, so the node has been moved
 _MARK = (255, 40, 40)
 
 
@@ -19,11 +21,9 @@ class TextureView:
     """The image lies in an axial plane well above the surface, so that no click is on both."""
 
     def __init__(self, surface: Node, path: Path) -> None:
-        from FaceReconstructionLib.geometry.closest import closest_points
-        from FaceReconstructionLib.io.meshes.reading import read_texture
 
-        self._texture, mesh = read_texture(path), surfaceFromNode(surface)
-        if closest_points(mesh, self._texture.surface.sample(20).points).distances.max() > 0.01 * mesh.radius:
+        self._texture, mesh = fr.read_texture(path), surfaceFromNode(surface)
+        if mesh.closest(self._texture.surface.sample(20).points).distances.max() > _ASTRAY * mesh.radius:
             message = _(
                 "{name} does not lie where {path} does. Take it out of its transform, or load it again as "
                 "LPS."

@@ -1,6 +1,6 @@
 """Long work as plain data, so that it can cross to a child process and its answer can come back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,15 +9,14 @@ import numpy as np
 
 import FaceReconstructionLib as library
 
-from ..fitting.scan.corrections import Corrections
 from ..geometry.landmarks import Landmarks
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
-from ..io.models.files import STARTER_MODEL
 from ..landmarking.automatic import LandmarkResult, landmarks_from_head, landmarks_from_template
 from ..landmarking.protocols import PROTOCOLS
+from ..lists import values_in
 from ..models.head.model import HeadModel
 from ..models.surface_model import SurfaceModel
 from ..morphometrics.study import Study
@@ -33,14 +32,16 @@ from ..workflows.reconstruct import reconstruct
 from ..workflows.results.fit import FitResult
 from ..workflows.results.fit_outputs import FitOutputs
 from ..workflows.results.study import save_study
-from ..workflows.results.summary import load_model
+from ..workflows.results.summary import load_model, model_file
 from ..workflows.skull import PredictedSkull, skull
 
+_UNMOVED_MM = 0.01  # a model node rounds its vertices to single precision
+_BEFORE_EARS_MM = 12  # where a generated face ends, as a scanner's would
 _last_fit: list[FitResult] = []  # a refit of it need not prepare its scan again
 
 
 def _loaded(path: str | None) -> HeadModel:
-    file = Path(path or STARTER_MODEL)
+    file = model_file(path)
     return _as_saved(file, file.stat().st_mtime_ns if file.exists() else 0)
 
 
@@ -53,7 +54,10 @@ def _as_saved(path: Path, when: int) -> HeadModel:
 class FitJob:
     volume: Volume
     model: str | None
-    corrections: Corrections = field(default_factory=Corrections)
+    start: Array | None = None
+    skin_points: Array | None = None
+    bone_points: Array | None = None
+    mask: Volume | None = None
     previous: Array | None = None
     Answer: ClassVar = FitOutputs
 
@@ -63,10 +67,10 @@ class FitJob:
         done = fit(
             last.volume if last and is_same else self.volume,
             model=model,
-            start=self.corrections.start,
-            skin_points=self.corrections.skin,
-            bone_points=self.corrections.bone,
-            mask=self.corrections.mask,
+            start=self.start,
+            skin_points=self.skin_points,
+            bone_points=self.bone_points,
+            mask=self.mask,
             previous=last if is_same else self.previous,
             progress=progress,
         )
@@ -77,7 +81,7 @@ class FitJob:
         if self.previous is None or last.model is not model or last.vertices.shape != self.previous.shape:
             return False
         return bool(
-            np.abs(last.vertices - self.previous).max() < 0.01
+            np.abs(last.vertices - self.previous).max() < _UNMOVED_MM
             and np.array_equal(last.volume.affine, self.volume.affine)
             and np.array_equal(last.volume.voxels, self.volume.voxels)
         )
@@ -171,10 +175,12 @@ class SurfaceFitJob:
     target: Surface | None
     landmarks: Landmarks | None
     covariates: dict[str, Any]
+    typed_covariates: str = ""  # more of them, as "age=40, sex=female"
     Answer: ClassVar = SurfaceFit
 
     def run(self, progress: Progress) -> SurfaceFit:
-        return fit_surface(self.model, self.target, self.landmarks, progress, covariates=self.covariates)
+        covariates = self.covariates | values_in(self.typed_covariates)
+        return fit_surface(self.model, self.target, self.landmarks, progress, covariates=covariates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +245,7 @@ class SampleCohortJob:
         anatomy, names = prior.anatomy, tuple(point.name for point in PROTOCOLS["face"])
         marks = anatomy.landmarks(prior.shape.mean)
         front = prior.on_skin | anatomy.creases
-        front &= prior.shape.mean[:, 1] > marks["skin_tragion_left"][1] + 12
+        front &= prior.shape.mean[:, 1] > marks["skin_tragion_left"][1] + _BEFORE_EARS_MM
         triangles = anatomy.triangles[front[anatomy.triangles].all(axis=1)]
         specimens = []
         for index in range(self.count):

@@ -5,8 +5,8 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
+from ..lists import METHOD_NAMES, names_in, number_or_range, values_in
 from ..models.sex import SEXES, sex_named
-from .lists import METHOD_NAMES, names_in, number_or_range, values_in
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,5 +1,6 @@
 """Named points."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import compress
@@ -10,11 +11,40 @@ from ..errors import InputError
 from .record import Record
 from .vectors import Array
 
+_MARK = re.compile(r" ?\[(automatic|estimated) at (-?[\d.]+) (-?[\d.]+) (-?[\d.]+)\]")
+_UNMOVED_MM = 0.002  # the mark has three decimals
+
 
 class Origin(StrEnum):
+    """Who placed a landmark. Files and Slicer's point lists keep it as a mark in the point's description.
+
+    The mark holds the position, so once someone moves the point, in whatever program, it no longer applies.
+
+    Example:
+        ```python
+        description = fr.Origin.AUTOMATIC.mark("The tip of the nose.", point)
+        fr.Origin.of(description, point + 1)  # placed
+        ```
+    """
+
     PLACED = "placed"  # by the user
     AUTOMATIC = "automatic"  # by us, on the surface
     ESTIMATED = "estimated"  # by us, where the scan has no surface or the user left the point out
+
+    @classmethod
+    def of(cls, description: str, point: Array) -> "Origin":
+        """That of a point (3,) with this description."""
+        mark = _MARK.search(description)
+        if mark and np.allclose(np.array(mark.groups()[1:], float), point, rtol=0, atol=_UNMOVED_MM):
+            return cls(mark[1])
+        return cls.PLACED
+
+    def mark(self, description: str, point: Array) -> str:
+        """The description of a point (3,), with this origin in place of any other."""
+        plain = _MARK.sub("", description)
+        if self is Origin.PLACED or not np.isfinite(point).all():
+            return plain
+        return "{} [{} at {:.3f} {:.3f} {:.3f}]".format(plain, self, *point).strip()
 
 
 @dataclass(frozen=True, eq=False)

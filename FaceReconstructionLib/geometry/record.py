@@ -25,7 +25,12 @@ class Record:
     """The `Status` of each vertex of a mesh. Indexing gives the record of some of them.
 
     Attributes:
-        status: (n,) unsigned bytes.
+        status: (n,) unsigned bytes: 0 seen, 1 inferred, 2 removed.
+
+    Example:
+        ```python
+        fr.fit("head.nii.gz").skull.record.inferred.mean()
+        ```
     """
 
     status: Array

@@ -1,7 +1,9 @@
 """Triangle meshes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -9,8 +11,13 @@ from scipy.sparse.csgraph import connected_components
 
 from ..errors import InputError
 from .cloud import Cloud, search_tree
+from .meshing.tags import DEFACED, RECORD, record_in, tags_of_mesh
+from .procrustes import procrustes
 from .record import Record, Status
 from .vectors import Array, dot, length, radius_of, unit
+
+if TYPE_CHECKING:
+    from .closest import ClosestPoints
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +44,7 @@ class Surface:
     triangles: Array
     defaced: bool = False
     record: Record | None = None
+    TAG_NAMES: ClassVar = (DEFACED, RECORD)
 
     def __post_init__(self) -> None:
         for name, array in (("vertices", self.vertices), ("triangles", self.triangles)):
@@ -75,11 +83,54 @@ class Surface:
             return Record.uniform(len(points), Status.SEEN)
         return self.record[search_tree(self.vertices).query(points)[1]]
 
+    @property
+    def tags(self) -> dict[str, str]:
+        """Its marks as text, under some of `TAG_NAMES`, to keep where a mesh's arrays may be lost."""
+        return tags_of_mesh(self.defaced, self.record, self.triangles)
+
+    def with_tags(self, tags: Mapping[str, str]) -> "Surface":
+        """With the marks that `tags` gave. A record of its own comes first."""
+        record = self.record or record_in(tags, self.triangles, len(self.vertices))
+        return replace(self, defaced=tags.get(DEFACED) == "true", record=record)
+
+    def with_marks_of(self, other: "Surface") -> "Surface":
+        """With the marks of another mesh of the same thing, taken from its nearest vertices."""
+        return replace(self, defaced=other.defaced, record=other.record_near(self.vertices))
+
+    @classmethod
+    def from_polydata(cls, polydata: Any) -> "Surface":
+        """From a `vtkPolyData` in RAS. Polygons and strips become triangles."""
+        from .meshing.polydata import surface_from_polydata
+
+        return surface_from_polydata(polydata)
+
+    def to_polydata(self) -> Any:
+        """A `vtkPolyData` in RAS, with the record as point arrays."""
+        from .meshing.polydata import polydata_from_surface
+
+        return polydata_from_surface(self)
+
+    def drawable(self) -> "Surface":
+        """Itself. If it has no triangles, as with a model of landmarks alone, a bead at each vertex."""
+        from .meshing.beads import drawable
+
+        return drawable(self)
+
+    def closest(self, points: Array) -> "ClosestPoints":
+        """For points (k, 3), the nearest on its triangles: `points` (k, 3) and `distances` (k,) in mm."""
+        from .closest import closest_points
+
+        return closest_points(self, points)
+
     # Every other method makes its result through these three, which is what keeps the marks.
 
     def moved_to(self, vertices: Array) -> "Surface":
         """With the same vertices in other places (n, 3)."""
         return replace(self, vertices=vertices)
+
+    def moved_as(self, before: Array, after: Array) -> "Surface":
+        """Moved by the rigid motion that best takes the points `before` (k, 3) to `after`."""
+        return self.moved_to(procrustes(before, after)(self.vertices))
 
     def with_triangles(self, triangles: Array) -> "Surface":
         """With other triangles (m, 3) between the same vertices."""

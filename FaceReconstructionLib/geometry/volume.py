@@ -9,6 +9,7 @@ from scipy import ndimage
 from ..errors import InputError
 from ..threads import thread_count, together
 from .record import Coverage
+from .surface import Surface
 from .vectors import Array, length, unit
 
 _WORTH_THREADS = 90_000
@@ -70,6 +71,13 @@ class Volume:
     def regridded(self, voxels: Array, affine: Array) -> "Volume":
         """The same thing in the same place, on another grid."""
         return replace(self, voxels=voxels, affine=affine)
+
+    def with_marks_of(self, skull: Surface) -> "Volume":
+        """For labels that have no record, as in version 0.1: that of the skull that was fitted with them."""
+        labels = replace(self, defaced=self.defaced or skull.defaced)
+        if labels.coverage is not None or skull.record is None:
+            return labels
+        return replace(labels, coverage=Coverage.near(skull.vertices, skull.record))
 
     def moved_by(self, matrix: Array) -> "Volume":
         """Taken elsewhere by a (4, 4) matrix in RAS millimetres."""

@@ -1,21 +1,16 @@
 """How files and Slicer's nodes hold the record of what was seen, inferred and removed."""
 
-import base64
-import io
 import re
-import zipfile
-import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from ..geometry.meshing.tags import DEFACED, packed, unpacked
 from ..geometry.record import Coverage, Status
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 
-DEFACED = "FaceReconstruction.Defaced"
-"""In a mesh's header or a segment's tags: this is from a scan whose face was removed."""
 INFERRED = "FaceReconstruction.Inferred"
 """In a mesh's header: some of it is a guess. If the file no longer says which part, all counts as one."""
 COVERAGE = "FaceReconstruction.Coverage"
@@ -23,22 +18,6 @@ COVERAGE = "FaceReconstruction.Coverage"
 
 Grid = tuple[tuple[int, ...], Array]
 """The shape and the matrix of a segmentation's voxels."""
-
-
-def packed(**arrays: Array) -> str:
-    """As one word, with none of the characters that part a segment's tags."""
-    file = io.BytesIO()
-    np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
-    return base64.b64encode(file.getvalue()).decode()
-
-
-def unpacked(text: str, *names: str) -> list[Array] | None:
-    """The arrays of these names. None if the text has been damaged."""
-    try:
-        with np.load(io.BytesIO(base64.b64decode(text))) as arrays:
-            return [arrays[name] for name in names]
-    except (ValueError, LookupError, EOFError, zipfile.BadZipFile, zlib.error):
-        return None
 
 
 def tags_in(text: str) -> dict[str, str]:

@@ -67,7 +67,22 @@ def relabel(
 
 
 def printable_bone(labels: Volume) -> Surface:
-    """Cranium and mandible as a watertight surface, without specks."""
+    """Cranium and mandible as a watertight surface, without specks.
+
+    Args:
+        labels: Numbered as a fit's `segmentation`.
+
+    Returns:
+        A mesh in RAS millimetres, closed also where the scan ends.
+
+    Raises:
+        InputError: The labels have no bone.
+
+    Example:
+        ```python
+        fr.write_surface("skull.stl", fr.printable_bone(fr.FitOutputs.read("fitted").segmentation))
+        ```
+    """
     from ..geometry.meshing.polydata import isosurface
 
     bone = np.isin(labels.voxels, BONE)

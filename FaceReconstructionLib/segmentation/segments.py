@@ -1,12 +1,16 @@
 """Our labels as Slicer's segments, and back. Files and Slicer's nodes are read by the same rules."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 from ..errors import InputError
+from ..geometry.meshing.tags import DEFACED
 from ..geometry.volume import Volume
-from ..io.marks import Grid, tags_of
-from ..io.volumes.segmentations import Segment, Segmentation
+from ..io.marks import COVERAGE, Grid, tags_of, with_marks
+from ..io.volumes.segmentations import Segment, Segmentation, read_segments
 from .labels import BONE, SEGMENTS, Label
 
 LABEL_TAG = "FaceReconstruction.Label"
@@ -93,3 +97,56 @@ def bone_in(segmentation: Segmentation, values: Sequence[int] = ()) -> Volume | 
         names = ", ".join(segment.name for segment in segments)
         raise InputError(f"None of its segments ({names}) is named as bone. Name the skull's so.")
     return segmentation.painted([(segment, 1) for segment in chosen]) if chosen else None
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The segments of one segmentation, and what each is to us, however the user has renamed them.
+
+    Attributes:
+        members: In the segmentation's order, which is also that of iterating. Of their tags, only those in
+            `TAG_NAMES` matter.
+
+    Example:
+        ```python
+        [segment.name for segment in fr.Segments.read("segmentation.seg.nrrd").bone]
+        ```
+    """
+
+    members: tuple[Segment, ...]
+    TAG_NAMES: ClassVar = (LABEL_TAG, DEFACED, COVERAGE)
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Segments":
+        """From the header of a .seg.nrrd. Any other file has none."""
+        return cls(read_segments(Path(path)))
+
+    @classmethod
+    def of_labels(cls, labels: Volume, grid: Grid | None = None) -> "Segments":
+        """Those of a fit's labels. `grid` is the shape and matrix of a segmentation that they are to join."""
+        return cls(tuple(segments_of(labels, grid)))
+
+    def __iter__(self) -> Iterator[Segment]:
+        return iter(self.members)
+
+    def __repr__(self) -> str:
+        return f"<Segments: {len(self.members)}, of which {len(self.bone)} bone>"
+
+    @property
+    def bone(self) -> list[Segment]:
+        """Our cranium and mandible and any that is named as bone, or the only one."""
+        return bone_segments(self.members)
+
+    @property
+    def labelled(self) -> list[tuple[Segment, Label]]:
+        """For a fit's, each with its number in our labels. Where two overlap, the later wins."""
+        return painting_order(self.members)
+
+    @property
+    def defaced(self) -> bool:
+        """Whether any is from a scan whose face was removed."""
+        return any(DEFACED in segment.tags for segment in self)
+
+    def marking(self, labels: Volume, grid: Grid | None = None) -> Volume:
+        """A volume made from these segments, with their marks. `grid` is theirs, if not the volume's."""
+        return with_marks(labels, [segment.tags for segment in self], grid)

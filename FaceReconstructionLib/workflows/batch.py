@@ -38,10 +38,8 @@ from ..verdict import Quality, Verdict
 from ..workers import Workers
 from .fit import fit
 from .reconstruct import reconstruct
-from .results.batch import TABLE_FILE, Batch, CaseResult, case_folder, read_outcomes, save_batch
+from .results.batch import TABLE_FILE, Batch, CaseResult, case_folder, save_batch
 from .results.summary import PathLike, Provenance, load_model
-
-__all__ = ["TASKS", "Batch", "CaseResult", "batch", "case_folder", "read_outcomes"]
 
 TASKS = ("fit", "reconstruct")
 

@@ -15,6 +15,7 @@ from ..io.models.files import MODEL_FILE, STUDY_FILE
 from ..io.output import check_destination, claims_folder
 from ..io.subject_folder import SubjectFolder, read_tps_specimens
 from ..io.tables.attributes import read_subject_table
+from ..lists import names_in
 from ..models.subject_table import SubjectTable
 from ..morphometrics.correspondence import correspond
 from ..morphometrics.dense_model import ModelSettings
@@ -43,7 +44,7 @@ def build(
     smooth: bool = False,
     symmetric: bool = False,
     groups: str | None = None,
-    covariates: Sequence[str] = (),
+    covariates: Sequence[str] | str = (),
     person: str | None = None,
     earlier: Study | None = None,
     fresh: bool = False,
@@ -57,7 +58,9 @@ def build(
     Subjects that are unchanged in `earlier`, or in an earlier build in `out`, are not registered again.
     """
     settings = ModelSettings(modes, remove_size, smooth, symmetric, trim)
-    design = Design(groups, tuple(covariates), person)
+    design = Design(
+        groups, tuple(names_in(covariates) if isinstance(covariates, str) else covariates), person
+    )
     inputs = [Path(attributes)] if attributes else []
     check_mesh_name(Path(f"corresponded.{mesh_format}"))
     table, warnings, problems = SubjectTable(), list[str](), list[str]()

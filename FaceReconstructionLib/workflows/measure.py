@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.procrustes import procrustes
-from ..geometry.vectors import Array
+from ..geometry.surface import Surface
 from ..geometry.volume import Volume
 from ..io.digests import digest
 from ..io.meshes.reading import read_surface
@@ -17,7 +17,6 @@ from ..io.tables.spreadsheets import sheets_of, write_table
 from ..io.tables.table import find_table
 from ..io.volumes.segmentations import read_segmentation
 from ..memory import enough_memory
-from ..models.head.prior import HeadPrior
 from ..reports.amendments import with_measurements
 from ..segmentation.measurements import Measurement, measure_head
 from ..segmentation.segments import labels_in
@@ -72,8 +71,8 @@ def measure(
 
 def _measured(folder: Path, path: Path, model: ModelLike, uncovered: Sequence[str]) -> list[Measurement]:
     labels = labels_in(read_segmentation(path))
-    vertices = np.vstack([read_surface(Path(folder, name)).vertices for name in (SKIN_FILE, SKULL_FILE)])
-    return remeasure(load_model(model).prior, vertices, labels, uncovered)
+    skin, skull = (read_surface(folder / name) for name in (SKIN_FILE, SKULL_FILE))
+    return measure_labels(labels, skin, skull, uncovered, model)
 
 
 def _save(
@@ -92,9 +91,31 @@ def _save(
             (draft / REPORT_FILE).write_text(with_measurements(report, found), encoding="utf-8")
 
 
-def remeasure(
-    prior: HeadPrior, vertices: Array, labels: Volume, uncovered: Sequence[str]
+def measure_labels(
+    labels: Volume, skin: Surface, skull: Surface, uncovered: Sequence[str] = (), model: ModelLike = None
 ) -> list[Measurement]:
+    """Measure a fit's labels after you have changed them in memory. `measure` does this for a folder.
+
+    Args:
+        labels: Numbered as a fit's `segmentation`.
+        skin: The fit's skin, in RAS millimetres. With the skull, it says where to measure.
+        skull: The fit's skull.
+        uncovered: The names of the measurements that the fit left without a value. They stay so.
+        model: The model that the fit was made with, if not the starter model.
+
+    Returns:
+        The measurements, in mm and ml.
+
+    Raises:
+        InputError: The meshes are not that model's.
+
+    Example:
+        ```python
+        uncovered = [one.name for one in head.measurements if one.value is None]
+        fr.measure_labels(head.segmentation.holding(edited), head.skin, head.skull, uncovered)
+        ```
+    """
+    prior, vertices = load_model(model).prior, np.vstack([skin.vertices, skull.vertices])
     if vertices.shape != prior.shape.mean.shape:
         raise InputError("The fit was made with another model, or its meshes have been changed.")
     return measure_head(

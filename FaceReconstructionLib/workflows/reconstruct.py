@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ..errors import InputError, checked_path, naming
 from ..fitting.skull.completion import complete_skull
@@ -29,12 +29,11 @@ from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
 from ..reports.pictures.notebook import png_of
 from ..reports.pictures.shaded import SKIN
-from ..reports.reconstruction_page import add_reconstruction
+from ..reports.reconstruction_page import FACE_MAP_LIMITS, add_reconstruction
 from ..segmentation.segments import bone_in, identify
 from ..threads import together
 from ..verdict import Verdict
 from .measure import SEGMENTATION_FILE, SKULL_FILE
-from .results.fit_outputs import with_marks_of_skull
 from .results.summary import ModelLike, PathLike, Provenance, as_path, load_model, write_summary
 
 _FACE, _SKULL, _PEGS = "face.ply", "skull.ply", "pegs.ply"
@@ -66,6 +65,35 @@ class Reconstruction(PredictedFace):
     bone: Surface | None = None
     evidence: dict[str, Any] | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    MAP_LIMITS: ClassVar = FACE_MAP_LIMITS
+
+    @classmethod
+    def on_skull(
+        cls,
+        skull: Surface,
+        model: ModelLike = None,
+        method: str = DEFAULT_METHOD,
+        depths: Mapping[str, float] | None = None,
+    ) -> "Reconstruction":
+        """With no new fit, on the completed skull of an earlier one. The skull is not judged again.
+
+        Args:
+            skull: An earlier result's `skull`, or its skull.ply, in any pose.
+            model: The head model that it was made with.
+            method: The predictor.
+            depths: Tissue depths as `read_depths` gives them, in place of the published ones.
+
+        Raises:
+            InputError: The skull has been remeshed, or is another model's.
+        """
+        model = load_model(model)
+        check_method(method)
+        if len(skull.vertices) != model.prior.on_skull.sum():
+            raise InputError(
+                "The completed skull has been remeshed, or is another model's. Reconstruct again."
+            )
+        predictor = FacePredictor(model, skull.vertices, method, ~skull.seen, depths or PUBLISHED_DEPTHS)
+        return cls(predictor, provenance=Provenance({"model": model, "fitted_skull": skull.vertices}))
 
     def __repr__(self) -> str:
         return f"<Reconstruction: {self.verdict.quality}, {self.inferred.mean():.0%} of the skull inferred>"
@@ -81,6 +109,11 @@ class Reconstruction(PredictedFace):
     def verdict(self) -> Verdict:
         """The quality, with warnings about the skull and about what was stated."""
         return self.skull_verdict.noting(usable(self.predictor.model, self.attributes)[1])
+
+    @property
+    def assumed(self) -> list[str]:
+        """The attributes that the model knows and that were not stated."""
+        return assumed(self.predictor.model, self.attributes)
 
     def add_to(self, page: Page) -> None:
         """Add the sections of the report to a page."""
@@ -118,7 +151,7 @@ class Reconstruction(PredictedFace):
                 self.verdict,
                 page,
                 stated=self.attributes.stated(),
-                assumed=assumed(self.predictor.model, self.attributes),
+                assumed=self.assumed,
                 inferred_share=float(self.inferred.mean()),
                 error_mm=self.mean_error,
                 evidence=self.evidence,
@@ -254,5 +287,5 @@ def _read(
     beside = path.with_name(SKULL_FILE)
     is_fit = path.name == SEGMENTATION_FILE and any(identify(segmentation.segments)) and beside.is_file()
     if is_fit and bone.coverage is None:
-        bone = with_marks_of_skull(bone, read_surface(beside))
+        bone = bone.with_marks_of(read_surface(beside))
     return bone, [1]

@@ -9,7 +9,6 @@ from scipy.optimize import approx_fprime
 from shapes import mean_distance, random_pose, without
 
 from FaceReconstructionLib import Attributes, InputError, skull
-from FaceReconstructionLib.cli.lists import METHOD_NAMES
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.meshing.raster import voxelise
@@ -18,6 +17,7 @@ from FaceReconstructionLib.geometry.volume import Volume
 from FaceReconstructionLib.io.meshes.reading import read_surface, read_vertex_maps
 from FaceReconstructionLib.io.meshes.writing import write_ply
 from FaceReconstructionLib.io.tables.depths import read_depths
+from FaceReconstructionLib.lists import METHOD_NAMES
 from FaceReconstructionLib.models.head.tissue_depths import PUBLISHED_DEPTHS, Pegs
 from FaceReconstructionLib.reconstruction.methods import METHODS
 from FaceReconstructionLib.reconstruction.paysan import FaceEnergy

@@ -40,6 +40,7 @@ def imports_of(file):
             names = [f"{home}.{alias.name}" for alias in node.names]
         else:
             continue
+        names = [name for name in names if name != "io"]  # Python's own
         yield from (name.removeprefix(f"{LIBRARY.name}.").split(".")[0] for name in names)
 
 

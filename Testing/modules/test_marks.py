@@ -138,9 +138,13 @@ def test_a_selector_that_repeats_its_signal_keeps_the_chosen_segment(host, add, 
 
     ui, node = host.select("Reconstruction"), panel.segmentationSelector.currentNode()
     ui.inputSelector.setCurrentNode(node)
-    ui.segmentSelector.setCurrentSegmentID("Segment_3")
+    ui.segmentComboBox.currentText = "Mandible"
     unwrap(ui.inputSelector).currentNodeChanged.emit(node)
-    assert ui.segmentSelector.currentSegmentID() == "Segment_3"
+    assert ui.segmentComboBox.currentText == "Mandible"
+    host.select("SegmentEditor")
+    node.GetSegmentation().GetSegment("Segment_3").SetName("Jaw")
+    node.GetSegmentation().RemoveSegment("Segment_1")
+    assert host.select("Reconstruction").segmentComboBox.currentText == "Jaw"
     ui.inputSelector.setCurrentNode(panel.skullSelector.currentNode())
     ui.inputSelector.setCurrentNode(node)
-    assert not ui.segmentSelector.currentSegmentID()
+    assert ui.segmentComboBox.currentText == "All that are bone"

@@ -85,13 +85,13 @@ def test_a_segmentations_bone_is_found_by_name_or_chosen(host, add, anatomy, hea
     putSegmentation(node, segment(anatomy, head, ct), add(ct, "CT"))
     put_under(pose, node)
     ui = host.select("Reconstruction")
-    assert not ui.segmentSelector.visible
+    assert not ui.segmentComboBox.visible
     ui.inputSelector.setCurrentNode(node)
     host.click(ui.reconstructButton)
     face = pose.inverse()(vertices(ui.faceSelector.currentNode()))[anatomy.face[anatomy.skin]]
     assert mean_distance(face, predicted.face) < 0.7 and "mandible" not in ui.statusLabel.text
-    assert ui.segmentSelector.visible
-    ui.segmentSelector.setCurrentSegmentID("Segment_2")
+    assert ui.segmentComboBox.visible
+    ui.segmentComboBox.currentText = "Cranium"
     host.click(ui.reconstructButton)
     assert "mandible" in ui.statusLabel.text
 

@@ -45,8 +45,6 @@ def shown(widget):
             return widget.currentNode().GetName()
         case "qMRMLCheckableNodeComboBox":
             return [node.GetName() for node in widget.checkedNodes()]
-        case "qMRMLSegmentSelectorWidget":
-            return widget.currentSegmentID()
         case "QCheckBox":
             return widget.checked
     return next(

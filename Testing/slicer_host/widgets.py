@@ -185,25 +185,6 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
         return ", ".join(node.GetName() for node in self.checkedNodes())[:24] or "None"
 
 
-class qMRMLSegmentSelectorWidget(qMRMLWidget):
-    currentSegmentChanged = pyqtSignal(str)
-    noneEnabled = stored(bool, "noneEnabled", False)
-    segmentationNodeSelectorVisible = stored(bool, "segmentationNodeSelectorVisible", True)
-    node, segment = None, ""
-
-    def setCurrentNode(self, node):
-        if node is not self.node:
-            self.node = node
-            self.setCurrentSegmentID("")
-
-    def currentSegmentID(self):
-        return self.segment
-
-    def setCurrentSegmentID(self, segment):
-        self.segment = segment if self.node and self.node.GetSegmentation().GetSegment(segment) else ""
-        self.currentSegmentChanged.emit(self.segment)
-
-
 class qMRMLSegmentEditorWidget(qMRMLWidget):
     def setSegmentationNode(self, node):
         self.segmentation = node

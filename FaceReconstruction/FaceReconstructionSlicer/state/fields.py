@@ -1,6 +1,6 @@
 """Typed values that live on a node, and so are saved with the scene.
 
-A field's name is its name in saved scenes, so renaming one needs a step in `migration.py`.
+A field's name is its name in saved scenes, so one that is renamed keeps the old name as `storedAs`.
 """
 
 import json
@@ -36,18 +36,22 @@ class State:
 
 
 class Field:
-    def __init__(self, widget: str = "") -> None:
+    def __init__(self, widget: str = "", storedAs: str = "") -> None:
         self.widget = widget  # for a panel's setting, the widget that shows it
+        self._storedAs = storedAs
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.name, self.key = name, f"FaceReconstruction.{name[0].upper()}{name[1:]}"
+        stored = self._storedAs or name
+        self.name, self.key = name, f"FaceReconstruction.{stored[0].upper()}{stored[1:]}"
 
 
 class Value(Field, Generic[T]):
     """Kept as JSON in an attribute of the node. `read` makes a `T` of what JSON gives back."""
 
-    def __init__(self, default: T, widget: str = "", read: Callable[[Any], T] | None = None) -> None:
-        super().__init__(widget)
+    def __init__(
+        self, default: T, widget: str = "", read: Callable[[Any], T] | None = None, storedAs: str = ""
+    ) -> None:
+        super().__init__(widget, storedAs)
         self._default, self._read = default, read
 
     def __get__(self, state: State, owner: type) -> T:

@@ -5,10 +5,10 @@ import json
 import slicer
 
 from .fields import Reference, References, State
-from .settings import SETTINGS
+from .settings import SETTINGS, ReconstructionSettings
 
 # The lists as that release showed them. These never change, whatever becomes of the panels.
-_ROWS = {
+_ROWS: dict[tuple[str, str], tuple[str | None, ...]] = {
     ("Landmarking", "protocolComboBox"): ("face", "skull", "own list", "template"),
     ("ModelBuilding", "sourceComboBox"): ("nodes", "folder"),
     ("ModelBuilding", "methodComboBox"): ("icp", "distance-map", "hutton"),
@@ -16,6 +16,9 @@ _ROWS = {
         *("scores", "groups", "variance"),
         *("compactness", "generalisation", "specificity"),
     ),
+    ("MRIFitting", "taskComboBox"): ("fit", "reconstruct"),
+    ("Reconstruction", "sexComboBox"): (None, "female", "male"),
+    ("Reconstruction", "methodComboBox"): ("blend", "paysan", "joint", "cca", "markers", "dense-depths"),
 }
 
 
@@ -29,6 +32,9 @@ def migrateSettings() -> None:
 
 def _migrate(module: str, settings: State) -> None:
     node = settings.node
+    if isinstance(settings, ReconstructionSettings) and node.HasParameter("segmentSelector"):
+        settings.segment = node.GetParameter("segmentSelector")  # this one was not JSON
+        node.UnsetParameter("segmentSelector")
     for field in settings.fields():
         old = field.widget
         if isinstance(field, Reference | References):

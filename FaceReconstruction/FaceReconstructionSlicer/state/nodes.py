@@ -1,14 +1,23 @@
 """What each kind of node that we make remembers."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, Literal
 
 import FaceReconstructionLib as fr
 
 from .fields import Reference, References, State, Value
 
+FitMap = Literal["uncertainty", "supported", "thickness", "tissue_depth"]
+FaceMap = Literal["uncertainty", "error", "inferred"]
+
 
 def _verdict(stored: dict[str, Any]) -> fr.Verdict:
     return fr.Verdict(stored["quality"], tuple(stored["warnings"]))
+
+
+def _measurements(stored: list[dict[str, Any]]) -> tuple[fr.Measurement, ...]:
+    return tuple(fr.Measurement(**one) for one in stored)
 
 
 class ResultState(State):
@@ -43,6 +52,59 @@ class SurfaceFitState(ResultState):
 
     modes = Value[list[float]]([])
     group = Value[Any](None)  # the fields of its class, for scripts to read
+
+
+class CaseState(ResultState):
+    case = Value[str | None](None)  # of a batch; the next case that is opened takes its place
+
+
+class FittedState(CaseState):
+    """The skin or the skull of a fit. The skull holds what is true of both."""
+
+    map = Value[FitMap | None](None)
+    modelPath = Value("")
+    corrected = Value(False)  # whether it has been fitted again
+    estimated = Value["fr.Attributes | None"](None, read=lambda stored: fr.Attributes(**stored))
+    details = Value[dict[str, Any]]({})  # what else result.json says of the scan
+
+
+class SegmentationState(CaseState):
+    """A fit's segmentation."""
+
+    skin, skull, landmarks = Reference(), Reference(), Reference()
+    fingerprint = Value("")  # of its segments as the fit left them
+    measurements = Value["tuple[fr.Measurement, ...]"]((), read=_measurements)
+    table = Reference(storedAs="measurements")
+    uncovered = Value[list[str] | None](None)  # the measurements to which the fit gave no value
+
+
+class FaceState(ResultState):
+    """A predicted face."""
+
+    skull, model, trueFace, pegs = Reference(), Reference(), Reference(), Reference()
+    stated = Value[dict[str, Any]]({})
+    method = Value("blend")
+    depths = Value[dict[str, float] | None](None)
+    seed = Value[int | None](None)
+    map = Value[FaceMap | None](None)
+    assumed = Value[list[str]]([])
+    meanError = Value[float | None](None)  # mm from the true face, while it is coloured by that
+
+
+class CompletedSkullState(ResultState):
+    bone = Reference()
+    evidence = Value[dict[str, Any] | None](None)
+
+
+class GivenBoneState(State):
+    """The hidden copy of the bone that a skull was completed from."""
+
+    anchors = Value[list[list[float]]]([])  # where some of that skull's vertices were at the time
+
+
+class MarkedState(State):
+    defaced = Value[bool | None](None)  # None on a model that we have not marked
+    inferred = Value("")  # only in scenes of release 0.1: a bit for each vertex, in hexadecimal
 
 
 class StoredModelState(State):

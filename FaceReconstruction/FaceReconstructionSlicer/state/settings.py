@@ -1,6 +1,6 @@
 """What is chosen in each panel. It is kept on the module's parameter node."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from .fields import Reference, References, State, Value
 
@@ -8,6 +8,9 @@ Protocol = Literal["face", "skull", "own list", "template"]
 SubjectSource = Literal["nodes", "folder"]
 Registration = Literal["icp", "distance-map", "hutton"]
 Plot = Literal["scores", "groups", "variance", "compactness", "generalisation", "specificity"]
+Task = Literal["fit", "reconstruct"]
+Sex = Literal["female", "male"]
+Predictor = Literal["blend", "paysan", "joint", "cca", "markers", "dense-depths"]
 
 
 class LandmarkingSettings(State):
@@ -62,7 +65,66 @@ class ModelBuildingSettings(State):
     trainOwnOnly = Value(False, "ownOnlyCheckBox")
 
 
+class MRIFittingSettings(State):
+    volume = Reference("volumeSelector")
+    modelPath = Value("", "modelPathEdit")
+
+    skin = Reference("skinSelector")
+    skull = Reference("skullSelector")
+    segmentation = Reference("segmentationSelector")
+    landmarks = Reference("landmarksSelector")
+
+    start = Reference("startSelector")
+    skinPoints = Reference("skinPointsSelector")
+    bonePoints = Reference("bonePointsSelector")
+    mask = Reference("maskSelector")
+
+    cases = Value("", "casesEdit")
+    results = Value("", "resultsEdit")
+    task = Value[Task]("fit", "taskComboBox")
+    scheduler = Value("", "schedulerEdit")
+
+
+class ReconstructionSettings(State):
+    input = Reference("inputSelector")
+    segment = Value("")  # its id, or empty for all that are bone
+    mandible = Reference("mandibleSelector")
+    exclude = Reference("excludeSelector")
+    landmarks = Reference("landmarksSelector")
+    trueFace = Reference("trueFaceSelector")
+
+    sex = Value[Sex | None](None, "sexComboBox")
+    ageStated, age = Value(False, "ageCheckBox"), Value(45.0, "ageSlider")
+    ageSpread = Value(0, "ageSpreadSpinBox")
+    weightStated, weight = Value(False, "weightCheckBox"), Value(72.0, "weightSlider")
+    heightStated, height = Value(False, "heightCheckBox"), Value(170.0, "heightSlider")
+    others = Value("", "othersEdit")
+    method = Value[Predictor]("blend", "methodComboBox")
+    seed = Value(0, "seedSpinBox")  # 0 is the likeliest face
+
+    modelPath = Value("", "modelPathEdit")
+    depths = Value("", "depthsEdit")
+    face = Reference("faceSelector")
+    completedSkull = Reference("skullSelector")
+    scannedFace = Reference("scanSelector")
+
+    def shaping(self) -> dict[str, Any]:
+        """As keywords of the Logic's `reshape`."""
+        ages = max(self.age - self.ageSpread, 0), self.age + self.ageSpread
+        return {
+            "sex": self.sex,
+            "age": (ages if self.ageSpread else self.age) if self.ageStated else None,
+            "weight": self.weight if self.weightStated else None,
+            "height": self.height if self.heightStated else None,
+            "attributes": self.others,
+            "method": self.method,
+            "seed": self.seed or None,
+        }
+
+
 SETTINGS: dict[str, type[State]] = {
     "Landmarking": LandmarkingSettings,
     "ModelBuilding": ModelBuildingSettings,
+    "MRIFitting": MRIFittingSettings,
+    "Reconstruction": ReconstructionSettings,
 }

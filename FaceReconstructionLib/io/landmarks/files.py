@@ -17,7 +17,6 @@ from ..limits import MAX_TEXT_BYTES, check_file_size
 from ..tables.spreadsheets import write_table
 from .formats import PARSERS, tps_specimens
 from .point_list import PointList
-from .point_marks import marked, origin_of
 from .tabular import table_points
 
 _SCHEMA = (
@@ -85,7 +84,7 @@ def _landmarks(parsed: PointList, beside_ras: bool) -> Landmarks:
     )
     points[~np.isfinite(points).all(axis=1)] = np.nan
     points *= 1 if (beside_ras if parsed.is_ras is None else parsed.is_ras) else LPS_FLIP
-    origins = (origin_of(point.description, at) for point, at in zip(parsed.points, points, strict=True))
+    origins = (Origin.of(point.description, at) for point, at in zip(parsed.points, points, strict=True))
     return Landmarks(
         tuple(unicodedata.normalize("NFC", point.name) for point in parsed.points), points, tuple(origins)
     )
@@ -106,7 +105,7 @@ def _rows(landmarks: Landmarks) -> Iterator[tuple[str, list[float] | None, str]]
     for name, point, origin, placed in zip(
         landmarks.names, landmarks.points, landmarks.origins, landmarks.placed, strict=True
     ):
-        yield name, (point * LPS_FLIP).round(5).tolist() if placed else None, marked("", origin, point)
+        yield name, (point * LPS_FLIP).round(5).tolist() if placed else None, Origin(origin).mark("", point)
 
 
 def _write_json(path: Path, landmarks: Landmarks) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ...geometry.cloud import search_tree
+from ...geometry.meshing.tags import DEFACED, unpacked
 from ...geometry.record import Record, Status
 from ...geometry.surface import Surface
-from ..marks import DEFACED, INFERRED, unpacked
+from ..marks import INFERRED
 from .ply import read_ply
 
 STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("status", "<u2")])
@@ -20,9 +21,24 @@ _HEADER_BYTES = 16384
 _STL_HEADER_BYTES = 84
 
 
-def has_marks(path: Path) -> bool:
-    """Quickly, from the header alone."""
-    header = _header(path)
+def has_marks(path: str | Path) -> bool:
+    """Whether a mesh file says that it is defaced or partly inferred. Only its header is read.
+
+    Args:
+        path: A mesh in any format.
+
+    Returns:
+        True if another program's reader would lose something that `read_surface` keeps.
+
+    Raises:
+        OSError: The file cannot be opened.
+
+    Example:
+        ```python
+        fitted = [path for path in Path("meshes").glob("*.ply") if fr.has_marks(path)]
+        ```
+    """
+    header = _header(Path(path))
     return (
         b"FaceReconstruction." in header
         or re.search(rb"property \w+ (inferred|removed)\b", header) is not None

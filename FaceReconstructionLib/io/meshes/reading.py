@@ -81,10 +81,28 @@ def _as_stored(path: Path) -> Surface:
     return scene_surface(data) if path.suffix.lower() == ".glb" else surface_from_polydata(data)
 
 
-def read_texture(path: Path, units: str | None = None) -> Texture:
-    """The image of an OBJ, and where it lies on the mesh."""
+def read_texture(path: str | Path, units: str | None = None) -> Texture:
+    """Read the image of an OBJ, and where it lies on the mesh.
+
+    Args:
+        path: An OBJ file whose material names one image.
+        units: Those of the file, as for `read_surface`.
+
+    Returns:
+        The `image` (rows, columns, 3) and the `surface` that it covers. `carried` takes named pixels to
+        landmarks, and `pixels_of` takes points (n, 3) to pixels (n, 2).
+
+    Raises:
+        InputError: The file is no OBJ, or has no image or no texture coordinates.
+
+    Example:
+        ```python
+        fr.read_texture("face.obj").carried({"tip": (812, 640)})["tip"]
+        ```
+    """
     from PIL import Image
 
+    path = Path(path)
     if path.suffix.lower() != ".obj" or not path.is_file():
         raise InputError(f"A texture is read from an OBJ file, and {path} is not one.")
     contents = _parsed(read_obj, path)

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ...geometry.meshing.tags import DEFACED, packed
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array, unit
 from ..frames import LPS_FLIP
-from ..marks import DEFACED, INFERRED, packed
+from ..marks import INFERRED
 from .marks import OBJ_RECORD, STL_FACET, STL_SHIFTS
 
 LOSES_ORDER = (

@@ -31,8 +31,24 @@ _KNOWN = {
 }
 
 
-def read_depths(path: Path) -> dict[str, float]:
-    """Millimetres by marker, from a column of markers' names or codes and a column of depths."""
+def read_depths(path: str | Path) -> dict[str, float]:
+    """Read a table of soft-tissue depths.
+
+    Args:
+        path: It has a column of markers' names or codes, and a column of depths.
+
+    Returns:
+        Millimetres by marker.
+
+    Raises:
+        InputError: The table cannot be read, or a depth is not a plausible one.
+
+    Example:
+        ```python
+        fr.Reconstruction.on_skull(result.skull, method="markers", depths=fr.read_depths("depths.csv"))
+        ```
+    """
+    path = Path(path)
     table, markers = _table(path)
     names = table.cells(markers)
     values = table.numbers(_depth_column(table, markers), "mm", names, small=True)

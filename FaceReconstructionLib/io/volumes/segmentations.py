@@ -19,12 +19,28 @@ _READER = "NrrdImageIO"
 
 @dataclass(frozen=True)
 class Segment:
+    """One segment of a segmentation, as Slicer describes it.
+
+    Attributes:
+        id: It stays the same when the segment is renamed.
+        name: As the user sees it.
+        colour: Red, green and blue, from 0 to 255.
+        value: Its number in its layer.
+        layer: Segments that overlap are in different layers.
+        tags: Text by name, such as its terminology and our marks.
+
+    Example:
+        ```python
+        {one.name: one.value for one in fr.Segments.read("segmentation.seg.nrrd")}
+        ```
+    """
+
     id: str
     name: str
-    colour: tuple[int, ...]  # red, green and blue, from 0 to 255
+    colour: tuple[int, ...]
     value: int = 1
-    layer: int = 0  # segments that overlap are in different layers
-    tags: Mapping[str, str] = field(default_factory=dict)
+    layer: int = 0
+    tags: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

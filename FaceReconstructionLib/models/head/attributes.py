@@ -1,12 +1,14 @@
 """Sex, age, weight, height and users' own attributes, and the regressors that read them from a face."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
 from ...geometry.vectors import Array
+from ...lists import values_in
 from ..sex import SEXES
 
 UNITS = {"age": "years", "weight": "kg", "height": "cm"}
@@ -45,6 +47,10 @@ class Attributes:
         """The reverse of `stated`."""
         others = {name: value for name, value in values.items() if name not in USUAL}
         return cls(**{name: values.get(name) for name in USUAL}, others=others)
+
+    def with_others(self, others: Mapping[str, float | str] | str) -> "Attributes":
+        """With these as its `others`. They may be text, as "bmi=22, smoker=no"."""
+        return replace(self, others=dict(values_in(others) if isinstance(others, str) else others))
 
     def stated(self) -> dict[str, Any]:
         usual = {name: getattr(self, name) for name in USUAL}

@@ -38,6 +38,10 @@ class CaseResult:
     support: float = 0.0  # the share of the fit that the input bears out, which orders cases of one quality
     values: dict[str, Any] = field(default_factory=dict)
 
+    def folder(self, out: str | Path) -> Path:
+        """Where its results are, in the batch's folder `out`."""
+        return case_folder(Path(out), self.name)
+
     def with_result(self, saved: Manifest) -> "CaseResult":
         """As the case's folder now has it."""
         record, seen = saved.record, saved.record["evidence"]
@@ -73,8 +77,25 @@ def case_folder(out: Path, name: str) -> Path:
     return out / CASES_FOLDER / (safe if safe.strip(".") else safe.replace(".", "%2E"))
 
 
-def read_outcomes(out: Path) -> list[CaseResult]:
-    saved = Manifest.read(out)
+def read_cases(out: str | Path) -> list[CaseResult]:
+    """The cases of a batch that has been run, here or elsewhere.
+
+    Args:
+        out: The batch's folder.
+
+    Returns:
+        The cases, the worst first.
+
+    Raises:
+        InputError: The folder holds no finished batch.
+
+    Example:
+        ```python
+        worst = next(case for case in fr.read_cases("results") if case.has_results)
+        fr.FitOutputs.read(worst.folder("results"))
+        ```
+    """
+    saved = Manifest.read(Path(out))
     try:
         return [CaseResult(**case) for case in (saved.record if saved else {})["cases"]]
     except (LookupError, TypeError) as error:
@@ -97,7 +118,7 @@ def keeping_batch_current(folder: Path) -> Iterator[None]:
         yield
         saved = _finished_batch(out)
         if saved is not None:
-            cases = tuple(_as_it_now_is(out, one) for one in read_outcomes(out))
+            cases = tuple(_as_it_now_is(out, one) for one in read_cases(out))
             verdict = Verdict(Quality(saved.record["quality"]), tuple(saved.record["warnings"]))
             details = {key: saved.record[key] for key in ("settings", "sha256")}
             with amending(out) as draft:

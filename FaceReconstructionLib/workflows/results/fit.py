@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from ...fitting.placement import HeadFit
 from ...fitting.quality.evidence import ScanEvidence
@@ -26,7 +25,7 @@ from ...segmentation.labels import printable_bone
 from ...segmentation.measurements import Measurement, bone_maps, measure_head, uncovered_measures
 from ...threads import together
 from ...verdict import Quality, Verdict
-from .fit_outputs import FitOutputs, landmarks_of
+from .fit_outputs import FitOutputs
 from .summary import PathLike, Provenance
 
 _PRINT_MM = 0.8
@@ -134,7 +133,7 @@ class FitResult:
     @property
     def landmarks(self) -> Landmarks:
         """Automatic where the scan holds them, estimated where not, and missing where it was defaced."""
-        return landmarks_of(self.model.prior, self.skin, self.skull)
+        return self.model.landmarks_on(self.skin, self.skull)
 
     @cached_property
     def segmentation(self) -> Volume:
@@ -204,4 +203,4 @@ class FitResult:
             InputError: The folder cannot be written to.
         """
         printable = self.printable() if stl else None
-        self.outputs().save(Path(out), self.model.prior, self.volume, self.provenance, printable)
+        self.outputs().save(out, self.volume, self.model, printable, self.provenance)

@@ -1,16 +1,15 @@
 """A fit as its files hold it. The command line, batches and Slicer all write and read it here."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ...geometry.landmarks import Landmarks, Origin
+from ...geometry.landmarks import Landmarks
 from ...geometry.procrustes import procrustes
-from ...geometry.record import Coverage, Record
 from ...geometry.surface import Surface, joined
 from ...geometry.vectors import Array
 from ...geometry.volume import Volume
@@ -21,7 +20,7 @@ from ...io.output import RESULT_FILE, result_folder
 from ...io.volumes.segmentations import read_segmentation, write_segmentation
 from ...models.head.attributes import USUAL, Attributes
 from ...models.head.prior import HeadPrior
-from ...reports.fit_page import add_fit
+from ...reports.fit_page import MAP_LIMITS, add_fit
 from ...reports.page import Page
 from ...segmentation.measurements import Measurement
 from ...segmentation.segments import labels_in, segments_of
@@ -35,7 +34,7 @@ from ..measure import (
     read_measurements,
     write_measurements,
 )
-from .summary import Provenance, write_summary
+from .summary import ModelLike, PathLike, Provenance, load_model, write_summary
 
 LANDMARKS_FILE, STL_FILE = "landmarks.mrk.json", "skull.stl"
 FIT_FILES = SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE, LANDMARKS_FILE, STL_FILE
@@ -44,6 +43,29 @@ _DETAILS = ("modality", "weighting", "defect_cm2", "evidence")
 
 @dataclass(frozen=True, eq=False)
 class FitOutputs:
+    """A fit as plain data: read from its folder, changed if need be, and saved again without fitting.
+
+    Attributes:
+        skin: In RAS millimetres, as are the others.
+        skull: Cranium and mandible.
+        skin_maps: Values (n,) at the skin's vertices, by name. `MAP_LIMITS` has the report's scales, in mm.
+        skull_maps: The same for the skull.
+        segmentation: The labels, on the scan's grid.
+        landmarks: The model's named points.
+        attributes: What the skin suggests of the person.
+        measurements: As in measurements.csv.
+        verdict: The quality and its warnings.
+        details: What else result.json says of the scan.
+
+    Example:
+        ```python
+        saved = fr.FitOutputs.read("fitted")
+        fr.reconstruct(saved.skull)
+        ```
+    """
+
+    MAP_LIMITS: ClassVar = MAP_LIMITS
+
     skin: Surface
     skull: Surface
     skin_maps: dict[str, Array]
@@ -53,10 +75,15 @@ class FitOutputs:
     attributes: Attributes
     measurements: tuple[Measurement, ...]
     verdict: Verdict
-    details: dict[str, Any]  # what else result.json says of the scan
+    details: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<FitOutputs: {self.verdict.quality}, {len(self.measurements)} measurements>"
 
     @classmethod
-    def read(cls, folder: Path) -> "FitOutputs":
+    def read(cls, folder: PathLike) -> "FitOutputs":
+        """What `fit` wrote in a folder, as the user may since have edited it."""
+        folder = Path(folder)
         result = json.loads((folder / RESULT_FILE).read_bytes())
         skin, skull = folder / SKIN_FILE, folder / SKULL_FILE
         bone, labels = read_surface(skull), labels_in(read_segmentation(folder / SEGMENTATION_FILE))
@@ -65,7 +92,7 @@ class FitOutputs:
             bone,
             read_vertex_maps(skin),
             read_vertex_maps(skull),
-            with_marks_of_skull(labels, bone),
+            labels.with_marks_of(bone),
             read_landmarks(folder / LANDMARKS_FILE),
             Attributes.of(result["attributes"]),
             read_measurements(folder / MEASUREMENTS_FILE),
@@ -74,17 +101,26 @@ class FitOutputs:
         )
 
     def add_to(self, page: Page, prior: HeadPrior, scan: Volume) -> None:
+        """Add the sections of the report to a page."""
         head = joined(self.skin, self.skull)
         pose = procrustes(prior.shape.mean, head.vertices, prior.on_skull & ~head.full_record.removed)
         supported = np.concatenate([maps["supported"] for maps in (self.skin_maps, self.skull_maps)]) > 0
         add_fit(page, scan, prior.anatomy, head, pose, supported, self.skull_maps, self.measurements)
 
     def save(
-        self, out: Path, prior: HeadPrior, scan: Volume, provenance: Provenance, stl: Surface | None = None
+        self,
+        out: PathLike,
+        scan: Volume,
+        model: ModelLike = None,
+        stl: Surface | None = None,
+        provenance: Provenance | None = None,
     ) -> None:
+        """Write all that `facerecon fit` does, given the scan and the model that it was fitted with."""
+        model = load_model(model)
+        prior, provenance = model.prior, provenance or Provenance({"input": scan, "model": model})
         page = Page(f"Skull and skin fitted to {self.details.get('weighting', 'a scan')}", self.verdict)
         labels = self.segmentation
-        with result_folder(out, "fit") as folder:
+        with result_folder(Path(out), "fit") as folder:
             together(
                 partial(self.add_to, page, prior, scan),
                 partial(write_segmentation, folder / SEGMENTATION_FILE, labels, segments_of(labels)),
@@ -105,19 +141,3 @@ class FitOutputs:
                 measurements={one.name: one.value for one in self.measurements},
                 **provenance.record(),
             )
-
-
-def landmarks_of(prior: HeadPrior, skin: Surface, skull: Surface) -> Landmarks:
-    """On a fit's meshes. Each is as sure as the least known corner of its triangle."""
-    head = joined(skin, skull)
-    found = prior.anatomy.landmarks(head.vertices)
-    found = replace(found, origins=(Origin.AUTOMATIC,) * len(found.names))
-    return found.marked_by(Record(head.full_record.status[prior.anatomy.landmark_vertices].max(axis=1)))
-
-
-def with_marks_of_skull(labels: Volume, skull: Surface) -> Volume:
-    """For labels that have no record, as in version 0.1: that of the skull that was fitted with them."""
-    labels = replace(labels, defaced=labels.defaced or skull.defaced)
-    if labels.coverage is not None or skull.record is None:
-        return labels
-    return replace(labels, coverage=Coverage.near(skull.vertices, skull.record))

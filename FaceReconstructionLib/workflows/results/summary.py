@@ -50,8 +50,27 @@ def _digest_of(given: Any) -> str:
     return digest_of_arrays(*(getattr(given, name) for name in _CONTENTS if hasattr(given, name)))
 
 
-def load_model(model: ModelLike = None) -> HeadModel:
-    return model if isinstance(model, HeadModel) else read_model(Path(model or STARTER_MODEL))
+def load_model(model: ModelLike | bytes = None) -> HeadModel:
+    if isinstance(model, HeadModel):
+        return model
+    return read_model(model if isinstance(model, bytes) else model_file(model))
+
+
+def model_file(path: PathLike | None = None) -> Path:
+    """The file that `load_model` would read.
+
+    Args:
+        path: A head model's file, or None for the starter model.
+
+    Returns:
+        Its path.
+
+    Example:
+        ```python
+        shutil.copy(fr.model_file(), "archive")
+        ```
+    """
+    return Path(path or STARTER_MODEL)
 
 
 def as_path(given: object) -> Path | None:

@@ -2,9 +2,9 @@
 
 import re
 
-from ..errors import InputError
+from .errors import InputError
 
-# Named here too, so that the help and the panels need not import the predictors.
+# Named here too, so that the help need not import the predictors.
 METHOD_NAMES = ("blend", "paysan", "joint", "cca", "markers", "dense-depths")
 
 
