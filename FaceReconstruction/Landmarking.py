@@ -9,10 +9,10 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest
-from FaceReconstructionSlicer.inputs import landmarksFromNode
-from FaceReconstructionSlicer.landmark_logic import POINT_LIST, LandmarkingLogic, pointsOf
-from FaceReconstructionSlicer.outputs import removeNode
-from FaceReconstructionSlicer.panel import Panel, setUpModule
+from FaceReconstructionSlicer.logic.landmark_logic import POINT_LIST, LandmarkingLogic, pointsOf
+from FaceReconstructionSlicer.panels.panel import Panel, setUpModule
+from FaceReconstructionSlicer.scene.inputs import landmarksFromNode
+from FaceReconstructionSlicer.scene.outputs import removeNode
 from FaceReconstructionSlicer.state.fields import Node
 from FaceReconstructionSlicer.state.nodes import LandmarkedState
 from FaceReconstructionSlicer.state.settings import LandmarkingSettings, Protocol

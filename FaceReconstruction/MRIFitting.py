@@ -12,13 +12,13 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, whenStarted
-from FaceReconstructionSlicer.bindings import ChoiceBinding
-from FaceReconstructionSlicer.fit_logic import FitNodes, MRIFittingLogic
-from FaceReconstructionSlicer.marks import isDefaced
-from FaceReconstructionSlicer.outputs import outputNode
-from FaceReconstructionSlicer.panel import Panel, setUpModule
-from FaceReconstructionSlicer.placement import placeInto
-from FaceReconstructionSlicer.segmentations import isEdited
+from FaceReconstructionSlicer.logic.fit_logic import FitNodes, MRIFittingLogic
+from FaceReconstructionSlicer.logic.placement import placeInto
+from FaceReconstructionSlicer.panels.bindings import ChoiceBinding
+from FaceReconstructionSlicer.panels.panel import Panel, setUpModule
+from FaceReconstructionSlicer.scene.marks import isDefaced
+from FaceReconstructionSlicer.scene.outputs import outputNode
+from FaceReconstructionSlicer.scene.segmentations import isEdited
 from FaceReconstructionSlicer.state.nodes import FittedState, ResultState, SegmentationState
 from FaceReconstructionSlicer.state.settings import MRIFittingSettings, Task
 from slicer.i18n import tr as _

@@ -8,13 +8,13 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, showNotice
-from FaceReconstructionSlicer.inputs import surfaceFromNode
-from FaceReconstructionSlicer.model_logic import ModelBuildingLogic
-from FaceReconstructionSlicer.panel import Panel, setUpModule
+from FaceReconstructionSlicer.logic.model_logic import ModelBuildingLogic
+from FaceReconstructionSlicer.panels.panel import Panel, setUpModule
+from FaceReconstructionSlicer.panels.study_controls import StudyControls
+from FaceReconstructionSlicer.scene.inputs import surfaceFromNode
 from FaceReconstructionSlicer.state.fields import Node
 from FaceReconstructionSlicer.state.nodes import ResultState, ShapeState
 from FaceReconstructionSlicer.state.settings import ModelBuildingSettings
-from FaceReconstructionSlicer.study_controls import StudyControls
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 

@@ -6,12 +6,12 @@ import numpy as np
 import qt
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest
-from FaceReconstructionSlicer.bindings import ChoiceBinding
-from FaceReconstructionSlicer.face_logic import GUIDES, MEASURES, ReconstructionLogic
-from FaceReconstructionSlicer.inputs import surfaceFromNode
-from FaceReconstructionSlicer.marks import segmentsOf
-from FaceReconstructionSlicer.outputs import outputNode, putSurface
-from FaceReconstructionSlicer.panel import Panel, setUpModule
+from FaceReconstructionSlicer.logic.face_logic import GUIDES, MEASURES, ReconstructionLogic
+from FaceReconstructionSlicer.panels.bindings import ChoiceBinding
+from FaceReconstructionSlicer.panels.panel import Panel, setUpModule
+from FaceReconstructionSlicer.scene.inputs import surfaceFromNode
+from FaceReconstructionSlicer.scene.marks import segmentsOf
+from FaceReconstructionSlicer.scene.outputs import outputNode, putSurface
 from FaceReconstructionSlicer.state.nodes import FaceState, ResultState
 from FaceReconstructionSlicer.state.settings import ReconstructionSettings
 from slicer.i18n import tr as _

@@ -54,7 +54,7 @@ def main():
         shutil.copy(Path("study", name), out)
 
     host = Host(HERE.parent / "FaceReconstruction", scratch)
-    from FaceReconstructionSlicer.outputs import outputNode, putSurface, removeNode
+    from FaceReconstructionSlicer.scene.outputs import outputNode, putSurface, removeNode
 
     builder, prior = host.panel("ModelBuilding").logic, fr.load_model(out / "head.frmodel").prior
     shape = builder.setModes(builder.load(out / "study.frstudy"), [2])

@@ -10,7 +10,7 @@ from typing import Any
 import qt
 import slicer
 from FaceReconstructionSlicer.background import withProgressDialog
-from FaceReconstructionSlicer.fit_logic import MRIFittingLogic
+from FaceReconstructionSlicer.logic.fit_logic import MRIFittingLogic
 from SegmentEditorEffects import AbstractScriptedSegmentEditorEffect
 from slicer.i18n import tr as _
 

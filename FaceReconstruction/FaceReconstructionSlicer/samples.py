@@ -12,7 +12,7 @@ from FaceReconstructionLib import background as jobs
 
 from .application import centreViews, whenStarted
 from .background import runInBackground, withProgressDialog
-from .outputs import SKIN_COLOUR, outputNode, putLandmarks, putSurface, putVolume
+from .scene.outputs import SKIN_COLOUR, outputNode, putLandmarks, putSurface, putVolume
 from .state.fields import Node
 
 

@@ -51,7 +51,7 @@ def module(feature, path, built=None):
     from slicer_host.application import Host
 
     host = Host(Path(__file__).parents[2] / "FaceReconstruction", Path(tempfile.mkdtemp()))
-    from FaceReconstructionSlicer.outputs import outputNode, putLandmarks, putSurface, putVolume
+    from FaceReconstructionSlicer.scene.outputs import outputNode, putLandmarks, putSurface, putVolume
 
     def logic(name):
         return host.panel(name).logic

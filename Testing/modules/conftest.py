@@ -34,7 +34,7 @@ def host(running_host):
 @pytest.fixture
 def add(host):
     """Puts one of the library's volumes, surfaces or landmark lists into the scene."""
-    from FaceReconstructionSlicer import outputs
+    from FaceReconstructionSlicer.scene import outputs
 
     kinds = {
         "Volume": ("vtkMRMLScalarVolumeNode", outputs.putVolume),

@@ -141,8 +141,8 @@ def test_points_that_a_file_already_has_are_kept_and_a_broken_subject_can_be_pas
 
 
 def test_auto_fills_what_the_user_has_not_and_keeps_what_they_moved(host):
-    from FaceReconstructionSlicer.inputs import landmarksFromNode
     from FaceReconstructionSlicer.samples import generateCohort
+    from FaceReconstructionSlicer.scene.inputs import landmarksFromNode
 
     (surface,), (given,) = generateCohort(1)
     pose, true = random_pose(3), landmarksFromNode(given).points

@@ -30,7 +30,7 @@ def top(t1, model):
 @pytest.fixture
 def panel(host, add, top, monkeypatch):
     """MRI Fitting, after Fit has given that result."""
-    from FaceReconstructionSlicer import fit_logic
+    from FaceReconstructionSlicer.logic import fit_logic
 
     monkeypatch.setattr(fit_logic, "runInBackground", lambda job, progress: top.outputs())
     ui = host.select("MRIFitting")
@@ -67,7 +67,7 @@ def test_send_skull_sends_what_was_painted_and_the_report_has_the_bone(host, pan
     result = json.loads((tmp_path / "face" / "result.json").read_text())
     assert result["quality"] == "check" and result["evidence"]
 
-    from FaceReconstructionSlicer.face_logic import _givenBone
+    from FaceReconstructionSlicer.logic.face_logic import _givenBone
 
     node, pose = ui.skullSelector.currentNode(), random_pose(1)
     bone = _givenBone(node, completed.moved_to(pose(completed.vertices))).compacted()
@@ -100,7 +100,7 @@ def test_save_report_writes_the_fit_as_it_now_is(host, panel, top, tmp_path):
 
 @pytest.mark.parametrize("released", [False, True])
 def test_a_segmentation_keeps_its_record_when_hardened_and_saved(host, panel, released, tmp_path):
-    from FaceReconstructionSlicer.segmentations import boneFromSegments
+    from FaceReconstructionSlicer.scene.segmentations import boneFromSegments
 
     node, pose = panel.segmentationSelector.currentNode(), random_pose(2)
     segment, terminology = node.GetSegmentation().GetSegment("Segment_3"), vtk.reference("")
@@ -120,7 +120,7 @@ def test_a_segmentation_keeps_its_record_when_hardened_and_saved(host, panel, re
 
 @pytest.mark.parametrize("suffix", ["ply", "stl", "obj", "vtk", "vtp"])
 def test_a_loaded_mesh_keeps_its_marks_in_a_saved_scene(host, anatomy, head, suffix, tmp_path):
-    from FaceReconstructionSlicer.inputs import surfaceFromNode
+    from FaceReconstructionSlicer.scene.inputs import surfaceFromNode
 
     skull = anatomy.skull_surface(head)
     write_surface(tmp_path / f"a.{suffix}", replace(skull, record=Record.of(skull.vertices[:, 2] < 0)))

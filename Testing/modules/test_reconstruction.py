@@ -39,7 +39,7 @@ def test_sliders_reshape_live_and_still_do_in_a_reopened_scene_without_the_model
         return length(vertices(ui.faceSelector.currentNode()) - expected).mean()
 
     monkeypatch.setattr(
-        "FaceReconstructionSlicer.face_logic.runInBackground", None
+        "FaceReconstructionSlicer.logic.face_logic.runInBackground", None
     )  # no slider may fit again
     assert error_from(Attributes("female")) < 0.2
     ui.weightSlider.value = 100
@@ -51,7 +51,7 @@ def test_sliders_reshape_live_and_still_do_in_a_reopened_scene_without_the_model
     (tmp_path / "mine.frmodel").unlink()
     host.reopen_scene(tmp_path / "scene.mrb")
     host.unload("Reconstruction")
-    from FaceReconstructionSlicer import stored_models
+    from FaceReconstructionSlicer.scene import stored_models
 
     stored_models._slot.cache_clear()
     ui = host.select("Reconstruction")
@@ -79,7 +79,7 @@ def test_a_real_ct(host, data, model):
 
 
 def test_a_segmentations_bone_is_found_by_name_or_chosen(host, add, anatomy, head, ct, predicted):
-    from FaceReconstructionSlicer.segmentations import putSegmentation
+    from FaceReconstructionSlicer.scene.segmentations import putSegmentation
 
     node, pose = host.scene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Head"), random_pose(3)
     putSegmentation(node, segment(anatomy, head, ct), add(ct, "CT"))

@@ -15,12 +15,11 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 import FaceReconstructionLib as fr
 from FaceReconstructionLib import background as jobs
 
-from .background import requireMatch, resolved, runInBackground
-from .face_logic import ReconstructionLogic
-from .heat_maps import putArray, putHeatMap
-from .inputs import landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
-from .marks import isDefaced
-from .outputs import (
+from ..background import requireMatch, resolved, runInBackground
+from ..scene.heat_maps import putArray, putHeatMap
+from ..scene.inputs import landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
+from ..scene.marks import isDefaced
+from ..scene.outputs import (
     SKIN_COLOUR,
     checkOutputs,
     outputNode,
@@ -29,9 +28,10 @@ from .outputs import (
     putVolume,
     removeNode,
 )
-from .segmentations import addSegments, isEdited, labelsFromNode, putSegmentation
-from .state.fields import Node
-from .state.nodes import CaseState, FitMap, FittedState, ResultState, SegmentationState
+from ..scene.segmentations import addSegments, isEdited, labelsFromNode, putSegmentation
+from ..state.fields import Node
+from ..state.nodes import CaseState, FitMap, FittedState, ResultState, SegmentationState
+from .face_logic import ReconstructionLogic
 
 _SKIN_MAPS = ("uncertainty", "supported")
 _SKULL_MAPS = (*_SKIN_MAPS, "thickness", "tissue_depth")

@@ -6,8 +6,8 @@ from vtk.util.numpy_support import numpy_to_vtk
 
 import FaceReconstructionLib as fr
 
-from .state.fields import Node
-from .state.nodes import PaletteState
+from ..state.fields import Node
+from ..state.nodes import PaletteState
 
 
 def putHeatMap(node: Node, title: str, values: np.ndarray | None, limit: float | None = None) -> Node:

@@ -13,8 +13,8 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 import FaceReconstructionLib as fr
 
+from ..state.fields import Node
 from .marks import segmentsOf, withModelMarks, withVolumeMarks
-from .state.fields import Node
 
 
 def surfaceFromNode(node: Node) -> fr.Surface:

@@ -9,9 +9,9 @@ from slicer.i18n import tr as _
 
 import FaceReconstructionLib as fr
 
-from .inputs import surfaceFromNode
-from .outputs import outputNode, removeNode
-from .state.fields import Node
+from ..scene.inputs import surfaceFromNode
+from ..scene.outputs import outputNode, removeNode
+from ..state.fields import Node
 
 _ASTRAY = 0.01  # of the mesh's radius: beyond rounding, so the node has been moved
 _MARK = (255, 40, 40)

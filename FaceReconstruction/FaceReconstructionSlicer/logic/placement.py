@@ -13,9 +13,9 @@ from slicer.i18n import tr as _
 
 import FaceReconstructionLib as fr
 
-from .application import showError
-from .inputs import landmarksFromNode, surfaceFromNode
-from .state.fields import Node
+from ..application import showError
+from ..scene.inputs import landmarksFromNode, surfaceFromNode
+from ..state.fields import Node
 
 
 class _Point(NamedTuple):

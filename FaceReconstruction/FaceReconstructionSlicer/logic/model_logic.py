@@ -15,14 +15,14 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 import FaceReconstructionLib as fr
 from FaceReconstructionLib import background as jobs
 
-from .background import ensurePackage, requireMatch, resolved, runInBackground
-from .heat_maps import putHeatMap
-from .inputs import landmarksFromNode, surfaceFromNode
-from .outputs import SKIN_COLOUR, checkOutputs, outputNode, putSurface
-from .plots import putChart
-from .state.fields import Node
-from .state.nodes import ResultState, ShapeState, StoredModelState, SurfaceFitState
-from .stored_models import removeUnusedHelpers, storedModel, storeModel
+from ..background import ensurePackage, requireMatch, resolved, runInBackground
+from ..scene.heat_maps import putHeatMap
+from ..scene.inputs import landmarksFromNode, surfaceFromNode
+from ..scene.outputs import SKIN_COLOUR, checkOutputs, outputNode, putSurface
+from ..scene.plots import putChart
+from ..scene.stored_models import removeUnusedHelpers, storedModel, storeModel
+from ..state.fields import Node
+from ..state.nodes import ResultState, ShapeState, StoredModelState, SurfaceFitState
 
 _SURFACE, _POINT_LIST = "vtkMRMLModelNode", "vtkMRMLMarkupsFiducialNode"
 _FIT_COLOUR = (0.95, 0.5, 0.3)

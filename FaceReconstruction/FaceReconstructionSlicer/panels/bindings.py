@@ -5,7 +5,7 @@ from typing import Any
 
 import qt
 
-from .state.fields import Node
+from ..state.fields import Node
 
 # For each plain widget: the property that holds its value, and the signals that say it changed.
 _PLAIN: dict[str, tuple[str, ...]] = {

@@ -16,12 +16,12 @@ from slicer.util import VTKObservationMixin
 import FaceReconstructionLib as fr
 from FaceReconstructionLib import background as jobs
 
-from .application import showError, showNotice
+from ..application import showError, showNotice
+from ..scene.watch import watchScene
+from ..state.fields import Node
+from ..state.nodes import ResultState
+from ..state.settings import SETTINGS
 from .bindings import NodeBinding, bindingOf
-from .scene_watch import watchScene
-from .state.fields import Node
-from .state.nodes import ResultState
-from .state.settings import SETTINGS
 
 _QUALITY_COLOURS = {"good": "#2e9e50", "check": "#d08000", "failed": "#d0342c"}
 

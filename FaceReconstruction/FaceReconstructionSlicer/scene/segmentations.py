@@ -13,6 +13,8 @@ from slicer.i18n import tr as _
 
 import FaceReconstructionLib as fr
 
+from ..state.fields import Node
+from ..state.nodes import SegmentationState
 from .inputs import (
     gridOf,
     labelsFromSegments,
@@ -22,8 +24,6 @@ from .inputs import (
 )
 from .marks import segmentsOf
 from .outputs import orientedImage, outputNode, putVolume, removeNode
-from .state.fields import Node
-from .state.nodes import SegmentationState
 
 _LABELMAP = "Binary labelmap"
 

@@ -12,8 +12,8 @@ import vtk
 
 import FaceReconstructionLib as fr
 
-from .state.fields import Node
-from .state.nodes import MarkedState
+from ..state.fields import Node
+from ..state.nodes import MarkedState
 
 
 def markModel(node: Node, surface: fr.Surface) -> None:

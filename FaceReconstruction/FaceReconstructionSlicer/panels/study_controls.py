@@ -9,11 +9,11 @@ from slicer.i18n import tr as _
 
 import FaceReconstructionLib as fr
 
+from ..scene.plots import SELECTED, chosenSubject, showChart
+from ..state.fields import Node
+from ..state.nodes import ShapeState
+from ..state.settings import ModelBuildingSettings
 from .panel import Panel
-from .plots import SELECTED, chosenSubject, showChart
-from .state.fields import Node
-from .state.nodes import ShapeState
-from .state.settings import ModelBuildingSettings
 
 _SLIDER_STEPS = 50
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import slicer
 
+from ..state.migration import migrateSettings
 from .marks import markOnceLoaded, migrateMarks
-from .state.migration import migrateSettings
 from .stored_models import hideStoredModels, removeUnusedHelpers
 
 

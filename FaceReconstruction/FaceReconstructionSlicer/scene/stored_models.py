@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import slicer
 
+from ..state.fields import Node
+from ..state.nodes import CompletedSkullState, FaceState, GivenBoneState, ShapeState, StoredModelState
 from .outputs import removeNode
-from .state.fields import Node
-from .state.nodes import CompletedSkullState, FaceState, GivenBoneState, ShapeState, StoredModelState
 
 T = TypeVar("T")
 _NOT_IN_TREE = slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName()

@@ -14,13 +14,13 @@ from slicer.ScriptedLoadableModule import (
 import FaceReconstructionLib as fr
 from FaceReconstructionLib import background as jobs
 
-from .application import showError
-from .background import requireMatch, resolved, runInBackground
-from .inputs import landmarksFromNode, surfaceFromNode
-from .outputs import outputNode, putSurface, removeNode
+from ..application import showError
+from ..background import requireMatch, resolved, runInBackground
+from ..scene.inputs import landmarksFromNode, surfaceFromNode
+from ..scene.outputs import outputNode, putSurface, removeNode
+from ..state.fields import Node
+from ..state.nodes import LandmarkedState
 from .placement import Placement, addPoint, markPoint
-from .state.fields import Node
-from .state.nodes import LandmarkedState
 from .texture_view import TextureView
 
 POINT_LIST = "vtkMRMLMarkupsFiducialNode"

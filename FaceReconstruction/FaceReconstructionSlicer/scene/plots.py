@@ -6,9 +6,9 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
+from ..state.fields import Node
+from ..state.nodes import ResultState
 from .outputs import outputNode, removeNode
-from .state.fields import Node
-from .state.nodes import ResultState
 
 SELECTED = "dataSelected(vtkStringArray*,vtkCollection*)"
 _SUBJECT = "Subject"

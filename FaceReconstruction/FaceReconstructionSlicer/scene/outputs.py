@@ -12,9 +12,9 @@ from vtk.util.numpy_support import numpy_to_vtk
 
 import FaceReconstructionLib as fr
 
+from ..state.fields import Node
+from ..state.nodes import ResultState
 from .marks import markModel
-from .state.fields import Node
-from .state.nodes import ResultState
 
 SKIN_COLOUR, BONE_COLOUR = (0.45, 0.75, 1.0), (0.95, 0.85, 0.55)
 

@@ -16,14 +16,15 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 import FaceReconstructionLib as fr
 from FaceReconstructionLib import background as jobs
 
-from .background import resolved, runInBackground
-from .heat_maps import putHeatMap
-from .inputs import landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
-from .marks import isDefaced, markModel, segmentsOf
-from .outputs import checkOutputs, outputNode, putSurface, removeNode
-from .segmentations import boneFromSegments
-from .state.fields import Node
-from .state.nodes import (
+from ..background import resolved, runInBackground
+from ..scene.heat_maps import putHeatMap
+from ..scene.inputs import landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
+from ..scene.marks import isDefaced, markModel, segmentsOf
+from ..scene.outputs import checkOutputs, outputNode, putSurface, removeNode
+from ..scene.segmentations import boneFromSegments
+from ..scene.stored_models import removeUnusedHelpers, storedModel, storeModel
+from ..state.fields import Node
+from ..state.nodes import (
     CompletedSkullState,
     FaceMap,
     FaceState,
@@ -32,8 +33,7 @@ from .state.nodes import (
     ResultState,
     SegmentationState,
 )
-from .state.settings import ReconstructionSettings
-from .stored_models import removeUnusedHelpers, storedModel, storeModel
+from ..state.settings import ReconstructionSettings
 
 _ANCHORS = slice(None, None, 1000)  # enough of a skull's vertices to tell where it has been moved
 _CLAY, _PEG_COLOUR = (0.82, 0.78, 0.75), (0.9, 0.2, 0.15)  # a skull says nothing of complexion

@@ -1,0 +1,1 @@
+"""What the modules' panels are made of."""
