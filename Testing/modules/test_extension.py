@@ -9,6 +9,7 @@ import subprocess
 import sys
 import weakref
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import slicer
@@ -16,6 +17,11 @@ from PIL import Image
 from scene_tools import node_ids
 from shapes import ball
 from slicer_host.application import MODULES
+
+from FaceReconstructionLib.lists import METHOD_NAMES
+from FaceReconstructionLib.morphometrics.correspondence import METHODS as REGISTRATIONS
+from FaceReconstructionLib.reports.pictures.charts import CHARTS
+from FaceReconstructionLib.workflows.batch import TASKS
 
 ROOT = Path(__file__).parents[2]
 
@@ -104,6 +110,18 @@ def test_close_scene_and_reload_leave_no_node_or_observer(host, name, add, fitte
     assert (node_ids(), str(host.scene).count("vtkObserver")) == (empty, observers)
 
 
+def test_the_panels_offer_every_choice_that_the_library_has(host):
+    from FaceReconstructionSlicer.state import settings
+
+    for module, box, kind, offered in (
+        ("Reconstruction", "methodComboBox", settings.Predictor, METHOD_NAMES),
+        ("ModelBuilding", "plotComboBox", settings.Plot, CHARTS),
+        ("ModelBuilding", "methodComboBox", settings.Registration, REGISTRATIONS),
+        ("MRIFitting", "taskComboBox", settings.Task, TASKS),
+    ):
+        assert set(host.panel(module).choices()[box]) == set(get_args(kind)) == set(offered)
+
+
 def test_the_sample_head_is_generated(host):
     source = host.samples["Generated head"]
     source["customDownloader"](source)
@@ -146,7 +164,8 @@ from slicer_host.application import Host
 host = Host(Path({str(installed)!r}), Path.cwd(), dropped=False)
 sys.excepthook = sys.__excepthook__
 assert len(host.samples) == 2 and len(host.effects) == 1 and not host.crashes
-assert "scipy" not in sys.modules, "start-up must load nothing heavy"
+heavy = {{"scipy", "SimpleITK", "PIL", "pydicom", "FaceReconstructionLib.geometry"}} & set(sys.modules)
+assert not heavy, f"start-up loaded {{heavy}}"
 sys.modules["MRIFitting"].MRIFittingTest().runTest()
 assert not {{"sklearn", "matplotlib"}} & set(sys.modules)
 print(sys.modules["FaceReconstructionLib"].__file__)

@@ -97,8 +97,15 @@ def test_a_segmentations_bone_is_found_by_name_or_chosen(host, add, anatomy, hea
 
 
 def test_a_bent_skull_is_used_where_it_is_seen(host, skull, anatomy, head):
+    from FaceReconstructionSlicer.scene.outputs import removeNode
+
     truth = bend(skull)(head[anatomy.skull])
-    assert length(vertices(host.panel("Reconstruction").logic.reconstruct(skull).skull) - truth).mean() < 1
+    before = node_ids()
+    made = host.panel("Reconstruction").logic.reconstruct(skull)
+    assert length(vertices(made.skull) - truth).mean() < 1
+    for node in made:
+        removeNode(node)
+    assert node_ids() == before, "the hidden model and bone must leave with the results"
 
 
 def test_the_input_is_never_overwritten(host, skull):

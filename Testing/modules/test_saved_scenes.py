@@ -107,3 +107,16 @@ def test_saved_as_separate_files_a_scene_keeps_its_colours_and_models(host):
     logic.setHeatMap(logic.load(FIXTURES / "study.frstudy"))
     made = [node for node in slicer.util.getNodesByClass("vtkMRMLStorableNode") if node.GetID() not in before]
     assert len(made) == 4 and not [node.GetName() for node in made if node.GetHideFromEditors()]
+
+
+def test_an_old_completed_skull_still_knows_which_bone_was_inferred(host, tmp_path):
+    assert host.scene.ReadFromMRB(str(FIXTURES / "scene.mrb"), True)
+    skull = slicer.util.getNode("Mean completed skull")
+    inferred = vertices(skull)[:, 2] < 0
+    for name in ("Defaced", "Record"):  # back to what release 0.1 would have saved, had these been missing
+        skull.RemoveAttribute(f"FaceReconstruction.{name}")
+    skull.SetAttribute("FaceReconstruction.Inferred", json.dumps(np.packbits(inferred).tobytes().hex()))
+    for _ in range(2):
+        host.reopen_scene(tmp_path / "scene.mrb")
+        result = host.panel("Reconstruction").logic.resultOf(slicer.util.getNode("Mean predicted face"))
+        assert np.array_equal(result.inferred, inferred) and inferred.any()
