@@ -1,6 +1,7 @@
 """Meshes as scanners and other programs write them, whole or cut short."""
 
 import json
+import re
 import struct
 from importlib import import_module
 
@@ -149,6 +150,26 @@ def test_a_glb_is_placed_by_its_nodes_and_brought_to_millimetres(tmp_path, store
     path = glb(tmp_path / "tête.GLB", MESH.vertices / unit, nodes, extensionsUsed=["KHR_materials_sheen"])
     expected = np.vstack([MESH.corners, MESH.corners * LPS / 2 + [300, 0, 0]])
     assert read_surface(path, stated).corners == pytest.approx(expected * LPS, abs=1e-3)
+
+
+def test_a_mirrored_child_in_a_glb_still_faces_outward(tmp_path):
+    mirror = [-1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 500, 1]  # by columns
+    nodes = [{"translation": [0, 300, 0], "children": [1]}, {"matrix": mirror}]
+    found = read_surface(glb(tmp_path / "a.glb", MESH.vertices, nodes, scenes=[{"nodes": [0]}]))
+    assert found.vertices[60:] * LPS == pytest.approx(MESH.vertices * [-1, 1, 1] + [0, 300, 500], abs=1e-3)
+    assert found.enclosed_volume == pytest.approx(2 * MESH.enclosed_volume, rel=1e-5)
+
+
+def test_a_glb_with_a_wrong_number_is_read_or_refused(tmp_path):
+    path = glb(tmp_path / "a.glb", MESH.vertices.round(), [{}])
+    whole, refused = path.read_bytes(), 0
+    for digit in re.finditer(rb"\d", whole[: whole.index(b"BIN\0")]):
+        path.write_bytes(whole[: digit.start()] + b"9" + whole[digit.end() :])
+        try:
+            read_surface(path)
+        except InputError:
+            refused += 1
+    assert refused > 20
 
 
 def test_a_cut_or_compressed_glb_says_so(tmp_path):

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, checked_path, wrong_type
 from ...geometry.landmarks import Landmarks, Origin
 from ...geometry.vectors import Array
 from ..frames import LPS_FLIP
 from ..limits import MAX_TEXT_BYTES, check_file_size
+from ..output import written_whole
 from ..tables.spreadsheets import write_table
 from .formats import PARSERS, tps_specimens
 from .point_list import PointList
@@ -25,8 +26,26 @@ _SCHEMA = (
 )
 
 
-def read_landmarks(path: Path, beside_ras: bool = False) -> Landmarks:
-    """Points that were not placed are missing. A format with no frame is in that of the mesh beside it."""
+def read_landmarks(path: str | Path, beside_ras: bool = False) -> Landmarks:
+    """Read a list of named points.
+
+    Args:
+        path: A .mrk.json, .fcsv, CSV, .tps, .pp or .pts file, or Scalismo's JSON.
+        beside_ras: Whether their mesh is tagged as RAS. A file that names no frame is then RAS too, and
+            otherwise LPS.
+
+    Returns:
+        The landmarks, in RAS millimetres. Points that were not placed are NaN.
+
+    Raises:
+        InputError: The file is missing, or cannot be read as one list of 3D points.
+
+    Example:
+        ```python
+        nasion = fr.read_landmarks("fitted/landmarks.mrk.json")["skin_nasion"]
+        ```
+    """
+    path = checked_path(path, "path")
     with _parsing(path):
         return _landmarks(_parsed(path), beside_ras)
 
@@ -95,10 +114,28 @@ def check_landmark_name(path: Path) -> None:
         raise InputError(f"{path} must end in .mrk.json, .fcsv, .csv or .tps.")
 
 
-def write_landmarks(path: Path, landmarks: Landmarks) -> None:
-    """In LPS, in the format that the name's ending says."""
+def write_landmarks(path: str | Path, landmarks: Landmarks) -> None:
+    """Write named points, in LPS. A file that is there is replaced, but only by a whole new one.
+
+    Args:
+        path: Ends in .mrk.json, .fcsv, .csv or .tps. TPS loses the names, and any estimated points.
+        landmarks: In RAS millimetres.
+
+    Raises:
+        InputError: The name has another ending.
+        OSError: The file cannot be written.
+
+    Example:
+        ```python
+        fr.write_landmarks("points.fcsv", fr.landmark("face.obj").landmarks)
+        ```
+    """
+    path = checked_path(path, "path")
+    if not isinstance(landmarks, Landmarks):
+        raise wrong_type("landmarks", "Landmarks", landmarks)
     check_landmark_name(path)
-    _WRITERS[path.suffix.lower()](path, landmarks)
+    with written_whole(path) as draft:
+        _WRITERS[path.suffix.lower()](draft, landmarks)
 
 
 def _rows(landmarks: Landmarks) -> Iterator[tuple[str, list[float] | None, str]]:

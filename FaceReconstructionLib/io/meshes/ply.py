@@ -63,7 +63,7 @@ def read_ply(path: Path) -> PlyFile:
     with np.errstate(invalid="ignore"):  # the caller checks every index and every vertex
         points = np.column_stack([vertex.pop(axis) for axis in "xyz"]).astype(float)
         corners, sizes = _corner_lists(found.get("face", {}))
-        strips = _strip_triangles(*_corner_lists(found.get("tristrips", {})))
+        strips = strip_triangles(*_corner_lists(found.get("tristrips", {})))
         return PlyFile(points, np.vstack([corners[fan_corners(sizes)], strips]), vertex)
 
 
@@ -73,7 +73,7 @@ def _corner_lists(element: dict[str, tuple[Array, Array]]) -> tuple[Array, Array
     return corners.astype(np.int64), sizes
 
 
-def _strip_triangles(corners: Array, sizes: Array) -> Array:
+def strip_triangles(corners: Array, sizes: Array) -> Array:
     """A strip ends with its list or at -1. Every second triangle of it is listed the other way round."""
     corners = np.insert(corners, np.cumsum(sizes), -1)
     places = np.arange(len(corners))

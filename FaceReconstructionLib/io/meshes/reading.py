@@ -16,7 +16,7 @@ from ...geometry.units import in_millimetres
 from ...geometry.vectors import Array
 from ..frames import LPS_FLIP
 from ..limits import MAX_MESH_BYTES, MAX_TRIANGLES, check_file_size
-from .glb import glb_counts, glb_units, scene_surface
+from .glb import glb_counts, glb_units, read_glb
 from .marks import with_marks_of
 from .obj import image_of, read_obj
 from .ply import read_ply
@@ -27,9 +27,8 @@ _READERS = {
     ".stl": ("vtkIOGeometry", "vtkSTLReader"),
     ".vtk": ("vtkIOLegacy", "vtkPolyDataReader"),
     ".vtp": ("vtkIOXML", "vtkXMLPolyDataReader"),
-    ".glb": ("vtkIOGeometry", "vtkGLTFReader"),
 }
-MESH_SUFFIXES = (".ply", *_READERS, ".obj")
+MESH_SUFFIXES = (".ply", *_READERS, ".obj", ".glb")
 _HEADER_BYTES = 16384
 _END_MARK = "FaceReconstruction.End"
 _COUNTS = rb"(?:element (?:vertex|face)|^POINTS|^POLYGONS|NumberOf(?:Points|Polys|Strips)=.) *(\d{1,20})"
@@ -72,13 +71,14 @@ def read_surface(path: str | Path, units: str | None = None) -> Surface:
 
 
 def _as_stored(path: Path) -> Surface:
+    if path.suffix.lower() == ".glb":
+        return _parsed(read_glb, path)
     if path.suffix.lower() not in _READERS:
         contents = _parsed(read_obj, path) if path.suffix.lower() == ".obj" else _parsed(read_ply, path)
         return Surface(contents.vertices, contents.triangles)
     from ...geometry.meshing.polydata import surface_from_polydata
 
-    data = _read_with_vtk(path)
-    return scene_surface(data) if path.suffix.lower() == ".glb" else surface_from_polydata(data)
+    return surface_from_polydata(_read_with_vtk(path))
 
 
 def read_texture(path: str | Path, units: str | None = None) -> Texture:
@@ -102,7 +102,7 @@ def read_texture(path: str | Path, units: str | None = None) -> Texture:
     """
     from PIL import Image
 
-    path = Path(path)
+    path = checked_path(path, "path")
     if path.suffix.lower() != ".obj" or not path.is_file():
         raise InputError(f"A texture is read from an OBJ file, and {path} is not one.")
     contents = _parsed(read_obj, path)
@@ -178,7 +178,7 @@ def _unreadable(path: Path) -> InputError:
 def _parsed(read: Callable[[Path], T], path: Path) -> T:
     try:
         return read(path)
-    except (ValueError, LookupError, OverflowError, TypeError) as error:
+    except (ValueError, LookupError, OverflowError, TypeError, AttributeError) as error:
         raise _unreadable(path) from error
 
 
@@ -224,9 +224,7 @@ def _read_with_vtk(path: Path) -> Any:
     finally:
         vtkOutputWindow.SetInstance(window)
         vtkLogger.SetStderrVerbosity(verbosity)
-    # A GLB draws warnings for what it holds beside the shape, such as materials.
-    faults = "ERROR" in complaints.GetOutput() if path.suffix.lower() == ".glb" else complaints.GetOutput()
-    if faults or (is_legacy_text and not _has_end_mark(reader.GetOutput())):
+    if complaints.GetOutput() or (is_legacy_text and not _has_end_mark(reader.GetOutput())):
         raise _unreadable(path)
     return reader.GetOutput()
 

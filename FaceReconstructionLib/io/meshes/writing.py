@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, checked_path, wrong_type
 from ...geometry.meshing.tags import DEFACED, packed
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array, unit
 from ..frames import LPS_FLIP
 from ..marks import INFERRED
+from ..output import written_whole
 from .marks import OBJ_RECORD, STL_FACET, STL_SHIFTS
 
 LOSES_ORDER = (
@@ -19,10 +20,30 @@ LOSES_ORDER = (
 )
 
 
-def write_surface(path: Path, surface: Surface) -> None:
-    """In the format that the name's ending says."""
+def write_surface(path: str | Path, surface: Surface) -> None:
+    """Write a mesh. A file that is there is replaced, but only by a whole new one.
+
+    The file is in LPS and tagged so, as Slicer saves it, and keeps the surface's marks.
+
+    Args:
+        path: Ends in .ply, .obj, .vtk, .vtp or .stl. STL loses the order of the vertices.
+        surface: In RAS millimetres.
+
+    Raises:
+        InputError: The name has another ending.
+        OSError: The file cannot be written.
+
+    Example:
+        ```python
+        fr.write_surface("face.ply", fr.reconstruct("skull.ply").face)
+        ```
+    """
+    path = checked_path(path, "path")
+    if not isinstance(surface, Surface):
+        raise wrong_type("surface", "a Surface", surface)
     check_mesh_name(path)
-    _WRITERS[path.suffix.lower()](path, surface)
+    with written_whole(path) as draft:
+        _WRITERS[path.suffix.lower()](draft, surface)
 
 
 def check_mesh_name(path: Path) -> None:
