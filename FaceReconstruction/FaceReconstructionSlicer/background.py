@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from importlib import invalidate_caches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import qt
 import slicer
@@ -17,19 +17,22 @@ from FaceReconstructionLib import background as jobs
 
 from .application import confirm, showError
 
+T = TypeVar("T")
 _QUITTING = -1  # what an event loop returns once the application has been told to quit
 _running: list[Any] = []
 
 
 def runInBackground(job: Any, progress: fr.Progress | None = None) -> Any:
-    """The job's answer. It is cancelled if `progress` raises `Cancelled`, the scene closes or Slicer quits.
+    """The job's answer. Cancelled if `progress` raises `Cancelled`, the scene closes or Slicer quits."""
+    return withPackages(lambda: _wait(job, progress))
 
-    If it needs a package that is missing or broken, the user is asked whether to install that.
-    """
+
+def withPackages(work: Callable[[], T]) -> T:
+    """If the work needs a package that is missing or broken, ask to install that, and do it again."""
     installed = set()
     while True:
         try:
-            return _wait(job, progress)
+            return work()
         except fr.PackageError as error:
             if error.package in installed:
                 raise
@@ -44,7 +47,6 @@ def ensurePackage(module: str) -> None:
 
 
 def _wait(job: Any, progress: fr.Progress | None) -> Any:
-
     python = shutil.which("PythonSlicer")
     if python is None:
         raise fr.FaceReconstructionError(
@@ -58,9 +60,13 @@ def _wait(job: Any, progress: fr.Progress | None) -> Any:
         nonlocal abandoned
         abandoned = True
 
-    def whileWaiting(fraction: float, step: str) -> None:
+    def answerUser() -> int:
         qt.QTimer.singleShot(0, events.quit)
-        if events.exec() == _QUITTING or abandoned:  # Restart closes no window, so only the loop tells
+        return events.exec()
+
+    def whileWaiting(fraction: float, step: str) -> None:
+        # Restart closes no window, so only the loop tells.
+        if (answerUser() == _QUITTING and not wasQuitting) or abandoned:
             raise fr.Cancelled
         if progress is not None:
             progress(fraction, step)
@@ -69,6 +75,7 @@ def _wait(job: Any, progress: fr.Progress | None) -> Any:
     slicer.app.connect("lastWindowClosed()", abandon)  # quitting does not close the scene
     _running.append(job)
     try:
+        wasQuitting = answerUser() == _QUITTING  # as for a script with no window, once it has closed a dialog
         return jobs.run_in_child(job, python, whileWaiting)
     finally:
         _running.clear()

@@ -26,6 +26,7 @@ from . import jobs
 
 _POLL_SECONDS = 0.01
 _IDLE_SECONDS = 300.0
+_REUSE_SECONDS = 270.0  # less, so that no job goes to a child that is about to leave
 _BAD_INPUT = "bad input"
 _JOB, _ANSWER, _PROGRESS, _LOG, _WANTED = "job", "answer", "progress", "log", "wanted"
 
@@ -50,7 +51,7 @@ class _Child:
         return (
             python == self.python
             and self.process.poll() is None
-            and time.time() - self.last_used < 0.9 * _IDLE_SECONDS
+            and time.time() - self.last_used < _REUSE_SECONDS
         )
 
     def run(self, job: Any, progress: Progress) -> tuple[dict[str, Any], Any]:

@@ -41,6 +41,16 @@ def test_quitting_ends_a_batch_and_its_workers(host, t1, tmp_path, how):
         time.sleep(0.05)
 
 
+def test_a_script_that_outlasts_its_last_window_still_runs_its_jobs(host):
+    from FaceReconstructionSlicer.samples import generateSkull
+
+    host.restart()
+    try:
+        assert generateSkull().GetPolyData().GetNumberOfPoints() > 10_000
+    finally:
+        host.resume()
+
+
 @pytest.fixture
 def training(host, tmp_path, monkeypatch):
     """Model Building, ready to train on nothing, with a stand-in for scikit-learn that pip would remove."""

@@ -15,7 +15,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 import FaceReconstructionLib as fr
 from FaceReconstructionLib import background as jobs
 
-from ..background import requireMatch, resolved, runInBackground
+from ..background import requireMatch, resolved, runInBackground, withPackages
 from ..scene.heat_maps import putArray, putHeatMap
 from ..scene.inputs import landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
 from ..scene.marks import isDefaced
@@ -127,7 +127,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             for node in shown:
                 CaseState(node).case = name
             return shown
-        answer, scan = fr.FitOutputs.read(folder), fr.read_volume(Path(case.input))
+        answer, scan = fr.FitOutputs.read(folder), withPackages(lambda: fr.read_volume(Path(case.input)))
         self._closeCase()
         volume = putVolume(outputNode(None, "vtkMRMLScalarVolumeNode", name), scan)
         nodes = self._adopt(answer, volume, FitNodes(None, None, None, None), model)

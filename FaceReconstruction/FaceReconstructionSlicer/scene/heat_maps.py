@@ -22,7 +22,7 @@ def putHeatMap(node: Node, title: str, values: np.ndarray | None, limit: float |
         display.SetActiveScalar(title, 0)
         display.SetAndObserveColorNodeID(_palette(signed).GetID())
         display.SetScalarRangeFlag(display.UseManualScalarRange)
-        display.SetScalarRange(-limit * signed, limit)
+        display.SetScalarRange(-limit if signed else 0, limit)
         legend = legend or colours.AddDefaultColorLegendDisplayNode(node)
         legend.SetTitleText(title)
     if legend is not None:
@@ -49,7 +49,7 @@ def _palette(signed: bool) -> Node:
     node.SetTypeToUser()
     node.HideFromEditorsOff()  # or the Save dialog leaves it out
     node.SetNumberOfColors(255)
-    for index, colour in enumerate(fr.heat_colours(np.linspace(-signed, 1, 255), 1) / 255):
+    for index, colour in enumerate(fr.heat_colours(np.linspace(-1 if signed else 0, 1, 255), 1) / 255):
         node.SetColor(index, str(index), *colour, 1.0)
     PaletteState(node).signed = signed
     return node
