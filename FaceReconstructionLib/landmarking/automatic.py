@@ -7,8 +7,9 @@ import numpy as np
 
 from ..errors import FaceReconstructionError, InputError, naming
 from ..fitting.face import NoFaceError, find_face, skin_template
-from ..fitting.quality.skull_verdict import judge_skull
-from ..fitting.skull.fit import fit_skull, skull_evidence
+from ..fitting.quality.evidence import skull_evidence
+from ..fitting.quality.verdicts import judge_skull
+from ..fitting.skull.fit import fit_skull
 from ..geometry.cloud import search_tree
 from ..geometry.landmarks import Landmarks, Origin
 from ..geometry.meshing.repair import repair_mesh
@@ -168,7 +169,7 @@ def _on_skull(target: Specimen, prior: HeadPrior, progress: Progress) -> Landmar
         if type(error) is not FaceReconstructionError:
             raise
         return LandmarkResult(guidance.given, Verdict(Quality.FAILED, (str(error),)))
-    judged = judge_skull(skull_evidence(prior, bone, fit))
+    judged = judge_skull(prior, skull_evidence(prior, bone, fit), for_a_face=False)
     verdict = judged if judged.quality != Quality.GOOD else Verdict()
     return _carried(
         mean, wanted, project_to_surface(anatomy.skull_surface(fit.vertices).cloud, scan), guidance, verdict

@@ -13,7 +13,8 @@ from ..geometry.vectors import Array, length, unit
 from ..models.head.anatomy import Anatomy
 from ..models.head.attributes import Attributes
 from ..models.head.tissue_depths import Pegs
-from .comparison import normal_errors
+from ..verdict import Verdict
+from .comparison import judge_true_face, normal_errors
 from .predictor import FacePredictor
 
 
@@ -79,6 +80,13 @@ class PredictedFace:
         areas = np.bincount(face.triangles.ravel(), length(face.area_vectors).repeat(3))
         counted = self.anatomy.face[self.anatomy.skin] & np.isfinite(self.errors)
         return float(np.average(np.abs(self.errors[counted]), weights=areas[counted]))
+
+    @cached_property
+    def true_face_verdict(self) -> Verdict:
+        """Whether the true face, if one was given, lies over this skull."""
+        if self.true_face is None or self.mean_error is None:
+            return Verdict()
+        return judge_true_face(self.vertices[self.anatomy.face], self.true_face, self.mean_error)
 
     @cached_property
     def markers(self) -> Pegs:

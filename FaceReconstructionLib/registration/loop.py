@@ -14,7 +14,7 @@ from ..models.shape_model import Matches, ShapeModel, rigid_modes
 from .matching import MatchSource, PointSource
 
 # So wide a prior leaves the pose free, yet keeps it still along directions that no match sees.
-_POSE_SD = np.array([0.3, 0.3, 0.3, 30, 30, 30])
+POSE_SD = np.array([0.3, 0.3, 0.3, 30, 30, 30])
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _robust_matches(sources: Sequence[MatchSource], probes: Cloud, pose: Pose, s
 def _posterior_step(model: ShapeModel, points: Array, pose: Pose, matches: Matches) -> tuple[Pose, Array]:
     """Pose and shape are solved together, with small rigid motions as six more modes."""
     centre = points.mean(axis=0)
-    solution = model.infer(matches, rigid_modes(points, centre) * _POSE_SD)[0]
-    turn, shift = np.split(solution[-6:] * _POSE_SD, 2)
+    solution = model.infer(matches, rigid_modes(points, centre) * POSE_SD)[0]
+    turn, shift = np.split(solution[-6:] * POSE_SD, 2)
     rotation = Rotation.from_rotvec(turn).as_matrix()
     return pose.after(Pose(rotation, centre + shift - rotation @ centre)), solution[:-6]

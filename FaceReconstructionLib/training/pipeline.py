@@ -6,13 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from ..fitting.quality.evidence import skull_evidence
+from ..fitting.quality.judging import SKULL
 from ..fitting.skull.fit import fit_skull
 from ..geometry.surface import Surface
 from ..imaging.bone_points import surface_points, threshold_surface
 from ..imaging.scan import Modality, working_volume
 from ..io.guides import GuideHead
+from ..io.models.limits import starter_limits
 from ..models.head.attributes import Attributes
 from ..models.head.detectors import VaultDetector
+from ..models.head.limits import Measured
 from ..models.head.model import HeadModel
 from ..models.head.prior import HeadPrior
 from ..progress import Progress, portion
@@ -20,6 +24,7 @@ from ..registration.loop import Fit
 from .cache import Cache
 from .cohort import CohortScan
 from .detectors.vault import learn_vault_detector
+from .limits import learn_limits
 from .people import People, Person
 from .rounds import Fitted, Rounds, sound
 from .shape_learning import ShapeLearner
@@ -34,6 +39,14 @@ class Guides:
     head: GuideHead
     cranium: Surface
     mandible: Surface
+
+
+@dataclass(frozen=True, eq=False)
+class BareSkull:
+    """A CT's bone, fitted as a user's skull would be."""
+
+    fit: Fit
+    measured: Measured
 
 
 def fit_from_guides(
@@ -62,8 +75,8 @@ def fit_from_guides(
     def prior_for(fold: int) -> HeadPrior:
         return growth.learn([one for one in kept if one.subject.fold != fold])
 
-    people = _people(kept, attributes, prior_for, cache.given(str(rounds)), portion(progress, 0.85, 1))
-    return People(growth.learn(kept), template, people), fits
+    skulls = fit_bare_skulls(kept, prior_for, cache.given(str(rounds)), portion(progress, 0.85, 1))
+    return _people(growth.learn(kept), template, kept, skulls, attributes), fits
 
 
 def fit_from_model(
@@ -78,43 +91,68 @@ def fit_from_model(
     fits = Rounds(ShapeLearner(template), base.prior, cache).fit(
         "scans", base.prior, subjects, portion(progress, 0, 0.6)
     )
-    people = _people(sound(fits), attributes, lambda _: base.prior, cache, portion(progress, 0.6, 1))
-    return People(base.prior, template, people), fits
+    kept = sound(fits)
+    skulls = fit_bare_skulls(kept, lambda _: base.prior, cache, portion(progress, 0.6, 1))
+    return _people(base.prior, template, kept, skulls, attributes), fits
 
 
-def _people(
-    fits: Sequence[Fitted],
-    attributes: Mapping[str, Attributes],
-    prior_for: Callable[[int], HeadPrior],
-    cache: Cache,
-    progress: Progress,
-) -> tuple[Person, ...]:
+def fit_bare_skulls(
+    fits: Sequence[Fitted], prior_for: Callable[[int], HeadPrior], cache: Cache, progress: Progress
+) -> dict[str, list[BareSkull]]:
+    """For each CT by name, with the prior for its fold."""
     cts = [one.subject for one in fits if one.subject.modality is Modality.CT]
     folds = sorted({subject.fold for subject in cts})
-    bare: dict[str, list[Fit]] = {}
+    bare: dict[str, list[BareSkull]] = {}
     for index, fold in enumerate(folds):
         prior = prior_for(fold)
         cases = [(subject, level) for subject in cts if subject.fold == fold for level in _THRESHOLDS_HU]
-        jobs = {f"skulls/{s.key}-{level}": partial(_fit_bare_skull, prior, s, level) for s, level in cases}
+        jobs = {
+            f"bare-skulls/{s.key}-{level}": partial(_fit_bare_skull, prior, s, level) for s, level in cases
+        }
         own = portion(progress, index / len(folds), (index + 1) / len(folds))
-        for (subject, _), fit in zip(
-            cases, cache.get_all(jobs, Fit, own, "Fitting bare skulls"), strict=True
-        ):
-            bare.setdefault(subject.name, []).append(fit)
-    return tuple(
+        skulls = cache.get_all(jobs, BareSkull, own, "Fitting bare skulls")
+        for (subject, _), skull in zip(cases, skulls, strict=True):
+            bare.setdefault(subject.name, []).append(skull)
+    return bare
+
+
+def measured_by_kind(
+    fits: Sequence[Fitted], skulls: Mapping[str, list[BareSkull]]
+) -> dict[str, list[Measured]]:
+    """What the verdict's limits are learnt from."""
+    cohorts: dict[str, list[Measured]] = {
+        modality: [one.evidence.regions for one in fits if one.subject.modality is modality]
+        for modality in Modality
+    }
+    return cohorts | {SKULL: [skull.measured for own in skulls.values() for skull in own]}
+
+
+def _people(
+    prior: HeadPrior,
+    template: Template,
+    fits: Sequence[Fitted],
+    skulls: Mapping[str, list[BareSkull]],
+    attributes: Mapping[str, Attributes],
+) -> People:
+    everyone = tuple(
         Person(
-            s.name,
-            s.modality,
-            s.fold,
-            fit,
-            attributes.get(s.name, Attributes()),
-            str(s.path.resolve()),
-            tuple(bare.get(s.name, ())),
+            one.subject.name,
+            one.subject.modality,
+            one.subject.fold,
+            one.fit,
+            attributes.get(one.subject.name, Attributes()),
+            str(one.subject.path.resolve()),
+            tuple(skull.fit for skull in skulls.get(one.subject.name, ())),
         )
-        for s, fit in ((one.subject, one.fit) for one in fits)
+        for one in fits
     )
+    limits = learn_limits(measured_by_kind(fits, skulls), starter_limits() | prior.limits)
+    return People(replace(prior, limits=limits), template, everyone)
 
 
-def _fit_bare_skull(prior: HeadPrior, subject: CohortScan, level: float) -> Fit:
-    fit = fit_skull(prior, surface_points(threshold_surface(working_volume(subject.read()), level)))
-    return replace(fit, shape=fit.shape.astype(np.float32))
+def _fit_bare_skull(prior: HeadPrior, subject: CohortScan, level: float) -> BareSkull:
+    bone = surface_points(threshold_surface(working_volume(subject.read()), level))
+    fit = fit_skull(prior, bone)
+    return BareSkull(
+        replace(fit, shape=fit.shape.astype(np.float32)), skull_evidence(prior, bone, fit).regions
+    )

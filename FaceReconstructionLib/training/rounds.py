@@ -9,7 +9,8 @@ from scipy import sparse
 
 from ..errors import FaceReconstructionError
 from ..fitting.placement import placed_cloud
-from ..fitting.quality.evidence import ScanEvidence, scan_evidence
+from ..fitting.quality.evidence import ScanEvidence
+from ..fitting.scan.findings import examine
 from ..fitting.scan.pipeline import fit_scan
 from ..geometry.vectors import Array
 from ..imaging.scan import Modality
@@ -54,7 +55,7 @@ def fit_subject(
     scan, fit = found.scan, found.fit
     profiles = sample_profiles(scan, placed_cloud(prior, fit), watched, counterparts)
     return Outcome(
-        replace(fit, shape=fit.shape.astype(np.float32)), scan_evidence(prior, scan, fit), profiles
+        replace(fit, shape=fit.shape.astype(np.float32)), examine(prior, scan, fit).evidence, profiles
     )
 
 

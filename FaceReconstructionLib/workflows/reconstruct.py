@@ -108,7 +108,8 @@ class Reconstruction(PredictedFace):
     @property
     def verdict(self) -> Verdict:
         """The quality, with warnings about the skull and about what was stated."""
-        return self.skull_verdict.noting(usable(self.predictor.model, self.attributes)[1])
+        verdict = self.skull_verdict.merged(self.true_face_verdict)
+        return verdict.noting(usable(self.predictor.model, self.attributes)[1])
 
     @property
     def assumed(self) -> list[str]:

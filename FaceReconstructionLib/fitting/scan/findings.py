@@ -67,19 +67,21 @@ def examine(
     )
     defect &= ~removed
     before = (earlier.fit.vertices, earlier.certainty) if earlier else None
-    certainty, (weighting, evidence) = together(
+    certainty, weighting = together(
         lambda: certainty_of(
             prior, scan, head, fit.pose.rotation, confirmed & ~removed, defect | removed, before
         ),
-        lambda: (view.weighting(head, fit.pose), scan_evidence(prior, scan, fit)),
+        lambda: view.weighting(head, fit.pose),
     )
+    shown = scan.shows(head.points) & ~removed & ~(guessed & ~certainty.supported)
+    evidence = scan_evidence(prior, scan, fit, shown & ~defect, certainty.supported)
     return Findings(
         fit,
         vertices,
         weighting,
         evidence,
         certainty,
-        scan.shows(head.points) & ~removed & ~(guessed & ~certainty.supported),
+        shown,
         defect,
         defect_area(prior, vertices, defect),
         removed,

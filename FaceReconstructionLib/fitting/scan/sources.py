@@ -20,7 +20,7 @@ from ..bite import BiteSource
 from ..placement import Trials, cloud_source, near_head, placed_cloud, supported
 from ..skull.fit import find_skull
 from .defects import defects_in_ct, defects_in_mr
-from .mr_bone import likeness, mr_bone_sources, vault_sources
+from .mr_bone import likeness, mr_bone_sources
 
 CLOSE_MM = 1.5  # an edge this near a vertex bears it out
 _DETAIL = 4.0  # the weight of the edge over a vertex of the skin, against that of its neighbours
@@ -64,9 +64,10 @@ class ScanView(ABC, Generic[S]):
     def bone_seen(self, head: Cloud, wanted: Array) -> Array:
         """Which of the `wanted` vertices of the skull have an edge of bone close by."""
 
+    @property
     @abstractmethod
-    def vault_support(self, head: Cloud) -> float:
-        """The share of the outer table in view that the image confirms."""
+    def bone_points(self) -> Cloud | None:
+        """All edges of bone in the scan, if they can be found without the model."""
 
     @abstractmethod
     def likeness(self, head: Cloud) -> float | None:
@@ -118,10 +119,9 @@ class CTView(ScanView[CTScan]):
         seen[wanted] = supported(head[wanted], self._bone, CLOSE_MM)
         return seen
 
-    def vault_support(self, head: Cloud) -> float:
-        probes = head[self._prior.spread(self._prior.anatomy.vault, 6.0)]
-        seen = supported(probes[self._scan.shows(probes.points)], self._bone, CLOSE_MM)
-        return float(seen.sum() / max(len(seen), 1))
+    @property
+    def bone_points(self) -> Cloud:
+        return self._scan.bone
 
     def likeness(self, head: Cloud) -> None:
         return None
@@ -177,10 +177,9 @@ class MRView(ScanView[MRScan]):
         seen[wanted] = np.isfinite(gaps) & np.pad(np.concatenate(verdicts), (0, 1))[nearest]
         return seen
 
-    def vault_support(self, head: Cloud) -> float:
-        outer = vault_sources(self._prior, self._scan.image, head, 9.0)[0]
-        seen = outer.likelihoods[:, np.abs(outer.offsets) <= CLOSE_MM].sum(axis=1) > 0.5
-        return float(seen.sum() / max(len(seen), 1))
+    @property
+    def bone_points(self) -> None:
+        return None
 
     def likeness(self, head: Cloud) -> float:
         return likeness(self._prior, self._scan.image, head)

@@ -20,10 +20,11 @@ from ...progress import Progress, portion, silent
 from ...registration.matching import PointSource
 from ...verdict import Quality, Verdict
 from ..placement import HeadFit
-from ..quality.skull_verdict import judge_skull
+from ..quality.evidence import SkullEvidence, skull_evidence
+from ..quality.verdicts import judge_skull
 from ..scan.defacing import Cut
 from .bone_source import bone_in_volume, checked_mesh
-from .fit import SkullEvidence, find_skull, fit_skull, inferred_bone, skull_evidence
+from .fit import find_skull, fit_skull, inferred_bone
 from .jaw import seat_mandible
 
 _FURTHEST_MM = 25.0
@@ -96,7 +97,7 @@ def fit_bone(
         )
         fit = fit_skull(prior, points, portion(progress, 0.5, 1), pins, fit.pose)
     evidence = skull_evidence(prior, points, fit)
-    verdict = judge_skull(evidence)
+    verdict = judge_skull(prior, evidence)
     if not bone.seen.any():
         verdict = Verdict(Quality.CHECK, (_ALL_GUESSED,)).merged(verdict)
     guessed = bone.record_near(fit.vertices[prior.anatomy.skull]).inferred

@@ -1,12 +1,9 @@
 """The skull model fitted to bone alone, in any pose, and completed where the bone is missing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
 
 from ...errors import FaceReconstructionError
-from ...geometry.cloud import Cloud, search_tree
+from ...geometry.cloud import Cloud
 from ...geometry.procrustes import Pose
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
@@ -24,31 +21,15 @@ from ..placement import (
     cloud_source,
     head_free_form,
     near_head,
-    placed_cloud,
     poses_by_pairs,
     supported,
 )
-from ..quality.departure import oddity, relative_size, share, strain
 from .jaw import with_jaw_found
 
 _MIN_POINTS = 500
 _CONVINCING, _DECISIVE = 0.45, 0.62  # shares of the bone that a quick fit explains
 _MODEL_STAGES = (Stage(8, 4, 2), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
 _FREE_STAGES = (Stage(6, 2.0), Stage(4.5, 1.4), Stage(3.5, 1.0))
-
-
-@dataclass(frozen=True)
-class SkullEvidence:
-    """Shares from 0 to 1."""
-
-    facial_support: float  # of the upper face's front that has bone at it
-    jaw_support: float
-    vault_support: float
-    explained: float  # of the bone near the fitted skull that lies on it
-    oddity: float
-    strain_mm: float
-    relative_size: float
-    has_eyelids: bool  # both orbits are closed in front, as in skin and never in bone
 
 
 def fit_skull(
@@ -109,35 +90,3 @@ def inferred_bone(prior: HeadPrior, bone: Cloud, fit: Fit) -> Array:
 
 def skull_search(prior: HeadPrior) -> PoseSearch:
     return PoseSearch(prior.mean_cloud[prior.on_skull])
-
-
-def skull_evidence(prior: HeadPrior, bone: Cloud, fit: HeadFit) -> SkullEvidence:
-    anatomy, head, mean = prior.anatomy, placed_cloud(prior, fit), prior.mean_cloud
-    marks = anatomy.landmarks(mean.points)
-    facial = (anatomy.parts == Part.CRANIUM) & (mean.normals[:, 1] > 0.3)
-    facial &= mean.points[:, 1] > marks["skull_ectoconchion_right"][1]
-    facial &= mean.points[:, 2] < marks["skull_glabella"][2]
-    facial_support, jaw_support, vault_support = (
-        share(supported(head[prior.spread(region, 4.0)], bone, 2.0))
-        for region in (facial, anatomy.parts == Part.MANDIBLE, anatomy.vault)
-    )
-    skull, some = head[prior.on_skull], bone.thinned(5.0)
-    near = np.isfinite(search_tree(skull.points).query(some.points, distance_upper_bound=15)[0])
-    return SkullEvidence(
-        facial_support,
-        jaw_support,
-        vault_support,
-        explained=share(supported(some[near], skull, 2.0)),
-        oddity=oddity(fit),
-        strain_mm=strain(grown(prior, fit.growth), fit, prior.on_skull),
-        relative_size=relative_size(prior, fit),
-        has_eyelids=all(_is_orbit_closed(prior, bone, fit, side) for side in ("left", "right")),
-    )
-
-
-def _is_orbit_closed(prior: HeadPrior, bone: Cloud, fit: Fit, side: str) -> bool:
-    marks = prior.anatomy.landmarks(fit.shape)
-    middle = (marks[f"skull_orbitale_{side}"] + marks[f"skull_supraorbitale_{side}"]) / 2
-    across, forward, up = (fit.pose.inverse()(bone.points) - middle).T
-    lid = (np.hypot(across, up) < 7) & (np.abs(forward) < 13) & (bone.normals @ fit.pose.rotation[:, 1] > 0.5)
-    return bool(lid.sum() > 20)

@@ -1,6 +1,6 @@
 """Everything that fitting needs to know about heads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,8 @@ from ...geometry.vectors import Array
 from ..shape_model import ShapeModel
 from .anatomy import Anatomy, Part
 from .detectors import BoneProfiles, EdgeDetector, VaultDetector
+from .limits import Limits
+from .regions import Regions
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +22,15 @@ class HeadPrior:
     vault_detector: VaultDetector
     profiles: BoneProfiles | None  # None only while training, before any scan has been fitted
     edge_detector: EdgeDetector | None = None  # likewise
+    limits: Limits = field(default_factory=dict)  # for a kind that it lacks, the starter model's serve
 
     @cached_property
     def mean_cloud(self) -> Cloud:
         return Surface(self.shape.mean, self.anatomy.triangles).cloud
+
+    @cached_property
+    def regions(self) -> Regions:
+        return Regions(self.anatomy, self.mean_cloud)
 
     def spread(self, region: Array, spacing: float) -> Array:
         """Vertices of a region, given as a mask, about `spacing` mm apart."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ...fitting.placement import HeadFit
 from ...fitting.quality.evidence import ScanEvidence
-from ...fitting.quality.scan_verdict import judge_scan
+from ...fitting.quality.verdicts import judge_scan
 from ...fitting.scan.findings import Findings
 from ...geometry.landmarks import Landmarks
 from ...geometry.procrustes import Pose
@@ -98,7 +98,7 @@ class FitResult:
     @property
     def verdict(self) -> Verdict:
         """The quality, and warnings that say what to do next."""
-        return judge_scan(self.findings).noting(self.volume.notes)
+        return judge_scan(self.model.prior, self.modality, self.findings).noting(self.volume.notes)
 
     @property
     def skin(self) -> Surface:

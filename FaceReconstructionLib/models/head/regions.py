@@ -1,0 +1,74 @@
+"""Named parts of the template, as masks of its vertices."""
+
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from ...geometry.cloud import Cloud
+from ...geometry.vectors import Array
+from .anatomy import Anatomy, Part
+
+_FACING_FORWARD = 0.3  # of a normal: within about 70 degrees
+
+
+class Region(StrEnum):
+    """The parts of a head that are judged one by one."""
+
+    VAULT = "vault"
+    ORBITS = "orbits"
+    NOSE = "nose"
+    JAWS = "jaws"
+    BASE = "base"
+
+
+class Regions:
+    """Each is drawn about the landmarks of a mean head, whose axes are right, forward and up."""
+
+    def __init__(self, anatomy: Anatomy, mean: Cloud) -> None:
+        self._anatomy, self._normals = anatomy, mean.normals
+        self._marks = anatomy.landmarks(mean.points)
+        self._side, self._forward, self._up = np.abs(mean.points[:, 0]), *mean.points.T[1:]
+
+    def _forward_of(self, landmark: str, mm: float = 0.0) -> Array:
+        return self._forward > self._marks[landmark][1] + mm
+
+    def _above(self, landmark: str, mm: Array | float = 0.0) -> Array:
+        return self._up > self._marks[landmark][2] + mm
+
+    @cached_property
+    def judged(self) -> dict[Region, Array]:
+        """Bone, and the skin over it. Ears and neck, which pads and posture move, are in none."""
+        parts = self._anatomy.parts
+        is_bone, is_face = parts != Part.SKIN, self._anatomy.face
+        facial = np.where(is_bone, self._forward_of("skull_zygion_right", 12), is_face)
+        facial &= ~self._above("skull_glabella", 3)
+        jaws = (parts == Part.MANDIBLE) | (facial & ~self._above("skull_subspinale", 2))
+        nose = facial & ~jaws & (self._side < self._marks["skin_alare_right"][0])
+        nose &= self._forward_of("skull_ectoconchion_right") & ~self._above("skull_nasion", 3)
+        orbits = facial & ~jaws & ~nose
+        vault = ~facial & ~jaws & self._above("skull_porion_right", np.where(is_bone, 20, 35))
+        base = is_bone & ~(jaws | nose | orbits | vault)
+        return {
+            Region.VAULT: vault,
+            Region.ORBITS: orbits,
+            Region.NOSE: nose,
+            Region.JAWS: jaws,
+            Region.BASE: base,
+        }
+
+    @cached_property
+    def facial_bone(self) -> Array:
+        """The front of the upper face, from the brow to the teeth."""
+        front = (self._anatomy.parts == Part.CRANIUM) & (self._normals[:, 1] > _FACING_FORWARD)
+        return front & self._forward_of("skull_ectoconchion_right") & ~self._above("skull_glabella")
+
+    @cached_property
+    def front_teeth(self) -> Array:
+        """The crowns of both jaws, as far back as the premolars."""
+        crowns = self._above("skull_pogonion", 27) & ~self._above("skull_prosthion", -5)
+        return crowns & self._forward_of("skull_prosthion", -38) & (self._anatomy.parts != Part.SKIN)
+
+    @cached_property
+    def incisors(self) -> Array:
+        return self._forward_of("skull_prosthion", -18) & (self._anatomy.parts != Part.SKIN)
