@@ -20,7 +20,9 @@ plugins:
             filters: ["!^_"]
             merge_init_into_class: true
             show_bases: false
-            show_root_toc_entry: false
+            separate_signature: true
+            show_root_full_path: false
+            show_root_heading: true
             show_source: false
 nav:
   - Start: index.md

@@ -42,6 +42,15 @@ def _series_option(command: argparse.ArgumentParser) -> None:
     )
 
 
+def _units_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--units",
+        type=str.lower,
+        metavar="UNIT",
+        help="of the meshes, if not mm: cm, m, in or um; results are in mm",
+    )
+
+
 def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
     reconstruct.add_argument("skull", metavar="SKULL", help="a mesh in any pose, a label map or a CT")
     person = reconstruct.add_argument_group("what is known of the person").add_argument
@@ -66,6 +75,7 @@ def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
     )
     skull("--landmarks", metavar="FILE", help="named points, such as nasion, that guide the fit")
     _series_option(reconstruct)
+    _units_option(reconstruct)
     face = reconstruct.add_argument_group("the face").add_argument
     face("--method", choices=METHOD_NAMES, default=METHOD_NAMES[0], help="default: %(default)s")
     face("--depths", metavar="CSV", help="tissue depths for the pegs, and for the method markers")
@@ -183,6 +193,7 @@ def parser() -> argparse.ArgumentParser:
 
     skull = command("skull", "predict a skull from a surface scan of a face")
     skull.add_argument("face", metavar="FACE", help="a mesh in any pose")
+    _units_option(skull)
     skull.add_argument("--method", choices=["joint", "paysan"], default="joint", help="default: %(default)s")
 
     _build_options(
@@ -221,6 +232,7 @@ def parser() -> argparse.ArgumentParser:
     guided("--guide-head", metavar="DIR", help="the ICT-FaceKit model")
     guided("--guide-skull", metavar="DIR", help="the BodyParts3D cranium and mandible")
     guided("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
+    _units_option(train)
     _worker_options(train)
 
     evaluate = command("evaluate", "cross-validate a trained model, or measure one on other scans")
@@ -238,6 +250,8 @@ def parser() -> argparse.ArgumentParser:
     batch.add_argument("cases", metavar="CASES", help="a folder, a BIDS tree, or a table of id and path")
     batch.add_argument("--task", choices=["fit", "reconstruct"], default="fit", help="default: %(default)s")
     batch.add_argument("--attributes", metavar="CSV", help="what is known of each case, for reconstruct")
+    _series_option(batch)
+    _units_option(batch)
     _worker_options(batch)
 
     convert = command(
@@ -245,6 +259,7 @@ def parser() -> argparse.ArgumentParser:
     )
     convert.add_argument("source", metavar="FILE")
     convert.add_argument("--out", required=True, metavar="FILE", help="its ending says the format")
+    _units_option(convert)
 
     command("info", "describe a model", out=False)
     return root

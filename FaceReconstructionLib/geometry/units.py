@@ -19,9 +19,12 @@ _LIKELY_SPAN_MM = (90.0, 600.0)  # from a mandible to head and shoulders
 
 
 def millimetres_in(units: str | None) -> float:
-    if units not in (None, *MILLIMETRES):
-        raise InputError(f"The units must be one of {', '.join(MILLIMETRES)}, not {units!r}.")
-    return MILLIMETRES[units or "mm"]
+    """By its symbol or, in either spelling, its name."""
+    word = str(units or "mm").lower().replace("meter", "metre")
+    for symbol, name in {"mm": "millimetres", **_NAMES}.items():
+        if word in (symbol, name, name.removesuffix("s").replace("inche", "inch")):
+            return MILLIMETRES[symbol]
+    raise InputError(f"The units must be one of {', '.join(MILLIMETRES)}, not {units!r}.")
 
 
 def in_millimetres(surface: Surface, units: str | None) -> Surface:

@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.meshing.raster import voxelise
 from ..geometry.meshing.repair import repair_mesh
+from ..geometry.units import millimetres_in
 from ..geometry.volume import Volume
 from .frames import LPS_FLIP
 from .meshes.reading import MESH_SUFFIXES, read_surface
@@ -16,15 +17,25 @@ from .volumes.segmentations import read_segmentation
 _CELLS = 200
 
 
-def read_region(path: Path) -> Volume:
-    """Not zero inside a label map's labels, a closed mesh, or the box of a .mrk.json."""
+def read_region(path: Path, units: str | None = None) -> Volume:
+    """Not zero inside a label map's labels, a closed mesh, or the box of a .mrk.json.
+
+    `units` are those of the mesh that it was marked out on.
+    """
     if path.suffix.lower() in MESH_SUFFIXES:
-        surface = repair_mesh(read_surface(path))[0].capped()
+        surface = repair_mesh(read_surface(path, units))[0].capped()
         grid = Volume.around(surface.vertices, np.ptp(surface.vertices, axis=0).max() / _CELLS or 1, 1)
         return grid.holding(voxelise(surface, grid).astype(np.uint8))
-    if path.suffix.lower() != ".json":
-        layers = read_segmentation(path).layers
-        return layers[0].holding(np.any([layer.voxels for layer in layers], axis=0).astype(np.uint8))
+    region = _read_box(path) if path.suffix.lower() == ".json" else _read_labels(path)
+    return Volume(region.voxels, np.diag([*np.full(3, millimetres_in(units)), 1]) @ region.affine)
+
+
+def _read_labels(path: Path) -> Volume:
+    layers = read_segmentation(path).layers
+    return layers[0].holding(np.any([layer.voxels for layer in layers], axis=0).astype(np.uint8))
+
+
+def _read_box(path: Path) -> Volume:
     try:
         (box,) = json.loads(path.read_bytes())["markups"]
         axes = np.reshape(box["orientation"], (3, 3)) * np.array(box["size"], float)

@@ -11,6 +11,7 @@ from ..errors import FaceReconstructionError, InputError
 from ..fitting.face import fit_face
 from ..fitting.skull.completion import complete_skull
 from ..geometry.surface import Surface
+from ..geometry.units import in_millimetres
 from ..io.digests import digest
 from ..io.meshes.reading import MESH_SUFFIXES, read_surface
 from ..io.models.files import read_surface_model
@@ -32,6 +33,7 @@ class SurfaceSubject:
     path: Path
     kind: Kind
     seed: int | None = None  # for a random shape of the model at `path`
+    units: str | None = None
 
     @property
     def fold(self) -> int:
@@ -40,8 +42,8 @@ class SurfaceSubject:
     def read(self) -> Surface:
         if self.seed is not None:
             model = read_surface_model(self.path)
-            return model.surface(model.random_sds(self.seed))
-        surface = read_surface(self.path)
+            return in_millimetres(model.surface(model.random_sds(self.seed)), self.units)
+        surface = read_surface(self.path, self.units)
         if surface.defaced:
             raise InputError(f"{self.path} is from a scan whose face was removed, and cannot teach a model.")
         if not surface.seen.any():
@@ -55,18 +57,18 @@ class _Outcome:
     fault: str = ""
 
 
-def find_surfaces(source: Path, kind: Kind) -> list[SurfaceSubject]:
+def find_surfaces(source: Path, kind: Kind, units: str | None = None) -> list[SurfaceSubject]:
     """One for each mesh in a folder. A shape model stands for its people, through random shapes."""
     if source.is_file():
         model = read_surface_model(source)
         if not len(model.triangles):
             raise InputError(f"{source} is a model of landmarks, but one of surfaces is needed.")
         count = min(3 * model.shape.mode_count, _MOST_SAMPLES)
-        return [SurfaceSubject(f"{source.name} {seed}", source, kind, seed) for seed in range(count)]
+        return [SurfaceSubject(f"{source.name} {seed}", source, kind, seed, units) for seed in range(count)]
     meshes = files_by_subject(source, MESH_SUFFIXES)
     if not meshes:
         raise InputError(f"{source} holds no meshes ({', '.join(MESH_SUFFIXES)}).")
-    return [SurfaceSubject(name, path, kind) for name, path in meshes.items()]
+    return [SurfaceSubject(name, path, kind, units=units) for name, path in meshes.items()]
 
 
 def fit_surfaces(
@@ -78,7 +80,7 @@ def fit_surfaces(
 ) -> tuple[list[Person], dict[str, str]]:
     """Those that fitted, and why each of the others did not."""
     digests = {path: digest(path)[:12] for path in {subject.path for subject in subjects}}
-    jobs = {f"{s.kind}/{s.name}-{digests[s.path]}": partial(_fit, prior, s) for s in subjects}
+    jobs = {f"{s.kind}/{s.name}-{digests[s.path]}{s.units or ''}": partial(_fit, prior, s) for s in subjects}
     outcomes = list(
         zip(subjects, cache.get_all(jobs, _Outcome, progress, "Fitting the surfaces"), strict=True)
     )

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..errors import FaceReconstructionError, InputError
+from ..errors import FaceReconstructionError, InputError, checked_path
+from ..geometry.units import millimetres_in
 from ..io.case_folders import Case
 from ..io.digests import digest
 from ..io.meshes.reading import MESH_SUFFIXES
@@ -51,6 +52,8 @@ class _Work:
     folder: Path
     model: str | None  # None is each worker's own starter model
     model_digest: str
+    series: str | None = None
+    units: str | None = None
 
     def failure(self, why: str) -> CaseResult:
         return CaseResult(self.case.name, str(self.case.path), self.task, Quality.FAILED, (why,))
@@ -63,6 +66,8 @@ def batch(
     *,
     task: str = "fit",
     attributes: PathLike | None = None,
+    series: str | int | None = None,
+    units: str | None = None,
     model: PathLike | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -75,6 +80,8 @@ def batch(
         out: The folder for cases.csv, the report, and each case's results.
         task: `fit` or `reconstruct`.
         attributes: A table of what is known of each subject, for `reconstruct`.
+        series: Which series of each DICOM folder to take, or which frame of each 4D file, counted from 1.
+        units: Those of the meshes, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         model: A head model's file, in place of the starter model.
         workers: How many processes to use; by default one for each core, up to 8.
         scheduler: The address of a Dask cluster to use in their place.
@@ -88,18 +95,22 @@ def batch(
         FaceReconstructionError: Another run is using `out`, or the cluster has no workers or is lost.
 
     Example:
-        >>> batch("scans", "results").cases[0].warnings  # doctest: +SKIP
+        ```python
+        print(fr.batch("scans", "results").cases[0].warnings)
+        ```
     """
     if task not in TASKS:
         raise InputError(f"The task must be fit or reconstruct, but is {task!r}.")
-    out, model_path = Path(out).resolve(), str(Path(model).resolve()) if model else None
+    millimetres_in(units)
+    cases, out = checked_path(cases, "cases"), Path(out).resolve()
+    model_path = str(checked_path(model, "model").resolve()) if model else None
     check_destination(out, [TABLE_FILE, f"{CASES_FOLDER}/{RESULT_FILE}"], [cases, attributes])
     suffixes = VOLUME_SUFFIXES if task == "fit" else VOLUME_SUFFIXES + MESH_SUFFIXES
     head_model = load_model(model)
     found, warnings = read_cases(
-        Path(cases),
+        cases,
         suffixes,
-        Path(attributes) if attributes else None,
+        checked_path(attributes, "attributes") if attributes else None,
         out / CASES_FOLDER,
         wanted=[*USUAL, *(regressor.name for regressor in head_model.regressors)]
         if task == "reconstruct"
@@ -116,6 +127,8 @@ def batch(
             case_folder(out, case.name),
             model_path,
             head_model.digest,
+            None if series is None else str(series),
+            units,
         )
         for case in found
     ]
@@ -170,10 +183,13 @@ def _is_done(work: _Work) -> bool:
     if saved is None or not work.case.path.exists():
         return False
     record, made_from = saved.record, saved.record.get("sha256", {})
+    settings = record.get("settings", {})
     task = saved.command or ("fit" if "measurements" in record else "reconstruct")
     return (
         (record["version"], task) == (__version__, work.task)
         and record.get("stated", {}) == work.case.attributes.stated()
+        and work.series in (None, str(settings.get("series")))
+        and (work.task == "fit" or work.units == settings.get("units"))
         and saved.present() >= set(record["files"])
         and (made_from.get("model"), made_from.get("input")) == (work.model_digest, digest(work.case.path))
     )
@@ -204,12 +220,14 @@ def _run(work: _Work) -> None:
     model, case, stated = _model(work.model, work.model_digest), work.case, work.case.attributes
     anatomy = model.prior.anatomy
     if work.task == "fit":
-        done: Any = fit(case.path, model=model)
+        done: Any = fit(case.path, series=work.series, model=model)
         strip = fit_strip(done.volume, anatomy, done.vertices, done.pose, hidden=done.findings.removed)
     else:
         done = reconstruct(
             case.path,
             model=model,
+            series=work.series,
+            units=work.units,
             attributes=stated.others,
             **{name: getattr(stated, name) for name in USUAL},
         )

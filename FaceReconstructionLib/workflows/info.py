@@ -9,6 +9,22 @@ from .results.summary import ModelLike, load_model
 
 
 def info(model: ModelLike = None) -> str:
+    """Describe a model.
+
+    Args:
+        model: A head model, or the file of one or of a shape model. By default the starter model.
+
+    Returns:
+        Lines that give its size and what it was learnt from, and then a head model's card.
+
+    Raises:
+        InputError: The file is missing, damaged, or no model.
+
+    Example:
+        ```python
+        print(fr.info("study/model.frmodel"))
+        ```
+    """
     if isinstance(model, str | Path) and is_surface_model(Path(model)):
         built = read_surface_model(model)
         counts = {

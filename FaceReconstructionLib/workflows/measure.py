@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, checked_path
 from ..geometry.procrustes import procrustes
 from ..geometry.surface import Surface
 from ..geometry.volume import Volume
@@ -48,10 +48,13 @@ def measure(
         InputError: The folder holds no fit, or cannot be written to.
 
     Example:
-        >>> measure("fitted")[0].value  # doctest: +SKIP
+        ```python
+        for measurement in fr.measure("fitted"):
+            print(measurement.name, measurement.value, measurement.unit)
+        ```
     """
-    folder = Path(folder)
-    path = Path(segmentation or folder / SEGMENTATION_FILE)
+    folder = checked_path(folder, "folder")
+    path = checked_path(segmentation or folder / SEGMENTATION_FILE, "segmentation")
     if not folder.is_dir():
         raise InputError(f"{folder} does not hold the results of fit.")
     with enough_memory(), claimed(folder):

@@ -10,9 +10,10 @@ from ..errors import InputError, checked_path, naming
 from ..fitting.skull.completion import complete_skull
 from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
+from ..geometry.units import in_millimetres, landmarks_in_millimetres
 from ..geometry.volume import Volume
 from ..io.landmarks.files import read_landmarks
-from ..io.meshes.reading import MESH_SUFFIXES, is_tagged_ras, read_surface
+from ..io.meshes.reading import MESH_SUFFIXES, as_surface, is_tagged_ras, read_surface
 from ..io.meshes.writing import write_ply
 from ..io.output import check_destination, claims_folder, result_folder
 from ..io.regions import read_region
@@ -172,7 +173,8 @@ def reconstruct(
     attributes: Mapping[str, float | str] | None = None,
     method: str = DEFAULT_METHOD,
     labels: Sequence[int] = (),
-    series: str | None = None,
+    series: str | int | None = None,
+    units: str | None = None,
     mandible: Surface | PathLike | None = None,
     exclude: Volume | PathLike | None = None,
     landmarks: Landmarks | PathLike | None = None,
@@ -188,7 +190,7 @@ def reconstruct(
     Bone that an earlier fit inferred counts as missing, and the face is less certain over it.
 
     Args:
-        skull: A mesh in any pose, a CT, a label map or a segmentation, or the path of one. In millimetres.
+        skull: A mesh in any pose, a CT, a label map or a segmentation, or the path of one.
         out: A folder for the meshes and the report. Nothing is written without it.
         sex: "female" or "male".
         age: In years, or a range (youngest, oldest).
@@ -197,7 +199,8 @@ def reconstruct(
         attributes: Any others that the model has learnt, by name.
         method: The predictor. The default is a blend; `facerecon reconstruct --help` lists the others.
         labels: The values of a label map that are bone. By default the segments say, or the shape does.
-        series: Which series to take, from a DICOM folder that has several.
+        series: Which series of a DICOM folder to take, or which frame of a 4D file, counted from 1.
+        units: Those of the meshes, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         mandible: A mandible that was scanned apart, in any pose. It is set into the joints.
         exclude: A region to ignore, such as a plate: a volume that is not zero there, or a region's file.
         landmarks: Points that guide the fit, named as the skull protocol names them.
@@ -238,25 +241,28 @@ def reconstruct(
             Path(out), [_FACE, _SKULL, _PEGS, *_sample_files(samples, seed).values()], inputs.values()
         )
     progress(0.0, "Reading the skull")
-    table = read_depths(Path(depths)) if depths else PUBLISHED_DEPTHS
+    table = read_depths(checked_path(depths, "depths")) if depths else PUBLISHED_DEPTHS
     (given, bone_labels), head_model = together(
-        partial(_read, skull, series, labels), partial(load_model, model)
+        partial(_read, skull, series, units, labels), partial(load_model, model)
     )
     usable(head_model, stated)
-    true_face = read_surface(Path(true_face)) if isinstance(true_face, str | Path) else true_face
-    source = as_path(skull)
-    mandible = read_surface(Path(mandible)) if isinstance(mandible, str | Path) else mandible
-    exclude = read_region(Path(exclude)) if isinstance(exclude, str | Path) else exclude
-    if isinstance(landmarks, str | Path):
-        landmarks = read_landmarks(
-            Path(landmarks), bool(source and isinstance(given, Surface) and is_tagged_ras(source))
-        )
+    source, mesh = as_path(skull), given if isinstance(given, Surface) else None
+    true_face = None if true_face is None else as_surface(true_face, "true_face", units)
+    mandible = None if mandible is None else as_surface(mandible, "mandible", units)
+    if not isinstance(exclude, Volume | None):
+        exclude = read_region(checked_path(exclude, "exclude"), units if mesh else None)
+    if not isinstance(landmarks, Landmarks | None):
+        is_ras = bool(source and mesh and is_tagged_ras(source))
+        landmarks = read_landmarks(checked_path(landmarks, "landmarks"), is_ras)
+    if landmarks is not None and mesh is not None:
+        landmarks = landmarks_in_millimetres(landmarks, units, mesh)
     with naming(source):
         fitted = complete_skull(
             head_model.prior, given, mandible, exclude, landmarks, portion(progress, 0.1, 0.8), bone_labels
         )
     predictor = FacePredictor.of(head_model, fitted, method, table)
-    provenance = Provenance({**inputs, "model": head_model}, {"labels": list(labels), "series": series})
+    settings = {"labels": list(labels), "series": series, "units": units}
+    provenance = Provenance({**inputs, "model": head_model}, settings)
     result = Reconstruction(
         predictor, stated, true_face, fitted.verdict, fitted.bone, asdict(fitted.evidence), provenance
     )
@@ -272,14 +278,16 @@ def _sample_files(count: int, seed: int) -> dict[int, str]:
 
 
 def _read(
-    skull: Surface | Volume | PathLike, series: str | None, labels: Sequence[int]
+    skull: Surface | Volume | PathLike, series: str | int | None, units: str | None, labels: Sequence[int]
 ) -> tuple[Surface | Volume, Sequence[int]]:
     """And which of its values are bone, where that is known."""
-    if isinstance(skull, Surface | Volume):
+    if isinstance(skull, Surface):
+        return in_millimetres(skull, units), labels
+    if isinstance(skull, Volume):
         return skull, labels
     path = checked_path(skull, "skull")
     if path.suffix.lower() in MESH_SUFFIXES:
-        return read_surface(path), labels
+        return read_surface(path, units), labels
     segmentation = read_segmentation(path, series)
     with naming(path):
         bone = bone_in(segmentation, labels)

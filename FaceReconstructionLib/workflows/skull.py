@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import InputError, checked_path, naming
+from ..errors import InputError, naming
 from ..fitting.face import fit_face
 from ..geometry.closest import closest_points
 from ..geometry.procrustes import Pose
 from ..geometry.record import Record, Status
 from ..geometry.surface import Surface
-from ..io.meshes.reading import read_surface
+from ..io.meshes.reading import as_surface
 from ..io.meshes.writing import write_ply
 from ..io.output import check_destination, claims_folder, result_folder
 from ..progress import Progress, silent
@@ -61,16 +61,18 @@ def skull(
     out: PathLike | None = None,
     *,
     method: str = "joint",
+    units: str | None = None,
     model: ModelLike = None,
     progress: Progress = silent,
 ) -> PredictedSkull:
     """Predict the skull under a surface scan of a face.
 
     Args:
-        face: A mesh in millimetres, or its path. It may be in any pose, and have hair and shoulders.
+        face: A mesh, or its path. It may be in any pose, and have hair and shoulders.
             Skin that an earlier fit inferred is left out.
         out: A folder for the meshes and the report. Nothing is written without it.
         method: "joint", the likeliest skull of the joint model, or "paysan", by ridge regression.
+        units: Those of the mesh, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         model: A head model or its file. By default the starter model.
         progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
 
@@ -89,10 +91,7 @@ def skull(
     if out is not None:
         check_destination(Path(out), [SKIN_FILE, SKULL_FILE], [face])
     progress(0.0, "Finding the face")
-    scan, head_model = (
-        face if isinstance(face, Surface) else read_surface(checked_path(face, "face")),
-        load_model(model),
-    )
+    scan, head_model = as_surface(face, "face", units), load_model(model)
     with naming(as_path(face)):
         if scan.defaced:
             raise InputError(
@@ -119,7 +118,9 @@ def skull(
                 folder,
                 verdict,
                 page,
-                **Provenance({"input": face, "model": head_model}, {"method": method}).record(),
+                **Provenance(
+                    {"input": face, "model": head_model}, {"method": method, "units": units}
+                ).record(),
             )
     progress(1.0, "Done")
     return result

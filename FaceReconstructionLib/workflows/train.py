@@ -49,6 +49,7 @@ def train(
     mr: PathLike | None = None,
     faces: PathLike | None = None,
     skulls: PathLike | None = None,
+    units: str | None = None,
     attributes: PathLike | None = None,
     model: ModelLike = None,
     own_only: bool = False,
@@ -63,7 +64,37 @@ def train(
 ) -> Verdict:
     """Learn a head model on top of `model`, resuming from whatever an earlier run left in `out`.
 
-    With `own_only`, that model only finds the heads. With the two guides, none is used at all.
+    Args:
+        out: The folder for model.frmodel, the report, and the cache that lets a run resume.
+        ct: A folder of head CTs, with a file or a DICOM folder for each person.
+        mr: A folder of head T1s, likewise.
+        faces: A folder of meshes of faces, or a shape model of them.
+        skulls: A folder of meshes of skulls, or a shape model of them.
+        units: Those of the faces and skulls, if not millimetres: `cm`, `m`, `in` or `um`.
+        attributes: A table of id, sex, age in years, weight in kg, height in cm, and any others.
+        model: The head model to add to, or its file. By default the starter model.
+        own_only: Learn from these people alone. `model` then only finds their heads.
+        guide_head: The folder of the ICT-FaceKit model, to start from no model at all.
+        guide_skull: The folder of the BodyParts3D cranium and mandible, which goes with it.
+        card: A text file to keep in the model, with its data, credits and licence.
+        rounds: Of fitting and learning, when starting from the guides.
+        hold_out: Keep a fifth of the people out, for `evaluate`.
+        workers: How many processes to use; by default one for each core, up to 8.
+        scheduler: The address of a Dask cluster to use in their place.
+        progress: Called with the fraction done and the current step.
+
+    Returns:
+        A verdict whose warnings name the people who were left out, and why.
+
+    Raises:
+        InputError: An input cannot be read, there are too few people, or `out` cannot be written to.
+        PackageError: scikit-learn is missing.
+
+    Example:
+        ```python
+        fr.train("trained", mr="t1-scans", attributes="people.csv")
+        model = fr.load_model("trained/model.frmodel")
+        ```
     """
     require("sklearn")
     if bool(guide_head) != bool(guide_skull) or rounds < 1:
@@ -79,7 +110,7 @@ def train(
         s
         for at, kind in ((faces, Kind.FACE), (skulls, Kind.SKULL))
         if at
-        for s in find_surfaces(Path(at), kind)
+        for s in find_surfaces(Path(at), kind, units)
     ]
     if not (scans or surfaces):
         raise InputError("There is nothing to train on. Give a folder of CT, of MR, of faces or of skulls.")

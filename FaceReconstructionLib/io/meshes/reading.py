@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ...errors import InputError, checked_path
+from ...errors import InputError, checked_path, wrong_type
 from ...geometry.meshing.repair import consistently_wound
 from ...geometry.surface import Surface
 from ...geometry.texture import Texture
@@ -68,6 +69,15 @@ def read_surface(path: str | Path, units: str | None = None) -> Surface:
     if kind == ".glb":
         units = units or glb_units(surface)
     return in_millimetres(consistently_wound(surface), units)
+
+
+def as_surface(given: object, name: str, units: str | None = None) -> Surface:
+    """An argument of that name, which is a mesh or its path, in millimetres."""
+    if isinstance(given, Surface):
+        return in_millimetres(given, units)
+    if not isinstance(given, str | PathLike):
+        raise wrong_type(name, "a Surface or a path", given)
+    return read_surface(Path(given), units)
 
 
 def _as_stored(path: Path) -> Surface:

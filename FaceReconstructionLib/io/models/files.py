@@ -13,6 +13,7 @@ from typing import IO, TypeVar
 import numpy as np
 
 from ...errors import InputError, checked_path, wrong_type
+from ...geometry.units import millimetres_in
 from ...geometry.vectors import Array
 from ...models.head.model import HeadModel
 from ...models.shape_model import ShapeModel
@@ -120,6 +121,16 @@ def read_surface_model(source: Path | str | bytes) -> SurfaceModel:
     if isinstance(source, Path) and source.name.lower().endswith(".h5.json"):
         raise InputError(f"{source} is Scalismo's HDF5 as JSON, but only the binary .h5 can be read.")
     return read_versioned(source, SURFACE_FORMAT, SurfaceModel)
+
+
+def model_in_millimetres(path: Path, units: str | None) -> SurfaceModel:
+    """statismo's layout records no unit, so a model in it may have to be scaled."""
+    factor = millimetres_in(units)
+    if path.is_file() and path.suffix.lower() in FOREIGN_SUFFIXES:
+        return read_foreign_model(path, factor)
+    if factor != 1:
+        raise InputError(f"{path} cannot be scaled. Build it again with --units.")
+    return read_surface_model(path)
 
 
 def is_surface_model(path: Path) -> bool:

@@ -20,7 +20,7 @@ _EMPTY_MODE = 1e-10  # of the largest variance, which is rounding
 _DAMAGE = (OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError)
 
 
-def read_foreign_model(path: Path) -> SurfaceModel:
+def read_foreign_model(path: Path, scale: float = 1.0) -> SurfaceModel:
     try:
         mean, basis, cells = _basel_2009(path) if path.suffix.lower() == ".mat" else _statismo(path)
         mean = np.asarray_chkfinite(mean, np.float32).reshape(-1, 3)
@@ -31,7 +31,7 @@ def read_foreign_model(path: Path) -> SurfaceModel:
         raise InputError(
             f"{path} is damaged, or is not a shape model of statismo, Scalismo or Basel."
         ) from error
-    flip = LPS_FLIP.astype(np.float32)
+    flip = (scale * LPS_FLIP).astype(np.float32)
     shape = ShapeModel(mean * flip, basis * flip[:, None])
     if np.abs(basis).max(initial=0) > _LARGEST_MODE:
         raise InputError(f"{path} is damaged: its modes are impossibly large.")

@@ -66,7 +66,7 @@ def read_segments(path: Path) -> tuple[Segment, ...]:
         return ()
 
 
-def read_segmentation(path: Path, series: str | None = None) -> Segmentation:
+def read_segmentation(path: Path, series: str | int | None = None) -> Segmentation:
     """A .seg.nrrd with any number of layers. Any other volume comes as one layer with no segments."""
     segments = read_segments(path)
     if not segments:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, wrong_type
 from ...geometry.vectors import Array
 from ...lists import values_in
 from ..sex import SEXES
@@ -18,7 +19,23 @@ USUAL = ("sex", *UNITS)
 
 @dataclass(frozen=True)
 class Attributes:
-    """What is known of a person; None where it is not. An age may be a range, as (30, 45)."""
+    """What is known of a person; None where it is not.
+
+    Attributes:
+        sex: "female" or "male".
+        age: In years, or a range (youngest, oldest).
+        weight: In kg.
+        height: In cm.
+        others: Any others that the model has learnt, by name.
+
+    Raises:
+        InputError: A value is of the wrong type, or no human has it.
+
+    Example:
+        ```python
+        heavier = fr.reconstruct("skull.ply").with_attributes(fr.Attributes(age=(30, 45), weight=95))
+        ```
+    """
 
     sex: str | None = None
     age: float | tuple[float, float] | None = None
@@ -35,12 +52,18 @@ class Attributes:
             object.__setattr__(self, "age", tuple(sorted(self.age)))
         for name, (low, high) in HUMAN_RANGES.items():
             for value in np.ravel(self.stated().get(name, [])):
+                if not isinstance(value, Real):
+                    raise wrong_type(name, f"a number of {UNITS[name]}", getattr(self, name))
                 if not low <= value <= high:
                     raise InputError(
                         f"The {name} must be from {low:g} to {high:g} {UNITS[name]}, but is {value:g}."
                     )
-        for name in {name.casefold() for name in self.others} & set(USUAL):
-            raise InputError(f"Give the {name} by its own option, and not among the other attributes.")
+        if not isinstance(self.others, Mapping):
+            raise wrong_type("others", "a dict of values by name", self.others)
+        if repeated := {name.casefold() for name in self.others}.intersection(USUAL):
+            raise InputError(
+                f"Give the {min(repeated)} by its own option, and not among the other attributes."
+            )
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> "Attributes":
@@ -53,6 +76,7 @@ class Attributes:
         return replace(self, others=dict(values_in(others) if isinstance(others, str) else others))
 
     def stated(self) -> dict[str, Any]:
+        """Those that are known, by name."""
         usual = {name: getattr(self, name) for name in USUAL}
         return self.others | {name: value for name, value in usual.items() if value is not None}
 

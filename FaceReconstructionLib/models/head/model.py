@@ -11,13 +11,34 @@ from .link import Link
 from .prior import HeadPrior
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class HeadModel:
+    """A model of skin and skull together, as `train` learns it and `load_model` reads it.
+
+    Attributes:
+        prior: What fitting needs. `prior.shape` is the `ShapeModel` of all vertices (n, 3), in mm, and
+            `prior.anatomy` says which of them are skin and which bone.
+        link: The learnt maps between a skull and its face.
+        regressors: One for each attribute that it reads from a face, such as age.
+        card: Its description, credits and licence, and how many people it was learnt from.
+        digest: The SHA-256 of the file that it was read from.
+
+    Example:
+        ```python
+        model = fr.load_model()
+        mean_face = model.prior.anatomy.skin_surface(model.prior.shape.mean)
+        ```
+    """
+
     prior: HeadPrior
     link: Link
     regressors: tuple[AttributeRegressor, ...]
-    card: dict[str, Any]  # description, credits, licence, and how many people it was learnt from
-    digest: str = ""  # the SHA-256 of the file that it was read from
+    card: dict[str, Any]
+    digest: str = ""
+
+    def __repr__(self) -> str:
+        shape = self.prior.shape
+        return f"<HeadModel: {len(shape.mean):,} vertices, {shape.mode_count} modes>"
 
     @property
     def landmarks(self) -> Landmarks:

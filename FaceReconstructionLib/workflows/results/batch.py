@@ -24,9 +24,26 @@ _PATIENCE_SECONDS = 10.0  # for another case's `measure` to finish with the tabl
 _ROUNDING = 0.051  # measurements.csv has one decimal
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CaseResult:
-    """One case of a batch. `values` are its cells in cases.csv, by heading."""
+    """One case of a batch.
+
+    Attributes:
+        name: Its id.
+        input: The path of its scan or mesh.
+        task: `fit` or `reconstruct`.
+        quality: `good`, `check` or `failed`.
+        warnings: Why, in sentences.
+        has_results: Whether its folder holds any.
+        reused: Whether they are an earlier run's.
+        support: The share of the fit that the input bears out, from 0 to 1. It orders cases of one quality.
+        values: Its cells in cases.csv, by heading. Measurements are in mm and ml.
+
+    Example:
+        ```python
+        failed = [case.name for case in fr.batch("scans", "results").cases if case.quality == "failed"]
+        ```
+    """
 
     name: str
     input: str
@@ -35,8 +52,11 @@ class CaseResult:
     warnings: tuple[str, ...]
     has_results: bool = False
     reused: bool = False
-    support: float = 0.0  # the share of the fit that the input bears out, which orders cases of one quality
+    support: float = 0.0
     values: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<CaseResult {self.name}: {self.quality}>"
 
     def folder(self, out: str | Path) -> Path:
         """Where its results are, in the batch's folder `out`."""
@@ -63,12 +83,25 @@ class CaseResult:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Batch:
-    """The cases of a batch, the worst first, and the verdict on them all."""
+    """What `batch` gives.
 
-    cases: tuple[CaseResult, ...] = field(repr=False)
+    Attributes:
+        cases: The worst first.
+        verdict: On them all.
+
+    Example:
+        ```python
+        worst = fr.batch("scans", "results").cases[0]
+        ```
+    """
+
+    cases: tuple[CaseResult, ...]
     verdict: Verdict
+
+    def __repr__(self) -> str:
+        return f"<Batch: {self.verdict.quality}, {len(self.cases):,} cases>"
 
 
 def case_folder(out: Path, name: str) -> Path:

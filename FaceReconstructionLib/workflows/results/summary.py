@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
+from ...errors import checked_path
 from ...io.digests import digest, digest_of_arrays
 from ...io.models.files import STARTER_MODEL, read_model
 from ...io.output import REPORT_FILE, RESULT_FILE
@@ -51,6 +52,24 @@ def _digest_of(given: Any) -> str:
 
 
 def load_model(model: ModelLike | bytes = None) -> HeadModel:
+    """Read a head model once, to pass it to many calls.
+
+    Args:
+        model: The .frmodel file that `train` wrote, or its bytes. By default the starter model. A model that
+            is loaded already comes back as it is.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: The file is missing, damaged, of another kind, or from a newer version.
+
+    Example:
+        ```python
+        model = fr.load_model()
+        heads = [fr.fit(scan, model=model) for scan in ("a.nii.gz", "b.nii.gz")]
+        ```
+    """
     if isinstance(model, HeadModel):
         return model
     return read_model(model if isinstance(model, bytes) else model_file(model))
@@ -65,12 +84,15 @@ def model_file(path: PathLike | None = None) -> Path:
     Returns:
         Its path.
 
+    Raises:
+        InputError: `path` is no path.
+
     Example:
         ```python
         shutil.copy(fr.model_file(), "archive")
         ```
     """
-    return Path(path or STARTER_MODEL)
+    return checked_path(path or STARTER_MODEL, "model")
 
 
 def as_path(given: object) -> Path | None:
