@@ -255,5 +255,5 @@ class MRIFittingTest(ScriptedLoadableModuleTest):
         self.delayDisplay("Fitting a generated head")
         nodes = MRIFittingLogic().fit(samples.generateHead())
         self.assertEqual(nodes.verdict.quality, "good")
-        self.assertEqual(nodes.segmentation.GetSegmentation().GetNumberOfSegments(), 4)
+        self.assertEqual(nodes.segmentation.GetSegmentation().GetNumberOfSegments(), 7)
         self.delayDisplay("Test passed")

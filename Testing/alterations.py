@@ -66,7 +66,7 @@ class Altered:
     def swollen_scalp(self):
         """The outer scalp over one side of the vault is lifted by up to 12 mm, with fluid under it."""
         lift = 12 * np.exp(-np.square(self._near([62, 0, 95], [35, 35, 35])))
-        skull = self.labels >= Label.CRANIUM
+        skull = np.isin(self.labels, [Label.CRANIUM, Label.MANDIBLE, Label.INTRACRANIAL])
         height = ndimage.distance_transform_edt(~skull, self.volume.spacing)
         outward = self.fitted.pose.turn(np.array([0.8, 0, 0.6]))
         lifted = self.volume.holding(self.signal).sample(

@@ -1,4 +1,4 @@
-"""The labels that follow from a fit and its image."""
+"""The labels that follow from a fit and its image. The fit gives a prior, and the voxels decide."""
 
 from dataclasses import replace
 
@@ -6,29 +6,49 @@ from ..fitting.scan.findings import Findings
 from ..geometry.cloud import search_tree
 from ..geometry.record import Coverage
 from ..geometry.volume import Volume
-from ..imaging.scan import Scan
+from ..imaging.scan import CTScan, MRScan, Scan
 from ..models.head.anatomy import Part
 from ..models.head.prior import HeadPrior
-from .labels import Label, relabel, segment
+from .ct.labelling import label_ct
+from .labels import Label, relabel
+from .layout import Layout
 from .sinuses import hollow_sinuses
+
+_DEFECT_REACH_MM = 8.0
+_REMOVED_REACH_MM = 30.0
 
 
 def labels_of(prior: HeadPrior, scan: Scan, found: Findings, grid: Volume) -> Volume:
-    """The meshes filled in, less what the image shows is not there: air in bone, a defect, a removed face."""
-    anatomy, vertices = prior.anatomy, found.vertices
-    labels, cranium = segment(anatomy, vertices, grid), anatomy.parts == Part.CRANIUM
-    hollow_sinuses(labels, anatomy, scan, found.fit)
-    if found.defect.any():
-        tree, defect = search_tree(vertices[cranium]), found.defect[cranium]
-        relabel(
-            labels,
-            vertices[found.defect],
-            8,
-            lambda points: defect[tree.query(points)[1]],
-            [Label.CRANIUM],
-            Label.SOFT_TISSUE,
-        )
+    """On `grid`. For a CT that is the scan as it was given, whose own voxels are read."""
+    layout = Layout(prior, found, grid)
+    if isinstance(scan, CTScan):
+        labels = label_ct(layout, scan)
+    else:
+        assert isinstance(scan, MRScan)
+        labels = label_mr(layout, scan)
+    _open_defects(labels, prior, found)
     if found.cut is not None:
-        relabel(labels, vertices[found.removed], 30, found.cut.blanks, list(Label), 0)
-    coverage = Coverage.of(scan.shows, vertices[anatomy.skull], scan.image.affine)
+        relabel(labels, found.vertices[found.removed], _REMOVED_REACH_MM, found.cut.blanks, list(Label), 0)
+    coverage = Coverage.of(scan.shows, found.vertices[prior.anatomy.skull], scan.image.affine)
     return replace(labels, defaced=found.defaced, coverage=coverage)
+
+
+def label_mr(layout: Layout, scan: MRScan) -> Volume:
+    labels = layout.filled.holding(layout.filled.voxels.copy())
+    hollow_sinuses(labels, layout.prior.anatomy, scan, layout.found.fit)
+    return labels
+
+
+def _open_defects(labels: Volume, prior: HeadPrior, found: Findings) -> None:
+    if not found.defect.any():
+        return
+    cranium = prior.anatomy.parts == Part.CRANIUM
+    tree, defect = search_tree(found.vertices[cranium]), found.defect[cranium]
+    relabel(
+        labels,
+        found.vertices[found.defect],
+        _DEFECT_REACH_MM,
+        lambda points: defect[tree.query(points)[1]],
+        [Label.CRANIUM],
+        Label.SOFT_TISSUE,
+    )

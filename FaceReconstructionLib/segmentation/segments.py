@@ -20,6 +20,9 @@ _CODES = {  # category and type, by which a DICOM export names a segment
     Label.CRANIUM: (_ANATOMY, "SCT^89546000^Skull"),
     Label.MANDIBLE: (_ANATOMY, "SCT^91609006^Mandible"),
     Label.INTRACRANIAL: (_ANATOMY, "SCT^1101003^Intracranial"),
+    Label.AIR: ("SCT^105590001^Substance", "SCT^15158005^Air"),
+    Label.SPINE: (_ANATOMY, "SCT^421060004^Spine"),
+    Label.EYES: (_ANATOMY, "SCT^79652003^Eyeball"),
 }
 _TERMINOLOGY = (
     "Segmentation category and type - DICOM master list~{}~{}~^^~Anatomic codes - DICOM master list~^^~^^"
@@ -27,7 +30,8 @@ _TERMINOLOGY = (
 _BONE_NAMES = re.compile(
     r"\b(skull|cranium|calvari\w+|mandible|maxilla\w*|jaw\w*|teeth|bones?)\b", re.IGNORECASE
 )
-_BY_ID = {f"Segment_{label}": label for label in Label}
+# Version 0.1 had four. In its files a fifth segment is the user's own.
+_BY_ID = {f"Segment_{label}": label for label in Label if label <= Label.INTRACRANIAL}
 _BY_NAME = {SEGMENTS[label][0]: label for label in Label}
 _BY_TAG = {label.name.lower(): label for label in Label}
 # Slicer's own second and fourth segments have our ids and our colours, so two prove nothing.

@@ -171,7 +171,7 @@ def test_points_on_a_guess_are_estimated_and_a_shape_model_fills_it_in():
 
 
 def released_segments():
-    return [Segment(f"Segment_{label}", *SEGMENTS[label], int(label)) for label in Label]
+    return [Segment(f"Segment_{label}", *SEGMENTS[label], int(label)) for label in list(Label)[:4]]
 
 
 def test_our_segments_are_known_whatever_they_are_called():
@@ -179,10 +179,10 @@ def test_our_segments_are_known_whatever_they_are_called():
     tagged = [replace(one, id=one.name, name="Bone", colour=(0, 0, 0)) for one in segments_of(GRID)]
     renamed = [replace(one, name="Mine") for one in released_segments()]
     for ours in (tagged, renamed):
-        assert identify([*ours, lesion]) == [*Label, None]
+        assert identify([*ours, lesion]) == [*list(Label)[: len(ours)], None]
         assert bone_segments([*ours, lesion]) == ours[1:3]
     recoloured = [replace(one, colour=(1, 1, 1)) for one in renamed]
-    assert identify(recoloured, is_fit=True) == list(Label)
+    assert identify(recoloured, is_fit=True) == list(Label)[:4]
 
 
 def test_slicers_own_first_segments_are_not_taken_for_ours():
@@ -203,10 +203,10 @@ def test_measure_reads_layers_and_withholds_what_has_lost_its_segment(fitted, tm
     header = {key: one.GetMetaData(key) for key in one.GetMetaDataKeys() if key.startswith("Segment")}
     header |= {"Segment3_Layer": "1", "Segment3_LabelValue": "1", "Segment3_Name": "Hirn"}
     header |= {
-        "Segment4_ID": "x",
-        "Segment4_Name": "Lesion",
-        "Segment4_Layer": "0",
-        "Segment4_LabelValue": "4",
+        "Segment7_ID": "x",
+        "Segment7_Name": "Lesion",
+        "Segment7_Layer": "0",
+        "Segment7_LabelValue": "4",
     }
     for key, value in header.items():
         two.SetMetaData(key, value)

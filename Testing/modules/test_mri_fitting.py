@@ -246,7 +246,7 @@ def test_the_segment_editor_effect_adds_to_a_moved_segmentation(host, scan, fitt
     effect.cleanup()
     ids = segmentation.GetSegmentation().GetSegmentIDs()
     assert (
-        len(ids) == 5 and effect.statusLabel.text.startswith("Quality: good") and not effect.icon().isNull()
+        len(ids) == 8 and effect.statusLabel.text.startswith("Quality: good") and not effect.icon().isNull()
     )
     truth = fitted.segmentation.holding(fitted.segmentation.voxels == 4).binned(2.0).voxels > 0.5
     assert dice(slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, ids[4], scan) > 0, truth) > 0.95

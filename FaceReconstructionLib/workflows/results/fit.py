@@ -137,7 +137,10 @@ class FitResult:
 
     @cached_property
     def segmentation(self) -> Volume:
-        """On the scan's grid: 1 soft tissue, 2 cranium, 3 mandible and 4 intracranial space."""
+        """On the scan's grid, with the values of `segmentation.seg.nrrd`.
+
+        1 is soft tissue, 2 cranium, 3 mandible, 4 intracranial space, 5 air, 6 spine and 7 eyes.
+        """
         return self._labels(self.volume)
 
     def _labels(self, grid: Volume) -> Volume:
