@@ -16,9 +16,12 @@ from ..registration.loop import Fit
 from ..segmentation.labelling import labels_of
 from ..segmentation.labels import Label
 from .metrics import SkullTruth
+from .scores import SKULL_DICE, VAULT_DICE, Experiment, Score
+
+_SHELL_MM = (6, 13)  # where the vault lies under an average scalp
 
 
-def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[str, float]:
+def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[Score, float]:
     prior, truth, fitted = model.prior, SkullTruth(ct, mr), fit_scan(model.prior, mr)
     anatomy, found = prior.anatomy, examine(prior, fitted.scan, fitted.fit, fitted.cut)
     vertices, labels = found.vertices, labels_of(prior, fitted.scan, found, truth.grid).voxels
@@ -31,12 +34,13 @@ def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[str, float]:
         "predicted from the skin": voxelise(
             anatomy.skull_surface(from_skin_alone(prior, found.fit)), truth.grid
         ),
-        "a shell 6 to 13 mm under the skin": (depths > 6) & (depths <= 13),
+        "a shell {} to {} mm under the skin".format(*_SHELL_MM): (depths > _SHELL_MM[0])
+        & (depths <= _SHELL_MM[1]),
     }
-    regions: dict[str, Array | bool] = {"": True, " above the orbits": above}
+    regions: dict[Experiment, Array | bool] = {SKULL_DICE: True, VAULT_DICE: above}
     return {
-        f"Skull Dice{where}: {name}": truth.dice(bone, region)
-        for where, region in regions.items()
+        experiment.of(name): truth.dice(bone, region)
+        for experiment, region in regions.items()
         for name, bone in bones.items()
     }
 

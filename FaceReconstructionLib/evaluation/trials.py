@@ -31,15 +31,15 @@ from ..reconstruction.stated import estimate_attributes
 from ..registration.loop import Fit
 from ..training.cohort import CohortScan
 from ..training.people import Kind, Person
+from . import scores
 from .metrics import face_error, skin_error, true_face, true_face_points
-
-FACE_FROM_CT, FACE_FROM_MR = "Face from CT bone (mm)", "Face from the skull of an MR (mm)"
+from .scores import Experiment, Score
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     name: str
-    values: dict[str, float]  # by "experiment: predictor"
+    values: dict[Score, float]
     attributes: dict[str, tuple[float, float]] = field(default_factory=dict)  # true and estimated
     faces: tuple[Array, Array] | None = None  # the true and the predicted skin, in the model's frame
 
@@ -65,11 +65,12 @@ def trial(model: HeadModel, person: Person, wrong: Attributes) -> Trial:
         name = regressor.name
         true, guess = (float(regressor.numbers(values[name])[0]) for values in (stated, estimated))
         done.attributes[name] = true, guess
-        title = f"{name.capitalize()} " + (
-            "right (share)" if regressor.labels else f"error ({UNITS.get(name, 'own unit')})"
-        )
+        if regressor.labels:
+            experiment = Experiment(f"{name.capitalize()} right", scores.SHARE)
+        else:
+            experiment = Experiment(f"{name.capitalize()} error", UNITS.get(name, "own unit"))
         for who, value in (("from the face", guess), ("always the median", regressor.median)):
-            done.values[f"{title}: {who}"] = (
+            done.values[experiment.of(who)] = (
                 float((value > 0) == (true > 0)) if regressor.labels else abs(value - true)
             )
     return done
@@ -81,24 +82,20 @@ def _mr_trial(model: HeadModel, person: Person, wrong: Attributes) -> Trial:
     points = true_face_points(read_volume(Path(person.path)), anatomy, fit)
     placed_mean = procrustes(mean[anatomy.face], fit.vertices[anatomy.face])(mean)
     values = {
-        "Skin in MR (mm): fitted": skin_error(points, anatomy.skin_surface(fit.vertices)),
-        "Skin in MR (mm): the mean face": skin_error(points, anatomy.skin_surface(placed_mean)),
+        scores.SKIN_IN_MR.of("fitted"): skin_error(points, anatomy.skin_surface(fit.vertices)),
+        scores.SKIN_IN_MR.of("the mean face"): skin_error(points, anatomy.skin_surface(placed_mean)),
     }
     skull, points = fit.vertices[anatomy.skull], points[::3]
-    values |= _by_method(model, skull, points, FACE_FROM_MR, ("blend", "paysan"))
+    values |= _by_method(model, skull, points, scores.FACE_FROM_MR, ("blend", "paysan"))
     if person.attributes.stated() and wrong.stated():
         predictor, known = FacePredictor(model, skull), {regressor.name for regressor in model.regressors}
         for which, given in (("none", Attributes()), ("true", person.attributes), ("another's", wrong)):
             head = predictor(
                 Attributes.of({name: value for name, value in given.stated().items() if name in known})
             )
-            values[f"Face from the skull of an MR, by attributes (mm): {which}"] = face_error(
-                points, anatomy.skin_surface(head)
-            )
+            values[scores.FACE_BY_ATTRIBUTES.of(which)] = face_error(points, anatomy.skin_surface(head))
     face = fit_skin(prior, placed_cloud(prior, fit)[anatomy.face & prior.on_skin], fit.pose)
-    return Trial(
-        person.name, values | _skull_errors(model, face, fit.vertices, "Skull from the face of an MR (mm)")
-    )
+    return Trial(person.name, values | _skull_errors(model, face, fit.vertices, scores.SKULL_FROM_MR_FACE))
 
 
 def _ct_trial(model: HeadModel, person: Person) -> Trial:
@@ -110,11 +107,14 @@ def _ct_trial(model: HeadModel, person: Person) -> Trial:
     bone, truth = raw.moved_to(pose(raw.vertices)), pose(person.fit.vertices)
     points = pose(true_face_points(volume, anatomy, person.fit))
     fitted = fit_bone(prior, bone)
-    values = _by_method(model, fitted.fit.vertices[anatomy.skull], points[::2], FACE_FROM_CT, tuple(METHODS))
-    placed = anatomy.skin_surface(FacePredictor(model, truth[anatomy.skull])(Attributes()))
-    values[f"{FACE_FROM_CT}: {DEFAULT_METHOD}, on the skull fitted with the skin's help"] = face_error(
-        points[::2], placed
+    values = _by_method(
+        model, fitted.fit.vertices[anatomy.skull], points[::2], scores.FACE_FROM_CT, tuple(METHODS)
     )
+    placed = anatomy.skin_surface(FacePredictor(model, truth[anatomy.skull])(Attributes()))
+    helped = scores.FACE_FROM_CT.of(
+        f"{DEFAULT_METHOD}, on the skull fitted with the skin's help", is_aside=True
+    )
+    values[helped] = face_error(points[::2], placed)
 
     gaps, nearest = search_tree(truth[anatomy.skull]).query(bone.vertices, distance_upper_bound=10)
     on_jaw = np.isfinite(gaps) & (anatomy.parts[anatomy.skull].take(nearest, mode="clip") == Part.MANDIBLE)
@@ -124,40 +124,40 @@ def _ct_trial(model: HeadModel, person: Person) -> Trial:
 
     scan = true_face(volume, anatomy, person.fit)
     face = fit_face(prior, scan.moved_to(pose(scan.vertices)))[0]
-    values |= _skull_errors(model, face, truth, "Skull from the face of a CT (mm)")
+    values |= _skull_errors(model, face, truth, scores.SKULL_FROM_CT_FACE)
     to_model = to_model_frame(prior, head)
     faces = tuple(to_model(one)[anatomy.skin].astype(np.float32) for one in (truth, head))
     return Trial(person.name, values, faces=(faces[0], faces[1]))
 
 
 def _by_method(
-    model: HeadModel, skull: Array, points: Array, title: str, methods: tuple[str, ...]
-) -> dict[str, float]:
+    model: HeadModel, skull: Array, points: Array, experiment: Experiment, methods: tuple[str, ...]
+) -> dict[Score, float]:
     predictors = {method: FacePredictor(model, skull, method) for method in methods}
     heads = {method: predictor(Attributes()) for method, predictor in predictors.items()}
     heads["the mean face"] = predictors[methods[0]].pose(model.prior.shape.mean)
     return {
-        f"{title}: {name}": face_error(points, model.prior.anatomy.skin_surface(head))
+        experiment.of(name): face_error(points, model.prior.anatomy.skin_surface(head))
         for name, head in heads.items()
     }
 
 
 def _with_band(
     model: HeadModel, fitted: FittedSkull, points: Array, case: str
-) -> tuple[dict[str, float], Array]:
+) -> tuple[dict[Score, float], Array]:
     anatomy = model.prior.anatomy
     predictor = FacePredictor.of(model, fitted)
     head = predictor(Attributes())
     nearest = closest_points(anatomy.skin_surface(head), points)
     band = BAND_SDS * nearest.interpolate(predictor.uncertainty(Attributes()))
     return {
-        f"Face by what bone is given (mm): {case}": float(nearest.distances.mean()),
-        f"True face inside the 90% band (share): {case}": float(np.mean(nearest.distances < band)),
-        f"Half width of the 90% band (mm): {case}": float(band.mean()),
+        scores.FACE_BY_BONE_GIVEN.of(case): float(nearest.distances.mean()),
+        scores.INSIDE_BAND.of(case): float(np.mean(nearest.distances < band)),
+        scores.BAND_WIDTH.of(case): float(band.mean()),
     }, head
 
 
-def _skull_errors(model: HeadModel, face: Fit, truth: Array, title: str) -> dict[str, float]:
+def _skull_errors(model: HeadModel, face: Fit, truth: Array, experiment: Experiment) -> dict[Score, float]:
     """Along the true skull's normal, between corresponding vertices."""
     prior, anatomy = model.prior, model.prior.anatomy
     heads = {method: skull_under(model, face, method) for method in SKULL_METHODS}
@@ -165,7 +165,7 @@ def _skull_errors(model: HeadModel, face: Fit, truth: Array, title: str) -> dict
     even = prior.spread(prior.on_skull, 4.0)
     normals = Surface(truth, anatomy.triangles).normals[even]
     return {
-        f"{title}: {name}": float(np.abs(dot((head - truth)[even], normals)).mean())
+        experiment.of(name): float(np.abs(dot((head - truth)[even], normals)).mean())
         for name, head in heads.items()
     }
 
@@ -181,13 +181,13 @@ def with_likeness(model: HeadModel, trials: list[Trial], rivals: int = 19) -> li
             predicted = anatomy.skin_surface(one.faces[1]).cloud[even]
             others = random.permutation([name for name in truths if name != one.name])[:rivals]
             own, *theirs = (_gap(truths[name], predicted) for name in (one.name, *others))
-            title = f"Nearer its own face than {len(others)} others (share)"
+            experiment = Experiment(f"Nearer its own face than {len(others)} others", scores.SHARE)
             one = replace(
                 one,
                 values=one.values
                 | {
-                    f"{title}: {DEFAULT_METHOD}": float(own < min(theirs)),
-                    f"{title}: chance": 1 / (len(others) + 1),
+                    experiment.of(DEFAULT_METHOD): float(own < min(theirs)),
+                    experiment.of("chance"): 1 / (len(others) + 1),
                 },
             )
         judged.append(one)

@@ -18,6 +18,8 @@ _MARGIN_MM = 0.3
 _GRID_MM = 1.1  # fine enough to tell the side of any point that is MIN_TISSUE_MM from the skin
 _PASSES = 8
 _WATCHED_MM = 16.0
+_WHOLLY_INSIDE = 0.99
+_OVER_THE_BONE = 0.2  # a cosine; at a flatter slant, lifting the skin would not clear the bone
 
 
 def in_layers(prior: HeadPrior, shape: Array) -> Array:
@@ -88,7 +90,9 @@ class Clearance:
             return skin
         slant = dot(self._away, self._outward[self._over])
         lifts = np.zeros(len(skin))
-        np.maximum.at(lifts, self._over, np.where(slant > 0.2, lacking / np.maximum(slant, 0.5), 0))
+        np.maximum.at(
+            lifts, self._over, np.where(slant > _OVER_THE_BONE, lacking / np.maximum(slant, 0.5), 0)
+        )
         return skin + self._outward * feathered(self._skin, lifts)[:, None]
 
 
@@ -105,7 +109,7 @@ def _solid(skin: Surface) -> Volume:
 def _near_skin(solid: Volume, points: Array) -> Array:
     """A quick choice of the points that may be outside the skin or just under it."""
     around = points[:, None] + 2 * MIN_TISSUE_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-    return np.flatnonzero((solid.sample(around, 0) < 0.99).any(axis=1))
+    return np.flatnonzero((solid.sample(around, 0) < _WHOLLY_INSIDE).any(axis=1))
 
 
 def _shortfall(skin: Surface, solid: Volume, points: Array) -> tuple[Array, Array]:

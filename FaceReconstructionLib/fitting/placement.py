@@ -17,6 +17,7 @@ from ..registration.pose.pair_search import PairSearch
 
 _TRIAL_MODES = 24
 _TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))
+_HEAD_REACH_MM = 165.0  # from its middle: past the largest nose and chin, and short of the shoulders
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,4 +98,4 @@ def supported(probes: Cloud, target: Cloud, within: float) -> Array:
 
 def near_head(target: Cloud, fit: Fit) -> Cloud:
     """The target without shoulders, couch and whatever else lies far from the head."""
-    return target[length(target.points - fit.pose(fit.shape.mean(axis=0))) < 165]
+    return target[length(target.points - fit.pose(fit.shape.mean(axis=0))) < _HEAD_REACH_MM]

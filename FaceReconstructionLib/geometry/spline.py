@@ -5,6 +5,8 @@ from scipy.interpolate import RBFInterpolator
 
 from .vectors import Array
 
+_FEWEST_POINTS = 4  # to span space
+
 
 class ThinPlateSpline:
     """The warp of least bending that takes `source` (n, 3) to `target` (Bookstein 1989).
@@ -23,6 +25,6 @@ class ThinPlateSpline:
 def spans_space(points: Array) -> bool:
     """Whether the placed points are enough for a spline: four, not in one plane."""
     placed = points[np.isfinite(points[:, 0])]
-    if len(placed) < 4:
+    if len(placed) < _FEWEST_POINTS:
         return False
     return bool(np.linalg.matrix_rank(placed - placed.mean(axis=0), 1e-3 * np.ptp(placed, axis=0).max()) == 3)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..evaluation.trials import FACE_FROM_CT, Trial
+from ..evaluation.scores import FACE_FROM_CT, MM, Experiment, Score
+from ..evaluation.trials import Trial
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot
 from ..models.head.anatomy import Anatomy
@@ -37,41 +38,44 @@ class Figure:
 
 
 def summarise(trials: Sequence[Trial]) -> list[Figure]:
-    measures = dict.fromkeys(measure for trial in trials for measure in trial.values)
-    values = {
-        measure: [trial.values[measure] for trial in trials if measure in trial.values]
-        for measure in measures
+    return list(_figures(trials).values())
+
+
+def _figures(trials: Sequence[Trial]) -> dict[Score, Figure]:
+    values: dict[Score, list[float]] = {}
+    for trial in trials:
+        for score, value in trial.values.items():
+            values.setdefault(score, []).append(value)
+    return {
+        score: Figure(str(score), len(own), float(np.mean(own)), float(np.std(own)), min(own), max(own))
+        for score, own in values.items()
     }
-    return [
-        Figure(name, len(own), float(np.mean(own)), float(np.std(own)), min(own), max(own))
-        for name, own in values.items()
-    ]
 
 
 def evaluation_page(anatomy: Anatomy, trials: Sequence[Trial], how: str) -> Page:
-    page = Page("Evaluation of a head model", Verdict())
-    experiments: dict[str, list[Figure]] = {}
+    page, figures = Page("Evaluation of a head model", Verdict()), _figures(trials)
     page.section("Who was tested", f"{how} This page shows real people.")
-    for figure in summarise(trials):
-        experiments.setdefault(figure.measure.partition(": ")[0], []).append(figure)
-    for title, figures in experiments.items():
-        page.section(title)
-        rows = ((one.measure.partition(": ")[2], *one.row()[1:]) for one in figures)
+    experiments: dict[Experiment, list[Score]] = {}
+    for score in figures:
+        experiments.setdefault(score.experiment, []).append(score)
+    for experiment, scores in experiments.items():
+        page.section(str(experiment))
+        rows = ((score.predictor, *figures[score].row()[1:]) for score in scores)
         page.table([("", "Cases", "Mean", "SD", "Least", "Greatest"), *rows])
-        if title.endswith("(mm)") and figures[0].cases > 1:
-            plotted = [one for one in figures if "," not in one.measure.partition(": ")[2]]
-            series = tuple(_ranked(trials, one.measure) for one in dict.fromkeys([*plotted[:2], plotted[-1]]))
-            page.drawing(chart_svg(Chart("Every case", "Cases, best first", "mm", series)))
+        if experiment.unit == MM and figures[scores[0]].cases > 1:
+            rivals = [score for score in scores if not score.is_aside]
+            series = tuple(_ranked(trials, score) for score in dict.fromkeys([*rivals[:2], rivals[-1]]))
+            page.drawing(chart_svg(Chart("Every case", "Cases, best first", MM, series)))
     _add_attributes(page, trials)
     _add_best_and_worst(page, anatomy, [trial for trial in trials if trial.faces])
     return page
 
 
-def _ranked(trials: Sequence[Trial], measure: str) -> Series:
+def _ranked(trials: Sequence[Trial], score: Score) -> Series:
     values, names = zip(
-        *sorted((one.values[measure], one.name) for one in trials if measure in one.values), strict=True
+        *sorted((one.values[score], one.name) for one in trials if score in one.values), strict=True
     )
-    return Series(measure.partition(": ")[2], np.arange(len(values)) + 1.0, np.array(values), names)
+    return Series(score.predictor, np.arange(len(values)) + 1.0, np.array(values), names)
 
 
 def _add_attributes(page: Page, trials: Sequence[Trial]) -> None:
@@ -89,7 +93,7 @@ def _add_attributes(page: Page, trials: Sequence[Trial]) -> None:
 
 
 def _add_best_and_worst(page: Page, anatomy: Anatomy, trials: list[Trial]) -> None:
-    measure, limit = f"{FACE_FROM_CT}: {DEFAULT_METHOD}", FACE_MAP_LIMITS["error"]
+    measure, limit = FACE_FROM_CT.of(DEFAULT_METHOD), FACE_MAP_LIMITS["error"]
     for title, choose in (("best", min), ("worst", max)) if trials else ():
         trial = choose(trials, key=lambda one: one.values[measure])
         true, predicted = map(anatomy.skin_surface, trial.faces or ())

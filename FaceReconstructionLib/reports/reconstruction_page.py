@@ -135,8 +135,7 @@ def _caveat(model: HeadModel) -> str:
 def _gallery(result: PredictedFace) -> list[dict[str, Image.Image]]:
     """The true face and the default, then weight by age, as Paysan's figure 4."""
     anatomy, pose, model = result.anatomy, result.frankfort, result.predictor.model
-    mean = model.prior.shape.mean
-    front = anatomy.triangles[((mean[:, 1] > -5) & ~model.prior.on_skull)[anatomy.triangles].all(axis=1)]
+    front = anatomy.triangles[model.prior.regions.skin_from_the_front[anatomy.triangles].all(axis=1)]
     framed, view = result.vertices[anatomy.skin], pose.turn(FRONT)
 
     def picture(**changes: float | None) -> Image.Image:

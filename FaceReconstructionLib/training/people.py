@@ -53,10 +53,10 @@ def stand_ins(model: HeadModel) -> list[Person]:
     people = []
     for index, row in enumerate(scores):
         face, skull = np.split(row, [len(link.face.sds)])
-        heads = (
-            prior.shape.instance(part.mixing @ own) for part, own in ((link.face, face), (link.skull, skull))
+        under, over = (
+            prior.shape.instance(mixed) for mixed in (link.skull.mixing @ skull, link.face.mixing @ face)
         )
-        shape = np.where(~prior.on_skull[:, None], next(heads), next(heads)).astype(np.float32)
+        shape = np.where(prior.on_skull[:, None], under, over).astype(np.float32)
         noisy = {one.name: one(face) + random.normal(0, one.error) for one in model.regressors}
         values = {
             one.name: one.labels[int(noisy[one.name] > 0)]

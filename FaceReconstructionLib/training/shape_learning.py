@@ -12,7 +12,8 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, one_per_cell
 from ..io.guides import GuideHead
 from ..models.head.anatomy import Part
-from ..models.head.growth import JAW_HINGE, follows_jaw
+from ..models.head.growth import follows_jaw
+from ..models.head.regions import JAW_HINGE
 from ..models.shape_model import ShapeModel
 from ..models.smooth_modes import gaussian_modes
 from ..registration.freeform import blend_matrix

@@ -96,7 +96,9 @@ def evaluate(
         {"everyone": everyone, "cross_validated": bool(trained)},
     )
     with result_folder(Path(out), "evaluate") as folder:
-        cases = [{"name": one.name, **one.values} for one in trials]
+        cases = [
+            {"name": one.name, **{str(score): value for score, value in one.values.items()}} for one in trials
+        ]
         page = evaluation_page(head_model.prior.anatomy, trials, how)
         write_summary(
             folder,

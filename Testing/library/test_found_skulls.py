@@ -13,7 +13,8 @@ from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.meshes.writing import write_ply
 from FaceReconstructionLib.io.regions import read_region
 from FaceReconstructionLib.models.head.anatomy import Part
-from FaceReconstructionLib.models.head.growth import JAW_HINGE, with_open_jaw
+from FaceReconstructionLib.models.head.growth import with_open_jaw
+from FaceReconstructionLib.models.head.regions import JAW_HINGE
 
 
 def moved(surface, seed):

@@ -8,7 +8,6 @@ from ...models.head.anatomy import Part
 from ...models.head.prior import HeadPrior
 from ...models.shape_model import Matches, rigid_modes
 from ...registration.loop import POSE_SD, Fit
-from ..bite import BiteSource
 
 _FEWEST_PROBES, _MOST_PROBES = 50, 1500
 _INDEPENDENT_POINTS = 600
@@ -37,6 +36,7 @@ _BONE_SPANS = (
 )
 _LID_RADIUS_MM, _LID_DEPTH_MM = 7.0, 13.0  # the middle of an orbit's opening, clear of its rim and its walls
 _FACING_FORWARD = 0.5
+_MOSTLY = 0.5  # of a mandible; without one, the upper teeth lend it up to a quarter
 
 
 def relative_size(prior: HeadPrior, fit: Fit) -> float:
@@ -75,10 +75,10 @@ def stretch(prior: HeadPrior, shape: Cloud, probes: Array) -> float | None:
 
 def dentition(prior: HeadPrior, shape: Array, seen: Array) -> dict[str, float]:
     """Where there are no teeth the fit leaves them unseen, or shrinks them onto the ridge of the jaw."""
-    lower, upper = np.split(BiteSource(prior).vertices, 2)
+    lower, upper = prior.regions.opposing_teeth
     front = prior.regions.incisors[lower]
     lower, upper, marks = lower[front], upper[front], prior.anatomy.landmarks(shape)
-    has_mandible = seen[prior.anatomy.parts == Part.MANDIBLE].mean() > 0.5
+    has_mandible = seen[prior.anatomy.parts == Part.MANDIBLE].mean() > _MOSTLY
     teeth = prior.regions.front_teeth & (has_mandible | (prior.anatomy.parts == Part.CRANIUM))
     values = {
         "teeth_seen": seen[teeth].mean(),

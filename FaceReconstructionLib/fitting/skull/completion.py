@@ -35,6 +35,8 @@ _ALL_GUESSED = (
     "what was. The face is only the model's guess."
 )
 
+_OFF_A_LINE_MM = 15.0  # points nearer to one line leave the turn about it open
+
 
 @dataclass(frozen=True, eq=False)
 class FittedSkull:
@@ -139,7 +141,7 @@ def _guidance(prior: HeadPrior, given: Landmarks, bone: Cloud) -> tuple[list[Poi
     skull = prior.anatomy.skull
     pinned = skull.start + search_tree(prior.shape.mean[skull]).query(own)[1]
     pins = [PointSource(pinned, given.points, 0.3)]
-    if len(own) < 3 or np.linalg.svd(own - own.mean(axis=0))[1][1] < 15:
+    if len(own) < 3 or np.linalg.svd(own - own.mean(axis=0))[1][1] < _OFF_A_LINE_MM:
         return pins, None
     pose = procrustes(own, given.points)
     misses = length(pose(own) - given.points)

@@ -27,6 +27,7 @@ from ..placement import (
 from .jaw import with_jaw_found
 
 _MIN_POINTS = 500
+_SEEN_AROUND = 0.3  # of a vertex's neighbourhood; thin bone in CT is full of small holes
 _CONVINCING, _DECISIVE = 0.45, 0.62  # shares of the bone that a quick fit explains
 _MODEL_STAGES = (Stage(8, 4, 2), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
 _FREE_STAGES = (Stage(6, 2.0), Stage(4.5, 1.4), Stage(3.5, 1.0))
@@ -74,7 +75,7 @@ def find_skull(prior: HeadPrior, bone: Cloud) -> Fit:
         return fit
     # That search starts from the braincase, and there may be none.
     anatomy, mean = prior.anatomy, prior.shape.mean
-    low = anatomy.triangles[(prior.on_skull & (mean[:, 2] < 65))[anatomy.triangles].all(axis=1)]
+    low = anatomy.triangles[prior.regions.skull_without_cap[anatomy.triangles].all(axis=1)]
     starts = poses_by_pairs(Surface(mean, low), bone)
     return max([(fit, explained), *map(trials, starts)], key=lambda trial: trial[1])[0]
 
@@ -85,7 +86,7 @@ def inferred_bone(prior: HeadPrior, bone: Cloud, fit: Fit) -> Array:
     seen = supported(skull.cloud, bone, 2.0).astype(float)
     for _ in range(4):
         seen = skull.neighbour_mean @ seen
-    return seen < 0.3
+    return seen < _SEEN_AROUND
 
 
 def skull_search(prior: HeadPrior) -> PoseSearch:

@@ -9,8 +9,8 @@ from ...geometry.vectors import Array
 from ..shape_model import ShapeModel
 from .anatomy import Part
 from .prior import HeadPrior
+from .regions import JAW_HINGE
 
-JAW_HINGE = np.array([0.0, 21.0, 8.0])
 _FACE_ROOT = np.array([0.0, 35.0, 40.0])  # at the sella, from which a face grows down and forward
 _LEARNT_MODES = 24
 _SDS = np.array([0.12, 0.12, 0.2])

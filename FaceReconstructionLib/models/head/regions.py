@@ -5,11 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ...geometry.cloud import Cloud
-from ...geometry.vectors import Array
+from ...geometry.cloud import Cloud, search_tree
+from ...geometry.vectors import Array, length
 from .anatomy import Anatomy, Part
 
 _FACING_FORWARD = 0.3  # of a normal: within about 70 degrees
+_FACING_THE_BITE = 0.6  # within about 55 degrees of the vertical
+_OPPOSED_MM = 9.0  # teeth further apart than this do not meet
+_CONDYLE_MM = 10.0
+_TOP_OF_FACE_MM, _BEHIND_EARS_MM = 65.0, -5.0
+JAW_HINGE = np.array([0.0, 21.0, 8.0])
 
 
 class Region(StrEnum):
@@ -26,7 +31,7 @@ class Regions:
     """Each is drawn about the landmarks of a mean head, whose axes are right, forward and up."""
 
     def __init__(self, anatomy: Anatomy, mean: Cloud) -> None:
-        self._anatomy, self._normals = anatomy, mean.normals
+        self._anatomy, self._points, self._normals = anatomy, mean.points, mean.normals
         self._marks = anatomy.landmarks(mean.points)
         self._side, self._forward, self._up = np.abs(mean.points[:, 0]), *mean.points.T[1:]
 
@@ -72,3 +77,32 @@ class Regions:
     @cached_property
     def incisors(self) -> Array:
         return self._forward_of("skull_prosthion", -18) & (self._anatomy.parts != Part.SKIN)
+
+    @cached_property
+    def opposing_teeth(self) -> tuple[Array, Array]:
+        """The numbers of the lower teeth's biting vertices, and of the upper one that each meets."""
+        parts, facing = self._anatomy.parts, self._normals[:, 2]
+        in_mouth = self._forward_of("skull_gonion_left", 25) & ~self._above("skull_subspinale")
+        upper = np.flatnonzero(in_mouth & (parts == Part.CRANIUM) & (facing < -_FACING_THE_BITE))
+        lower = np.flatnonzero(in_mouth & (parts == Part.MANDIBLE) & (facing > _FACING_THE_BITE))
+        gaps, nearest = search_tree(self._points[upper]).query(self._points[lower])
+        return lower[gaps < _OPPOSED_MM], upper[nearest[gaps < _OPPOSED_MM]]
+
+    @cached_property
+    def mandibular_body(self) -> Array:
+        """Below the teeth and the condyles."""
+        return (self._anatomy.parts == Part.MANDIBLE) & (self._up < -15 - 0.3 * self._forward)
+
+    @cached_property
+    def condyles(self) -> Array:
+        near_hinge = length((self._points - JAW_HINGE)[:, 1:]) < _CONDYLE_MM
+        return (self._anatomy.parts == Part.MANDIBLE) & near_hinge
+
+    @cached_property
+    def skull_without_cap(self) -> Array:
+        return (self._anatomy.parts != Part.SKIN) & (self._up < _TOP_OF_FACE_MM)
+
+    @cached_property
+    def skin_from_the_front(self) -> Array:
+        """All that a picture from the front shows, ears included."""
+        return (self._anatomy.parts == Part.SKIN) & (self._forward > _BEHIND_EARS_MM)

@@ -10,6 +10,8 @@ from ...geometry.vectors import Array, length, unit
 from .anatomy import Part
 from .prior import HeadPrior
 
+_OFF_MIDLINE_MM = 5.0
+
 
 @dataclass(frozen=True)
 class Marker:
@@ -68,7 +70,9 @@ class Pegs:
         marks, names, sites, values = anatomy.landmarks(mean.points), [], [], []
         for name, depth in depths.items():
             site = marks[f"skull_{MARKERS[name].landmark}"] + MARKERS[name].offset
-            for side, sign in {", right": 1, ", left": -1}.items() if site[0] > 5 else [("", 1)]:
+            for side, sign in (
+                {", right": 1, ", left": -1}.items() if site[0] > _OFF_MIDLINE_MM else [("", 1)]
+            ):
                 names.append(name + side)
                 sites.append(site * [sign, 1, 1])
                 values.append(depth)

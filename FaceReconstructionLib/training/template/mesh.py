@@ -24,6 +24,12 @@ from .guide_points import SKULL_ORIGIN, skin_points, skull_points
 
 _SPACING = 0.7
 _SINUS_ELLIPSOIDS = (((27, 72, 2), (15, 21, 17)), ((0, 47, 20), (14, 13, 10)))  # centre, radii
+_NECK_CUT_MM, _BELOW_CUT_MM = 4.0, -5.0  # the rim that meshing rounds, and room for it
+_ON_GUIDE_MM, _FLAT = 0.6, 0.98  # a terrace is under a voxel high; in a fold the voxels' mesh is the safer
+_TOP_OF_FACE_MM, _UNDER_CHIN_MM = 92.0, -80.0
+_BALL_MM, _BALL_CLEAR_MM = 5.0, 3.9
+_PAST_FORAMEN_MM, _PAST_FISSURES_MM = 19.0, 2.5  # radii of balls that these openings do not let through
+_THICKEST_SCALP_MM, _PARALLEL = 22.0, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +72,7 @@ def build_template(head: GuideHead, cranium: Surface, mandible: Surface) -> Temp
         cavity_triangles=Surface(whole.vertices, inner).large_pieces(1).capped().triangles.astype(np.int32),
         opposite=opposite.astype(np.int32),
         face=(parts == Part.SKIN) & _in_face(whole.vertices),
-        neck_cut=(parts == Part.SKIN) & (_above_neck_cut(whole.vertices) < 4),
+        neck_cut=(parts == Part.SKIN) & (_above_neck_cut(whole.vertices) < _NECK_CUT_MM),
         creases=np.pad(_creases(skin), (0, len(parts) - len(skin.vertices))),
         vault=_vault(whole, parts, opposite, inner, grid.holding(upper | lower), skin),
         landmark_names=marks[0][0].names + marks[1][0].names,
@@ -93,7 +99,7 @@ def _mesh_of(solid: Volume, blur: float, edge_lengths: Callable[[Array], Array])
 
 
 def _skin_mesh(head: GuideHead) -> Surface:
-    grid = _symmetric_grid(head.skin.vertices[_above_neck_cut(head.skin.vertices) > -5])
+    grid = _symmetric_grid(head.skin.vertices[_above_neck_cut(head.skin.vertices) > _BELOW_CUT_MM])
     inside = np.any([_solid(surface, grid) for surface in (head.skin, *head.eyeballs)], axis=0)
     inside = ndimage.binary_fill_holes(closed(inside, 1.1, _SPACING)) & (
         _above_neck_cut(grid.positions()) > 0
@@ -106,7 +112,9 @@ def _skin_mesh(head: GuideHead) -> Surface:
     skin = _mesh_of(grid.holding(inside), 0.6, edge_lengths)
     # Voxels leave terraces where the skin runs along the grid.
     guide = closest_points(head.skin, skin.vertices)
-    on_guide = (guide.distances < 0.6) & (dot(skin.neighbour_mean @ skin.normals, skin.normals) > 0.98)
+    on_guide = (guide.distances < _ON_GUIDE_MM) & (
+        dot(skin.neighbour_mean @ skin.normals, skin.normals) > _FLAT
+    )
     return skin.moved_to(np.where(on_guide[:, None], guide.points, skin.vertices))
 
 
@@ -121,12 +129,12 @@ def _above_neck_cut(points: Array) -> Array:
 def _in_face(points: Array) -> Array:
     """An oval from mid-forehead to under the chin, in front of the ears."""
     _, forward, up = points.T
-    return (forward > 45 + 32 * np.square((up - 5) / 85)) & (up < 92) & (up > -80)
+    return (forward > 45 + 32 * np.square((up - 5) / 85)) & (up < _TOP_OF_FACE_MM) & (up > _UNDER_CHIN_MM)
 
 
 def _creases(skin: Surface) -> Array:
     """Skin that a ball of 5 mm radius, rolled over the head, does not come near."""
-    return search_tree(skin.vertices).query(skin.vertices + 5 * skin.normals)[0] < 3.9
+    return search_tree(skin.vertices).query(skin.vertices + _BALL_MM * skin.normals)[0] < _BALL_CLEAR_MM
 
 
 def _sinuses(bone: Array, grid: Volume) -> Array:
@@ -141,10 +149,10 @@ def _sinuses(bone: Array, grid: Volume) -> Array:
 def _cranial_cavity(bone: Array, grid: Volume) -> Array:
     """What a ball too large for the foramen magnum sweeps inside the cranium, grown into the corners."""
     clearance = ndimage.distance_transform_edt(~bone, _SPACING)
-    rooms = ndimage.label(clearance > 19)[0]
+    rooms = ndimage.label(clearance > _PAST_FORAMEN_MM)[0]
     core = rooms == rooms[tuple(grid.to_index(np.array([0, 10, 70])).astype(int))]
     swept = dilated(core, 18.5, _SPACING)
-    roomy = ndimage.binary_dilation(swept, iterations=14, mask=clearance > 2.5)
+    roomy = ndimage.binary_dilation(swept, iterations=14, mask=clearance > _PAST_FISSURES_MM)
     return large_components(ndimage.binary_dilation(roomy, iterations=5, mask=~bone))
 
 
@@ -168,7 +176,9 @@ def _vault(whole: Surface, parts: Array, opposite: Array, inner: Array, bone: Vo
     points, normals = whole.vertices[candidates], whole.normals[candidates]
     clear = ~(bone.profiles(points, normals, np.arange(3.0, 30)) > 0).any(axis=1)
     above = closest_points(skin, points)
-    under_scalp = (above.distances < 22) & (dot(above.interpolate(skin.normals), normals) > 0.75)
+    under_scalp = (above.distances < _THICKEST_SCALP_MM) & (
+        dot(above.interpolate(skin.normals), normals) > _PARALLEL
+    )
     # Below this line lie the frontal sinus, the orbits and the mastoid's air cells.
     high = points[:, 2] > np.interp(points[:, 1], [-40, -15, 60, 85], [0, 32, 35, 66])
     return np.isin(np.arange(len(parts)), candidates[clear & under_scalp & high])
