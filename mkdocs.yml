@@ -39,6 +39,7 @@ nav:
   - Reference:
       - command-line.md
       - build.md
+      - quality.md
       - reference.md
       - formats.md
       - FaceReconstructionLib/data/MODEL_CARD.md
