@@ -10,7 +10,7 @@ from ..geometry.morphology import closed
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, at_most, dot, length, unit
 from ..geometry.volume import Volume
-from ..imaging.scan import Modality, modality_of
+from ..imaging.modality import Levels, Modality
 from ..models.head.anatomy import Anatomy
 from ..registration.loop import Fit
 
@@ -35,8 +35,9 @@ def true_face(volume: Volume, anatomy: Anatomy, fit: Fit) -> Surface:
 
 
 def _skin(volume: Volume) -> Surface:
-    if modality_of(volume) is Modality.CT:
-        level = -500.0
+    levels = Levels.of(volume)
+    if levels.modality is Modality.CT:
+        volume, level = levels.in_hounsfield(volume), -500.0
     else:
         level = 0.3 * float(np.median(volume.voxels[volume.voxels > volume.voxels.mean()]))
     return isosurface(volume, level).large_pieces(0.1)

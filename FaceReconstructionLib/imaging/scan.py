@@ -1,7 +1,6 @@
 """A head scan made ready for fitting: its kind, its tissue level, and the points of its skin and bone."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -13,49 +12,39 @@ from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume, bounding_box, large_components
 from .bone_points import ct_bone_points
+from .modality import AIR_HU, Levels, Modality, modality_of
 from .mp2rage import denoise_mp2rage
-from .skin_points import outer_points, within_cuts
+from .skin_points import signal_in_mr, skin_in_ct, skin_in_mr, within_cuts
 
 _FINE_MM = 1.25
 _COARSE_MM = 2.0
 _MAX_EXTENT_MM = 2500.0
 _MIN_EXTENT_MM = 30.0
 _CT_SKIN_HU = -450.0
-_MR_SKIN_LEVEL = 0.3  # of the tissue nearby
-_MR_SKIN_CONTRAST = 0.35
 _CT_AS_MR = ((-900, -100, 80, 600), (0.0, 0.95, 0.95, 0.15))
 
 
-class Modality(StrEnum):
-    MR = "MR"
-    CT = "CT"
-
-
-def modality_of(volume: Volume) -> Modality:
-    """Only CT has air far below zero."""
-    values = volume.voxels[::3, ::3, ::3]
-    # A float, since numpy 2.0 (Slicer 5.10) crashes comparing bytes with an integer that they cannot hold.
-    return Modality.CT if np.mean(values < -500.0) > 0.02 else Modality.MR
-
-
 def working_volume(volume: Volume) -> Volume:
-    """Floats at no finer a spacing than fitting can use, with NaN and scanner padding turned to air."""
+    """Floats at no finer a spacing than fitting can use, with NaN and scanner padding turned to air.
+
+    Its modality is filled in, and a CT is in Hounsfield units.
+    """
     extent = volume.spacing * volume.voxels.shape
     if extent.min() < _MIN_EXTENT_MM or extent.max() > _MAX_EXTENT_MM:
         size = " x ".join(f"{side:.3g}" for side in extent[::-1])
         raise InputError(f"The scan measures {size} mm, which cannot hold a head. Check its voxel spacing.")
-    fine = volume.binned(_FINE_MM)
-    voxels = fine.voxels
-    finite = np.isfinite(voxels)
-    if not finite.all():
-        voxels = np.where(finite, voxels, voxels[finite].min(initial=0))
+    levels = Levels.of(volume)
+    fine = replace(levels.without_padding(volume).binned(_FINE_MM), modality=levels.modality)
+    finite = np.isfinite(fine.voxels)
     # Blank slices around the data would make the cut through a head look like skin.
-    filled = voxels > voxels.min()
-    if not filled.any():
+    filled = fine.voxels > (fine.voxels.min() if finite.all() else -np.inf)
+    voxels = fine.voxels if finite.all() else np.where(finite, fine.voxels, np.float32(levels.air))
+    if voxels.min() == voxels.max():
         raise InputError("The scan is blank: all its voxels have the same value.")
     fine = fine.holding(voxels).cropped(bounding_box(filled))
-    if modality_of(volume) is Modality.CT:
-        fine = fine.holding(np.maximum(fine.voxels, -1000))
+    if levels.modality is Modality.CT:
+        fine = levels.in_hounsfield(fine)
+        fine = fine.holding(np.maximum(fine.voxels, np.float32(AIR_HU)))
     return fine
 
 
@@ -71,7 +60,8 @@ class Scan:
     @staticmethod
     def of(volume: Volume) -> "Scan":
         kinds: dict[Modality, type[Scan]] = {Modality.CT: CTScan, Modality.MR: MRScan}
-        return kinds[modality_of(volume)].prepared(working_volume(volume))
+        image = working_volume(volume)
+        return kinds[modality_of(image)].prepared(image)
 
     @classmethod
     def prepared(cls, image: Volume) -> Self:
@@ -113,8 +103,9 @@ class CTScan(Scan):
     @classmethod
     def prepared(cls, image: Volume) -> Self:
         coarse = _coarse(image)
-        body = _without_thin_sheets(coarse.voxels > _CT_SKIN_HU)
-        return cls(*_image_and_skin(image, coarse, body, _CT_SKIN_HU, 0.0))
+        body = coarse.holding(_without_thin_sheets(coarse.voxels > _CT_SKIN_HU))
+        body, coarse, image = _uncut(body, coarse, image)
+        return cls(image, skin_in_ct(body, coarse, image, _CT_SKIN_HU))
 
     @property
     def as_mr(self) -> Volume:
@@ -140,10 +131,8 @@ class MRScan(Scan):
         quiet = denoise_mp2rage(image)
         even = correct_bias_field(quiet)
         coarse = _coarse(even)
-        # Dark bone can part the scalp from the brain, and either may be the larger.
-        body = large_components(coarse.voxels > _MR_SKIN_LEVEL, 0.1)
-        even, skin = _image_and_skin(even, coarse, body, _MR_SKIN_LEVEL, _MR_SKIN_CONTRAST)
-        return cls(even, skin, is_loud=quiet is not image)
+        body, coarse, even = _uncut(coarse.holding(signal_in_mr(coarse)), coarse, even)
+        return cls(even, skin_in_mr(body, coarse, even), is_loud=quiet is not image)
 
     @property
     def as_mr(self) -> Volume:
@@ -154,12 +143,8 @@ def _coarse(image: Volume) -> Volume:
     return image.binned(_COARSE_MM * 1.25).refined(_COARSE_MM)
 
 
-def _image_and_skin(
-    image: Volume, coarse: Volume, body: Array, level: float, contrast: float
-) -> tuple[Volume, Cloud]:
-    whole = coarse.holding(body)
-    image, coarse, uncut = (within_cuts(whole, each) for each in (image, coarse, whole))
-    return image, outer_points(uncut, coarse, image, level, contrast)
+def _uncut(body: Volume, *others: Volume) -> list[Volume]:
+    return [within_cuts(body, each) for each in (body, *others)]
 
 
 def _without_thin_sheets(mask: Array) -> Array:

@@ -1,16 +1,84 @@
 """Points on the outside of a body in a scan."""
 
 import numpy as np
+from scipy import ndimage
 
 from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array
-from ..geometry.volume import Volume
+from ..geometry.volume import Volume, large_components
 
+_SMOOTHING_MM, _WIDE_MM = 1.2, 3.5
 _OFFSETS = np.arange(3.0, -3.1, -0.75)
+_IN_HAZE = np.arange(3.0, -6.1, -0.75)  # there the body starts at the foot of its edge, further out
+_BEFORE = np.arange(4.0, 26.0, 2.0)
+# In MR, in units of the tissue nearby.
+_CLEAR_LEVEL = 0.3  # where skin is taken to begin, with black air before it
+_LEAST_RISE = 0.35
+_FAINTEST_HAZE, _BRIGHTEST_HAZE = 0.24, 0.85
+_CONTRAST = 1.35  # the least ratio of skin to the haze before it
+# In each mm. Noise is flatter than the first, and no haze is as steep as the second.
+_LEAST_SLOPE, _SURE_SLOPE = 0.06, 0.13
+_MOSTLY = 0.9  # noise leaves specks of edge everywhere
+_SHARP = 1.6  # times as steep as when widely blurred: a step gives 2.4, and a fade over 10 mm 1.4
 
 
-def outer_points(body: Volume, coarse: Volume, fine: Volume, level: float, contrast: float) -> Cloud:
-    """Where `fine` first rises through `level`, by at least `contrast`, as seen from six sides.
+def signal_in_mr(coarse: Volume) -> Array:
+    """The body and any haze. Dark bone can part the scalp from the brain, and either may be the larger."""
+    return large_components(coarse.voxels > _CLEAR_LEVEL, 0.1)
+
+
+def _without_haze(signal: Volume, coarse: Volume) -> Volume:
+    """Haze is whatever the air outside reaches without crossing an edge."""
+    smooth = coarse.blurred(_SMOOTHING_MM)
+    slope, wide_slope = _slope(smooth), _slope(coarse.blurred(_WIDE_MM))
+    is_edge = slope > np.clip(_SHARP * wide_slope, _LEAST_SLOPE, _SURE_SLOPE)
+    is_plain = ~is_edge & (smooth.voxels < _BRIGHTEST_HAZE)
+    # The crest of a dim scalp is level too, but narrow.
+    plains = ndimage.label(ndimage.uniform_filter(is_plain.astype(np.float32), 3) > _MOSTLY)[0]
+    black = np.bincount(plains[coarse.voxels < _CLEAR_LEVEL], minlength=plains.max() + 1)
+    black[0] = 0
+    outside = black > 0.1 * black.max()  # a sinus is small beside the air around a head
+    haze = ndimage.maximum_filter(outside[plains], 3) & is_plain
+    return signal.holding(large_components(signal.voxels & ~haze, 0.01))
+
+
+def _slope(image: Volume) -> Array:
+    return np.sqrt(sum(np.square(each) for each in np.gradient(image.voxels, *image.spacing.tolist())))
+
+
+def skin_in_mr(signal: Volume, coarse: Volume, fine: Volume) -> Cloud:
+    """Where the image steps up from whatever lies before the body. With no step there is no point."""
+    rough = _seen_from_outside(_without_haze(signal, coarse), coarse)
+    profiles = fine.profiles(rough.points, rough.normals, _IN_HAZE)
+    before = np.fmin.reduce(profiles[:, _IN_HAZE > -1], axis=1)
+    is_hazy = before > _FAINTEST_HAZE
+    profiles[np.ix_(~is_hazy, _OFFSETS[-1] > _IN_HAZE)] = np.nan
+    offsets = first_rise(profiles, _IN_HAZE, np.where(is_hazy, before + 0.5 * _LEAST_RISE, _CLEAR_LEVEL))
+    found = np.isfinite(offsets) & (np.fmax.reduce(profiles, axis=1) - before > _LEAST_RISE)
+    skin, doubtful = _moved(rough, offsets), found & is_hazy
+    found[doubtful] = _is_edge_in_haze(coarse, skin[doubtful])
+    return skin[found]
+
+
+def _is_edge_in_haze(coarse: Volume, skin: Cloud) -> Array:
+    """Where a coil's signal fades out, lines get into the head. What they meet there has more before it."""
+    outer, inner = coarse.profiles(skin.points, skin.normals, np.array([2.0, -2.0])).T
+    further = np.nan_to_num(coarse.profiles(skin.points, skin.normals, _BEFORE)).max(axis=1)
+    return (inner - outer > 4 * _LEAST_SLOPE) & (inner > _CONTRAST * np.maximum(further, outer))
+
+
+def skin_in_ct(body: Volume, coarse: Volume, fine: Volume, level: float) -> Cloud:
+    rough = _seen_from_outside(body, coarse)
+    offsets = first_rise(fine.profiles(rough.points, rough.normals, _OFFSETS), _OFFSETS, level)
+    return _moved(rough, offsets)[np.isfinite(offsets)]
+
+
+def _moved(cloud: Cloud, offsets: Array) -> Cloud:
+    return Cloud(cloud.points + offsets[:, None] * cloud.normals, cloud.normals)
+
+
+def _seen_from_outside(body: Volume, coarse: Volume) -> Cloud:
+    """Where lines from six sides first meet the body.
 
     Looking from outside leaves out sinuses, airways and dark bone. A line that starts inside the
     body gives no point, so the edge of the volume is never taken for skin.
@@ -23,12 +91,7 @@ def outer_points(body: Volume, coarse: Volume, fine: Volume, level: float, contr
             across = np.argwhere(depths > 0).astype(float)
             found.append(np.insert(across, axis, start + step * (depths[depths > 0] - 0.5), axis=1))
     points = body.to_world(np.vstack(found))
-    rough = Cloud(points, coarse.blurred(1.2).downhill(points, 1.5)).thinned(1.8)
-    profiles = fine.profiles(rough.points, rough.normals, _OFFSETS)
-    offsets = first_rise(profiles, _OFFSETS, level)
-    # Where a coil's signal fades out, as under the chin, it crosses the level too, but slowly.
-    steep = np.fmax.reduce(profiles, axis=1) - np.fmin.reduce(profiles, axis=1) > contrast
-    return Cloud(rough.points + offsets[:, None] * rough.normals, rough.normals)[np.isfinite(offsets) & steep]
+    return Cloud(points, coarse.blurred(_SMOOTHING_MM).downhill(points, 1.5)).thinned(1.8)
 
 
 def within_cuts(body: Volume, volume: Volume) -> Volume:

@@ -1,5 +1,6 @@
 """`facerecon fit`: skin and skull from an MR or CT."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ..fitting.scan.pipeline import fit_scan
 from ..fitting.scan.refit import corrected, recovered
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
+from ..imaging.modality import with_modality
 from ..imaging.scan import Scan
 from ..io.landmarks.files import read_landmarks
 from ..io.meshes.reading import read_surface
@@ -37,6 +39,7 @@ def fit(
     *,
     model: ModelLike = None,
     series: str | None = None,
+    modality: str | None = None,
     start: Points = None,
     skin_points: Points = None,
     bone_points: Points = None,
@@ -67,7 +70,7 @@ def fit(
         lambda: given if isinstance(given, Volume) else read_volume(Path(given), series),
         partial(load_model, model),
     )
-    assert isinstance(volume, Volume)
+    volume = with_modality(volume, modality)
     mask = read_region(Path(mask)) if isinstance(mask, str | Path) else mask
     corrections = Corrections(_points(start), _points(skin_points), _points(bone_points), mask)
     prior = head_model.prior
@@ -85,14 +88,16 @@ def fit(
             progress(0.7, "Following your corrections")
             fitted, pinned = corrected(prior, scan, fitted, corrections, forget=earlier is not None)
     provenance = Provenance(
-        {**inputs, "model": head_model, "previous": earlier and earlier.shape}, {"series": series}
+        {**inputs, "model": head_model, "previous": earlier and earlier.shape},
+        {"series": series, "modality": modality},
     )
     same = (
         previous.findings if isinstance(previous, FitResult) and earlier and previous.scan is scan else None
     )
     guessed = _guessed_in(previous) if earlier else False
     findings = examine(prior, scan, fitted, found.cut, pinned, same, guessed)
-    result = FitResult(head_model, volume, scan, findings, provenance)
+    noted = volume if whole.image.notes == volume.notes else replace(volume, notes=whole.image.notes)
+    result = FitResult(head_model, noted, scan, findings, provenance)
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)

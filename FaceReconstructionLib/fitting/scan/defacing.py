@@ -9,7 +9,8 @@ from ...geometry.meshing.raster import voxelise
 from ...geometry.procrustes import Similarity, similarity
 from ...geometry.vectors import Array, unit
 from ...geometry.volume import Volume, large_components
-from ...imaging.scan import Modality, Scan
+from ...imaging.modality import Levels, Modality
+from ...imaging.scan import Scan
 from ...models.head.prior import HeadPrior
 from ...registration.loop import Fit
 from ..placement import placed_cloud
@@ -28,7 +29,8 @@ class Blanks:
     @classmethod
     def of(cls, volume: Volume, modality: Modality) -> "Blanks":
         if modality is Modality.CT:
-            return cls(volume, -900.0)
+            levels = Levels.of(volume)
+            return cls(volume, levels.air + 0.1 * (levels.tissue - levels.air))
         low, high = np.nanpercentile(volume.voxels[::4, ::4, ::4], [0.5, 99])
         return cls(volume, float(low + 0.012 * (high - low)))
 

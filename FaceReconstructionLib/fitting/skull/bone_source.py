@@ -33,10 +33,11 @@ def bone_in_volume(
 ) -> tuple[Surface, list[str]]:
     """The bone's surface, and a warning if which labels are the skull had to be guessed."""
     if not labels and modality_of(volume) is Modality.CT:
-        bone = threshold_surface(working_volume(volume))
+        ct = working_volume(volume)
+        bone = threshold_surface(ct)
         if not len(bone.triangles):
             raise InputError("The CT has no bone: nothing in it reaches 250 HU.")
-        return bone, list(volume.notes)
+        return bone, list(ct.notes)
     present = _labels_in(volume)
     absent = sorted(set(labels) - set(present))
     if absent:
