@@ -33,7 +33,13 @@ def _worker_options(command: argparse.ArgumentParser, cluster: bool = True) -> N
         command.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster to use in their place")
 
 
-def _series_option(command: argparse.ArgumentParser) -> None:
+def _scan_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--modality",
+        type=str.lower,
+        choices=["ct", "mr"],
+        help="what the scan is (default: as its header says, or else as its image shows)",
+    )
     command.add_argument(
         "--series",
         "--frame",
@@ -74,7 +80,7 @@ def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
         "--exclude", metavar="REGION", help="what to ignore: a label map, a closed mesh, or a box (.mrk.json)"
     )
     skull("--landmarks", metavar="FILE", help="named points, such as nasion, that guide the fit")
-    _series_option(reconstruct)
+    _scan_options(reconstruct)
     _units_option(reconstruct)
     face = reconstruct.add_argument_group("the face").add_argument
     face("--method", choices=METHOD_NAMES, default=METHOD_NAMES[0], help="default: %(default)s")
@@ -172,7 +178,7 @@ def parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "fit skin and skull to a head MR or CT")
     fit.add_argument("volume", metavar="VOLUME", help="NRRD, NIfTI, MHA, MGZ, Analyze, MINC or DICOM")
-    _series_option(fit)
+    _scan_options(fit)
     fit.add_argument("--stl", action="store_true", help="also write skull.stl, watertight for printing")
     correction = fit.add_argument_group("corrections").add_argument
     correction(
@@ -250,7 +256,7 @@ def parser() -> argparse.ArgumentParser:
     batch.add_argument("cases", metavar="CASES", help="a folder, a BIDS tree, or a table of id and path")
     batch.add_argument("--task", choices=["fit", "reconstruct"], default="fit", help="default: %(default)s")
     batch.add_argument("--attributes", metavar="CSV", help="what is known of each case, for reconstruct")
-    _series_option(batch)
+    _scan_options(batch)
     _units_option(batch)
     _worker_options(batch)
 

@@ -35,18 +35,29 @@ class Modality(StrEnum):
     CT = "CT"
 
 
-def with_modality(volume: Volume, modality: str | None) -> Volume:
-    """The volume as the user says it is: "ct" or "mr", in either case. None leaves it to be found."""
-    if modality is None:
-        return volume
-    if str(modality).upper() not in Modality.__members__:
+def checked_modality(modality: str | None) -> str | None:
+    """As "CT" or "MR", from either in any case. None leaves it to be found."""
+    if modality is not None and str(modality).upper() not in Modality.__members__:
         raise InputError(f"The modality must be 'ct' or 'mr', not {modality!r}.")
-    return volume if volume.modality == modality.upper() else replace(volume, modality=modality.upper())
+    return None if modality is None else str(modality).upper()
+
+
+def with_modality(volume: Volume, modality: str | None) -> Volume:
+    """The volume as the user says it is."""
+    stated = checked_modality(modality)
+    return volume if stated in (None, volume.modality) else replace(volume, modality=stated)
 
 
 def modality_of(volume: Volume) -> Modality:
     """As the user or the header says, or else as the image shows. A label map does not count as CT."""
     return Modality(volume.modality) if volume.modality else Levels.of(volume).modality
+
+
+def is_ct(volume: Volume) -> bool:
+    """Labels drawn on a CT may keep its header. Unlike a CT of a few densities, they are not negative."""
+    if modality_of(volume) is not Modality.CT:
+        return False
+    return not (volume.modality and is_label_map(volume) and np.nanmin(volume.voxels) >= 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,6 +34,7 @@ class Outcome:
     fit: Fit | None = None
     evidence: ScanEvidence | None = None
     profiles: Array | None = None
+    defaced: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class Fitted:
     fit: Fit
     evidence: ScanEvidence
     profiles: Array
+    defaced: bool = False
 
 
 def fit_subject(
@@ -54,15 +56,20 @@ def fit_subject(
         return Outcome()
     scan, fit = found.scan, found.fit
     profiles = sample_profiles(scan, placed_cloud(prior, fit), watched, counterparts)
+    evidence = examine(prior, scan, fit).evidence
     return Outcome(
-        replace(fit, shape=fit.shape.astype(np.float32)), examine(prior, scan, fit).evidence, profiles
+        replace(fit, shape=fit.shape.astype(np.float32)), evidence, profiles, found.cut is not None
     )
 
 
 def faults(fits: Sequence[Fitted]) -> dict[str, str]:
-    """Why each unsound fit is dropped: it is far worse than the usual fit of its cohort."""
-    cohorts = ([one for one in fits if one.subject.modality is modality] for modality in Modality)
-    return {name: why for cohort in cohorts if cohort for name, why in _outliers(cohort).items()}
+    """Why each unsound fit is dropped: it has no face, or is far worse than the usual fit of its cohort."""
+    faced = [one for one in fits if not one.defaced]
+    found = {one.subject.name: "its face was removed or hidden" for one in fits if one.defaced}
+    for modality in Modality:
+        cohort = [one for one in faced if one.subject.modality is modality]
+        found |= _outliers(cohort) if cohort else {}
+    return found
 
 
 def _outliers(cohort: Sequence[Fitted]) -> dict[str, str]:
@@ -150,7 +157,7 @@ class Rounds:
             "Fitting the cohorts" + f", round {name.removeprefix('round')}" * name.startswith("round"),
         )
         return [
-            Fitted(subject, outcome.fit, outcome.evidence, outcome.profiles)
+            Fitted(subject, outcome.fit, outcome.evidence, outcome.profiles, outcome.defaced)
             for subject, outcome in zip(subjects, outcomes, strict=True)
             if outcome.fit and outcome.evidence and outcome.profiles is not None
         ]

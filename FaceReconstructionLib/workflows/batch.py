@@ -9,6 +9,7 @@ from typing import Any
 from .. import __version__
 from ..errors import FaceReconstructionError, InputError, checked_path
 from ..geometry.units import millimetres_in
+from ..imaging.modality import checked_modality
 from ..io.case_folders import Case
 from ..io.digests import digest
 from ..io.meshes.reading import MESH_SUFFIXES
@@ -53,6 +54,7 @@ class _Work:
     model: str | None  # None is each worker's own starter model
     model_digest: str
     series: str | None = None
+    modality: str | None = None
     units: str | None = None
 
     def failure(self, why: str) -> CaseResult:
@@ -67,6 +69,7 @@ def batch(
     task: str = "fit",
     attributes: PathLike | None = None,
     series: str | int | None = None,
+    modality: str | None = None,
     units: str | None = None,
     model: PathLike | None = None,
     workers: int | None = None,
@@ -81,6 +84,7 @@ def batch(
         task: `fit` or `reconstruct`.
         attributes: A table of what is known of each subject, for `reconstruct`.
         series: Which series of each DICOM folder to take, or which frame of each 4D file, counted from 1.
+        modality: "ct" or "mr", for every case. By default each one's header says, or else its image.
         units: Those of the meshes, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         model: A head model's file, in place of the starter model.
         workers: How many processes to use; by default one for each core, up to 8.
@@ -99,6 +103,7 @@ def batch(
         print(fr.batch("scans", "results").cases[0].warnings)
         ```
     """
+    modality = checked_modality(modality)
     if task not in TASKS:
         raise InputError(f"The task must be fit or reconstruct, but is {task!r}.")
     millimetres_in(units)
@@ -128,6 +133,7 @@ def batch(
             model_path,
             head_model.digest,
             None if series is None else str(series),
+            modality,
             units,
         )
         for case in found
@@ -188,6 +194,7 @@ def _is_done(work: _Work) -> bool:
     return (
         (record["version"], task) == (__version__, work.task)
         and record.get("stated", {}) == work.case.attributes.stated()
+        and work.modality in (None, settings.get("modality"))
         and work.series in (None, str(settings.get("series")))
         and (work.task == "fit" or work.units == settings.get("units"))
         and saved.present() >= set(record["files"])
@@ -220,13 +227,14 @@ def _run(work: _Work) -> None:
     model, case, stated = _model(work.model, work.model_digest), work.case, work.case.attributes
     anatomy = model.prior.anatomy
     if work.task == "fit":
-        done: Any = fit(case.path, series=work.series, model=model)
+        done: Any = fit(case.path, series=work.series, modality=work.modality, model=model)
         strip = fit_strip(done.volume, anatomy, done.vertices, done.pose, hidden=done.findings.removed)
     else:
         done = reconstruct(
             case.path,
             model=model,
             series=work.series,
+            modality=work.modality,
             units=work.units,
             attributes=stated.others,
             **{name: getattr(stated, name) for name in USUAL},

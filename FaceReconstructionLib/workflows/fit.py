@@ -1,20 +1,23 @@
 """`facerecon fit`: skin and skull from an MR or CT."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError, naming
+from ..errors import InputError, naming, wrong_type
 from ..fitting.placement import HeadFit, supported
-from ..fitting.scan.corrections import Corrections
+from ..fitting.scan.corrections import START_POINTS, Corrections
 from ..fitting.scan.findings import examine
 from ..fitting.scan.pipeline import fit_scan
 from ..fitting.scan.refit import corrected, recovered
+from ..geometry.landmarks import Landmarks
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
-from ..imaging.modality import with_modality
+from ..imaging.modality import Levels, checked_modality, with_modality
 from ..imaging.scan import Scan
 from ..io.landmarks.files import read_landmarks
 from ..io.meshes.reading import read_surface
@@ -29,7 +32,7 @@ from .results.fit import FitResult
 from .results.fit_outputs import FIT_FILES
 from .results.summary import ModelLike, PathLike, Provenance, load_model
 
-Points = Array | PathLike | None
+Points = Array | Sequence[Sequence[float]] | Landmarks | PathLike | None
 
 
 @claims_folder
@@ -38,7 +41,7 @@ def fit(
     out: PathLike | None = None,
     *,
     model: ModelLike = None,
-    series: str | None = None,
+    series: str | int | None = None,
     modality: str | None = None,
     start: Points = None,
     skin_points: Points = None,
@@ -48,12 +51,46 @@ def fit(
     stl: bool = False,
     progress: Progress = silent,
 ) -> FitResult:
-    """Fit skin and skull to a head scan, and save the results if `out` names a folder.
+    """Fit skin and skull to an MR or a CT of a head.
 
-    `start` is the nasion and the right and left ear. With `previous` (a result, its vertices or its folder),
-    that fit is changed only around the points and in the mask.
+    Whatever the scan does not show is inferred from the model, and marked so. A face that was removed
+    is not put back.
+
+    Args:
+        volume: A scan, or the path of a volume file or a DICOM folder. It may be in any pose.
+        out: A folder for the meshes, the segmentation and the report. Nothing is written without it.
+        model: A head model or its file. By default the starter model, or that of `previous`.
+        series: Which series of a DICOM folder to take, or which frame of a 4D file, counted from 1.
+        modality: "ct" or "mr". By default the header says, or else the image does.
+        start: (3, 3) RAS millimetres: the nasion, then the right ear, then the left. For a head that is
+            not found otherwise. Like the next two, it may also be `Landmarks` or a landmark file.
+        skin_points: (n, 3) RAS millimetres on the true skin, which the fit is drawn to.
+        bone_points: (n, 3) RAS millimetres on the true surface of bone, inner or outer.
+        mask: A region to ignore, such as an artefact: a volume that is not zero there, or a region's file.
+        previous: An earlier fit to this scan: its result, its (n, 3) vertices or its folder. It is then
+            changed only around the points and in the mask.
+        stl: Also write the meshes as STL.
+        progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
+
+    Returns:
+        The skin, the skull, their segmentation, landmarks and measurements, and the verdict.
+
+    Raises:
+        InputError: An input cannot be read or has the wrong type, a point is far from the head, or `out`
+            cannot be written to.
+        FaceReconstructionError: The scan shows no head.
+
+    Example:
+        ```python
+        result = fr.fit("t1.nii.gz", "results")
+        print(result.verdict.quality, result.landmarks["skin_nasion"])
+        ```
     """
-    source = None if isinstance(volume, Volume) else Path(volume)
+    given = volume if isinstance(volume, Volume) else _path(volume, "volume", "a Volume or a path")
+    source, modality = None if isinstance(given, Volume) else given, checked_modality(modality)
+    mask = mask if isinstance(mask, Volume | None) else _path(mask, "mask", "a Volume or a path")
+    if not isinstance(previous, FitResult | np.ndarray | None):
+        previous = _path(previous, "previous", "a FitResult, its vertices or its folder")
     inputs = {
         "input": volume,
         "start": start,
@@ -65,14 +102,18 @@ def fit(
         check_destination(Path(out), FIT_FILES, inputs.values())
     progress(0.0, "Reading the scan")
     model = previous.model if isinstance(previous, FitResult) and model is None else model
-    given = volume
     volume, head_model = together(
-        lambda: given if isinstance(given, Volume) else read_volume(Path(given), series),
+        lambda: given if isinstance(given, Volume) else read_volume(given, series),
         partial(load_model, model),
     )
     volume = with_modality(volume, modality)
-    mask = read_region(Path(mask)) if isinstance(mask, str | Path) else mask
-    corrections = Corrections(_points(start), _points(skin_points), _points(bone_points), mask)
+    mask = read_region(mask) if isinstance(mask, Path) else mask
+    corrections = Corrections(
+        _points(start, "start"),
+        _points(skin_points, "skin_points"),
+        _points(bone_points, "bone_points"),
+        mask,
+    )
     prior = head_model.prior
     with naming(source):
         is_known = (
@@ -96,8 +137,9 @@ def fit(
     )
     guessed = _guessed_in(previous) if earlier else False
     findings = examine(prior, scan, fitted, found.cut, pinned, same, guessed)
-    noted = volume if whole.image.notes == volume.notes else replace(volume, notes=whole.image.notes)
-    result = FitResult(head_model, noted, scan, findings, provenance)
+    if whole.image.notes != volume.notes:  # it was rescaled, and labels and slices go by Hounsfield units
+        volume = Levels.of(replace(volume, modality=whole.modality)).in_hounsfield(volume)
+    result = FitResult(head_model, volume, scan, findings, provenance)
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)
@@ -105,10 +147,22 @@ def fit(
     return result
 
 
-def _points(given: Points) -> Array:
-    if isinstance(given, str | Path):
-        return read_landmarks(Path(given)).only_placed().points
-    points = np.asarray(np.zeros((0, 3)) if given is None else given, float)
+def _path(given: object, name: str, wanted: str) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise wrong_type(name, wanted, given)
+    return Path(given)
+
+
+def _points(given: Points, name: str) -> Array:
+    if isinstance(given, str | os.PathLike):
+        given = read_landmarks(Path(given))
+    if isinstance(given, Landmarks):
+        in_order = name == "start" and set(START_POINTS) <= set(given.only_placed().names)
+        return np.array([given[point] for point in START_POINTS]) if in_order else given.only_placed().points
+    try:
+        points = np.asarray(np.zeros((0, 3)) if given is None else given, float)
+    except (TypeError, ValueError):
+        raise wrong_type(name, "rows of three numbers, Landmarks or a path", given) from None
     if points.size and (points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all()):
         raise InputError(f"Points must be rows of three numbers, but these have the shape {points.shape}.")
     return points.reshape(-1, 3)

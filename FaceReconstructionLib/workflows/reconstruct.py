@@ -12,6 +12,7 @@ from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..geometry.units import in_millimetres, landmarks_in_millimetres
 from ..geometry.volume import Volume
+from ..imaging.modality import checked_modality, with_modality
 from ..io.landmarks.files import read_landmarks
 from ..io.meshes.reading import MESH_SUFFIXES, as_surface, is_tagged_ras, read_surface
 from ..io.meshes.writing import write_ply
@@ -174,6 +175,7 @@ def reconstruct(
     method: str = DEFAULT_METHOD,
     labels: Sequence[int] = (),
     series: str | int | None = None,
+    modality: str | None = None,
     units: str | None = None,
     mandible: Surface | PathLike | None = None,
     exclude: Volume | PathLike | None = None,
@@ -200,6 +202,7 @@ def reconstruct(
         method: The predictor. The default is a blend; `facerecon reconstruct --help` lists the others.
         labels: The values of a label map that are bone. By default the segments say, or the shape does.
         series: Which series of a DICOM folder to take, or which frame of a 4D file, counted from 1.
+        modality: "ct" for a volume that is not recognised as a CT. An MR needs `fit` first.
         units: Those of the meshes, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         mandible: A mandible that was scanned apart, in any pose. It is set into the joints.
         exclude: A region to ignore, such as a plate: a volume that is not zero there, or a region's file.
@@ -246,6 +249,8 @@ def reconstruct(
         partial(_read, skull, series, units, labels), partial(load_model, model)
     )
     usable(head_model, stated)
+    modality = checked_modality(modality)
+    given = with_modality(given, modality) if isinstance(given, Volume) else given
     source, mesh = as_path(skull), given if isinstance(given, Surface) else None
     true_face = None if true_face is None else as_surface(true_face, "true_face", units)
     mandible = None if mandible is None else as_surface(mandible, "mandible", units)
@@ -261,7 +266,7 @@ def reconstruct(
             head_model.prior, given, mandible, exclude, landmarks, portion(progress, 0.1, 0.8), bone_labels
         )
     predictor = FacePredictor.of(head_model, fitted, method, table)
-    settings = {"labels": list(labels), "series": series, "units": units}
+    settings = {"labels": list(labels), "series": series, "modality": modality, "units": units}
     provenance = Provenance({**inputs, "model": head_model}, settings)
     result = Reconstruction(
         predictor, stated, true_face, fitted.verdict, fitted.bone, asdict(fitted.evidence), provenance

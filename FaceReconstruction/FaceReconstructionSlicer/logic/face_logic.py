@@ -66,6 +66,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         mandible: Node | None = None,
         exclude: Node | None = None,
         landmarks: Node | None = None,
+        modality: str | None = None,
         model: str | Path | None = None,
         progress: fr.Progress | None = None,
         **shaping: Any,
@@ -73,7 +74,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         """Predict a face from a model, segmentation, label map or CT node. Missing outputs are made.
 
         `shaping` is as for `reshape`. Without `segmentIds`, a segmentation's bone is found by the names of
-        its segments.
+        its segments. `modality="ct"` is for a volume that is not recognised as a CT.
         """
 
         usual: dict[str, Any] = {name: shaping.get(name) for name in ("sex", *MEASURES)}
@@ -86,7 +87,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         elif skull.IsA("vtkMRMLSegmentationNode"):
             volume = boneFromSegments(skull, segmentIds or self.boneSegments(skull))
         else:
-            volume = volumeFromNode(skull)
+            volume = volumeFromNode(skull, modality)
         job = jobs.SkullJob(
             mesh,
             volume,

@@ -62,13 +62,15 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         bonePoints: Node | None = None,
         mask: Node | None = None,
         refit: bool = False,
+        modality: str | None = None,
         model: str | Path | None = None,
         progress: fr.Progress | None = None,
     ) -> FitNodes:
         """Fit skin and skull to a volume node. Outputs that are not given are made.
 
         A segmentation that has been edited is left alone, and a new one is made in its place. With `refit`,
-        the fit in `skin` and `skull` is changed only around the points and in the mask.
+        the fit in `skin` and `skull` is changed only around the points and in the mask. `modality`, "ct" or
+        "mr", overrides what the scan is taken for.
         """
 
         checkOutputs([], skin, skull)
@@ -77,7 +79,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             raise fr.InputError(_("A refit needs the skin and the skull of the earlier fit."))
         previous = _vertices(skin, skull) if refit and not isDefaced(skull) else None
         job = jobs.FitJob(
-            volumeFromNode(volume),
+            volumeFromNode(volume, modality),
             resolved(model),
             _points(start),
             _points(skinPoints),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ import FaceReconstructionLib as fr
 
 from ..state.fields import Node
 from .marks import segmentsOf, withModelMarks, withVolumeMarks
+
+_MODALITIES = ("CT", "MR")
 
 
 def surfaceFromNode(node: Node) -> fr.Surface:
@@ -49,7 +52,8 @@ def landmarksFromNode(node: Node) -> fr.Landmarks:
     return fr.Landmarks(tuple(map(node.GetNthControlPointLabel, range(count))), points, tuple(origins))
 
 
-def volumeFromNode(node: Node) -> fr.Volume:
+def volumeFromNode(node: Node, modality: str | None = None) -> fr.Volume:
+    """`modality` is "ct" or "mr". By default it is that of the DICOM series, if the node came from one."""
     voxels = node.GetImageData()
     if voxels is None or min(voxels.GetDimensions()) < 2 or voxels.GetNumberOfScalarComponents() != 1:
         raise fr.InputError(
@@ -59,8 +63,19 @@ def volumeFromNode(node: Node) -> fr.Volume:
     image.ShallowCopy(voxels)
     node.GetIJKToRASMatrix(toRas)
     image.SetImageToWorldMatrix(toRas)
-    volume = withVolumeMarks(node, volumeFromImage(image))
+    if modality is not None and str(modality).upper() not in _MODALITIES:
+        raise fr.InputError(_("The modality must be 'ct' or 'mr'."))
+    stated = modality.upper() if modality else _dicomModality(node)
+    volume = replace(withVolumeMarks(node, volumeFromImage(image)), modality=stated)
     return _inWorld(volume, image, node, smooth=not node.IsA("vtkMRMLLabelMapVolumeNode"))
+
+
+def _dicomModality(node: Node) -> str | None:
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(node)
+    name = slicer.vtkMRMLSubjectHierarchyConstants.GetDICOMSeriesModalityAttributeName()
+    found = hierarchy.GetItemAttribute(item, name) if item else None
+    return found if found in _MODALITIES else None
 
 
 def maskFromSegments(node: Node, segmentIds: Sequence[str]) -> fr.Volume:

@@ -12,7 +12,8 @@ from ...geometry.surface import Surface
 from ...geometry.units import HEAD_SPAN_MM, check_head_size
 from ...geometry.volume import Volume, bounding_box
 from ...imaging.bone_points import surface_points, threshold_surface
-from ...imaging.scan import Modality, modality_of, working_volume
+from ...imaging.modality import is_ct
+from ...imaging.scan import working_volume
 from ...models.head.anatomy import Part
 from ...models.head.prior import HeadPrior
 from ...registration.pose.braincase_search import any_rotation
@@ -32,7 +33,7 @@ def bone_in_volume(
     prior: HeadPrior, volume: Volume, labels: Sequence[float] = ()
 ) -> tuple[Surface, list[str]]:
     """The bone's surface, and a warning if which labels are the skull had to be guessed."""
-    if not labels and modality_of(volume) is Modality.CT:
+    if not labels and is_ct(volume):
         ct = working_volume(volume)
         bone = threshold_surface(ct)
         if not len(bone.triangles):
