@@ -35,10 +35,10 @@ from .morphometrics.study import Study as Study
 from .morphometrics.surface_fit import SurfaceFit as SurfaceFit
 from .morphometrics.surface_fit import fit_surface as fit_surface
 from .progress import Progress as Progress
+from .rendering.shape_views import heat_colours as heat_colours
+from .rendering.shape_views import heat_limit as heat_limit
 from .reports.pictures.charts import study_chart as study_chart
 from .reports.pictures.landmark_guide import LandmarkGuide as LandmarkGuide
-from .reports.pictures.shape_views import heat_colours as heat_colours
-from .reports.pictures.shape_views import heat_limit as heat_limit
 from .segmentation.labels import printable_bone as printable_bone
 from .segmentation.measurements import Measurement as Measurement
 from .segmentation.segments import Segments as Segments

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from types import UnionType
 from typing import TypeVar
 
 from .progress import Progress, silent
@@ -52,6 +53,12 @@ class Cancelled(FaceReconstructionError):
 
 def wrong_type(name: str, wanted: str, given: object) -> InputError:
     return InputError(f"`{name}` must be {wanted}, but is of type {type(given).__name__}.")
+
+
+def check_type(given: object, kind: type | UnionType, name: str, wanted: str) -> None:
+    """`name` is the parameter's, and `wanted` says `kind` in words."""
+    if not isinstance(given, kind):
+        raise wrong_type(name, wanted, given)
 
 
 def checked_path(given: object, name: str) -> Path:

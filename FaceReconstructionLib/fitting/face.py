@@ -15,14 +15,17 @@ from ..registration.loop import Fit, Stage, deform, fit_model
 from ..registration.nonrigid.icp import Registrar
 from ..registration.nonrigid.projection import Registration
 from ..verdict import Quality, Verdict
-from .face_search import LEAST_LIKENESS, FaceSearch
+from .face_search import LEAST_LIKENESS, FaceSearch, below_brows
 from .placement import cloud_source, head_free_form
 from .skull.bone_source import checked_mesh
 
 _NO_POINTS = np.zeros((0, 3))
-# Of the face: the relative change of short chords, which is 0.1 to 0.27 on real ones, and the share seen.
-_FORCED, _STRAINED = 0.3, 0.24
+# Of the face: the relative change of short chords, which is 0.1 to 0.3 on real ones, and the share seen.
+_FORCED, _STRAINED = 0.4, 0.24
 _TOO_LITTLE, _LITTLE = 0.2, 0.4
+_LIKENESS_IF_STRAINED = 0.55  # bent far enough, the model finds some relief even on an ear
+_SOME_SCALP = 0.1  # of it; less is the edge of a scan of the face alone
+_HEADWEAR = 0.18  # the distortion of the scalp: 0.1 on a bare one, and 0.2 to 0.45 on hats and big hair
 _ADULT_SIZES = (0.85, 1.17)  # beside the mean
 
 
@@ -60,7 +63,8 @@ def find_face(
     part = Registration(whole.vertices[face], whole.covered[face], whole.distances[face])
     distortion, seen = part.distortion(skin.vertices[face]), part.covered.mean()
     likeness = search.likeness(skin.moved_to(whole.vertices), whole.covered)
-    if likeness < LEAST_LIKENESS or distortion > _FORCED or seen < _TOO_LITTLE:
+    needed = _LIKENESS_IF_STRAINED if distortion > _STRAINED else LEAST_LIKENESS
+    if likeness < needed or distortion > _FORCED or seen < _TOO_LITTLE:
         raise NoFaceError
     return whole, Verdict.of(
         [
@@ -79,6 +83,9 @@ def fit_face(prior: HeadPrior, scan: Surface) -> tuple[Fit, Verdict]:
     """The fit's skull is what the joint model expects under this face."""
     found, verdict = find_face(prior, checked_mesh(scan, "face").as_data())
     anatomy = prior.anatomy
+    if _has_headwear(prior, found):
+        found = replace(found, covered=found.covered & below_brows(prior)[anatomy.skin])
+        verdict = verdict.noting(["A hat or hair hides the shape of the head, so only the face was used."])
     mean, face = prior.shape.mean[anatomy.skin], found.covered & anatomy.face[anatomy.skin]
     size = radius_of(found.vertices[face]) / radius_of(mean[face])
     unusual = f"The face is {size:.0%} of the usual size, and the model knows only adults."
@@ -90,6 +97,16 @@ def fit_face(prior: HeadPrior, scan: Surface) -> tuple[Fit, Verdict]:
         (not _ADULT_SIZES[0] < size < _ADULT_SIZES[1], Quality.CHECK, unusual),
     ]
     return fit, verdict.merged(Verdict.of(doubts))
+
+
+def _has_headwear(prior: HeadPrior, found: Registration) -> bool:
+    """Whether the scalp lies on something that no scalp is shaped like."""
+    anatomy = prior.anatomy
+    mean, face = prior.shape.mean[anatomy.skin], anatomy.face[anatomy.skin]
+    top = mean[:, 2] > mean[below_brows(prior)[anatomy.skin], 2].max()
+    if found.covered[top & ~face].mean() < _SOME_SCALP:
+        return False
+    return replace(found, covered=found.covered & top).distortion(mean) > _HEADWEAR
 
 
 def fit_skin(prior: HeadPrior, skin: Cloud, start: Pose) -> Fit:

@@ -26,17 +26,23 @@ _SLACK_MM = 3.0  # the samples' spacing
 _SAMPLE_AREA_MM2, _MOST_SAMPLES = 8.0, 300_000
 # Tried in turn: the side that the normals point to, and the size beside an adult's.
 _ATTEMPTS = ((1, 1.0), (1, 0.75), (1, 1.28), (-1, 1.0))
-# Likenesses. Faces have 0.7 to 0.9, and 0.5 without a nose; hats, hair, bodies and bone mostly under 0.35.
+# Likenesses. Faces have 0.7 to 0.9, and 0.55 without a nose; hats, hair, bodies and bone under 0.5.
 LEAST_LIKENESS, _CONVINCING = 0.4, 0.6
 _RIVAL, _MOST_RIVALS = 0.85, 3  # places with this share of the best one's likeness are tried too
 _HEAD_REACH_MM = 140.0  # from the middle of a head; a face beyond it is someone else's
+
+
+def below_brows(prior: HeadPrior) -> Array:
+    """The face without its forehead, which has no relief of its own and is where hats and fringes lie."""
+    brow = prior.anatomy.landmarks(prior.shape.mean)["skin_glabella"][2]
+    return prior.anatomy.face & (prior.shape.mean[:, 2] < brow)
 
 
 class FaceSearch:
     def __init__(self, prior: HeadPrior) -> None:
         anatomy = prior.anatomy
         skin = anatomy.skin_surface(prior.shape.mean)
-        face = anatomy.face & ~anatomy.creases
+        face = below_brows(prior) & ~anatomy.creases
         self._face = Surface(skin.vertices, skin.triangles[face[skin.triangles].all(axis=1)])
         self._middle = skin.sample(1000).points.mean(axis=0)
         self._vertices = prior.spread(face, _PROBE_SPACING_MM)

@@ -16,13 +16,15 @@ from ..geometry.meshing.repair import repair_mesh
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
 from ..geometry.units import check_head_size
-from ..geometry.vectors import Array, length
+from ..geometry.vectors import Array, dot, length, unit
 from ..imaging.bone_points import surface_points
 from ..models.head.prior import HeadPrior
 from ..progress import Progress, portion, silent
 from ..registration.matching import PointSource
 from ..registration.nonrigid.icp import Registrar
 from ..registration.nonrigid.projection import FORCED, Registration, project_to_surface
+from ..rendering.notebook import png_of
+from ..rendering.shape_views import landmark_views
 from ..verdict import Quality, Verdict
 from .checks import check_placement, matched_landmarks, mislabelled
 from .transfer import LandmarkTransfer
@@ -31,12 +33,36 @@ KINDS = {"face": "skin_", "skull": "skull_"}  # and how their landmarks' names b
 _FOLDED = 18  # area over the radius squared; bone has an inside and many folds, and so far more than skin
 _NO_COVERAGE, _LITTLE_COVERAGE = 0.08, 0.2  # shares of a template that found surface
 _ENOUGH_IF_FORCED = 0.5
+_FACING_OUT = 0.3  # the cosine between a normal and the way out from the skull's middle
+_FEWEST_HOLLOWS = 0.06  # a cranium scanned from outside shows 0.2 of them, and a dome 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class LandmarkResult:
+    """What `landmark` gives. In a notebook it shows the points on their surface.
+
+    Attributes:
+        landmarks: In the surface's RAS millimetres, each marked as placed, automatic or estimated.
+        verdict: The quality, with warnings. If it is "failed", the points mean nothing.
+        surface: The mesh that they are on.
+
+    Example:
+        ```python
+        fr.landmark("face.obj").landmarks["skin_pronasale"]
+        ```
+    """
+
     landmarks: Landmarks
     verdict: Verdict
+    surface: Surface | None = None
+
+    def __repr__(self) -> str:
+        return f"<LandmarkResult: {self.verdict.quality}, {self.landmarks.placed.sum()} points>"
+
+    def _repr_png_(self) -> bytes | None:
+        if self.surface is None:
+            return None
+        return png_of(landmark_views(self.surface, self.landmarks.only_placed().points))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,22 +149,18 @@ def landmarks_from_head(
     surface = _surface(target)
     is_folded = length(surface.area_vectors).sum() > _FOLDED * surface.radius**2
     kinds = [kind] if kind else named or (["skull", "face"] if is_folded else ["face", "skull"])
-    tried = []
     for index, one in enumerate(kinds):
         step = portion(progress, index / len(kinds), (index + 1) / len(kinds))
-        tried.append((_on_face if one == "face" else _on_skull)(target, prior, step))
-        # A face has shown its relief, while a doubtful skull may be any dome.
-        quality = tried[-1].verdict.quality
-        if quality == Quality.GOOD or (quality == Quality.CHECK and one == "face"):
-            break
-    best = min(reversed(tried), key=lambda result: list(Quality).index(result.verdict.quality))
-    if best.verdict.quality == Quality.FAILED:
-        reason = (
-            f"No human {' or '.join(sorted(kinds))} was found on {target.name}. "
-            "Other anatomy needs a template."
-        )
-        return LandmarkResult(best.landmarks, Verdict(Quality.FAILED, (reason,)))
-    return _with_extras(target, best.landmarks, best.verdict)
+        if one == "face":
+            found = _on_face(target, prior, step)
+        else:
+            found = _on_skull(target, prior, step, is_stated=bool(kind or named))
+        if found.verdict.quality != Quality.FAILED:
+            return _with_extras(target, found.landmarks, found.verdict)
+    reason = (
+        f"No human {' or '.join(sorted(kinds))} was found on {target.name}. Other anatomy needs a template."
+    )
+    return LandmarkResult(found.landmarks, Verdict(Quality.FAILED, (reason,)))
 
 
 def _on_face(target: Specimen, prior: HeadPrior, progress: Progress) -> LandmarkResult:
@@ -152,7 +174,7 @@ def _on_face(target: Specimen, prior: HeadPrior, progress: Progress) -> Landmark
     return _carried(skin_template(prior), wanted, registration, guidance, verdict)
 
 
-def _on_skull(target: Specimen, prior: HeadPrior, progress: Progress) -> LandmarkResult:
+def _on_skull(target: Specimen, prior: HeadPrior, progress: Progress, is_stated: bool) -> LandmarkResult:
     anatomy, wanted, scan = (
         prior.anatomy,
         _head_marks(prior, KINDS["skull"]),
@@ -171,9 +193,12 @@ def _on_skull(target: Specimen, prior: HeadPrior, progress: Progress) -> Landmar
         return LandmarkResult(guidance.given, Verdict(Quality.FAILED, (str(error),)))
     judged = judge_skull(prior, skull_evidence(prior, bone, fit), for_a_face=False)
     verdict = judged if judged.quality != Quality.GOOD else Verdict()
-    return _carried(
-        mean, wanted, project_to_surface(anatomy.skull_surface(fit.vertices).cloud, scan), guidance, verdict
-    )
+    registration = project_to_surface(anatomy.skull_surface(fit.vertices).cloud, scan)
+    # A shoulder or a hat can pass for the outside of a vault, but has no orbits, base or inner table.
+    hollows = dot(mean.normals, unit(mean.vertices - mean.vertices.mean(axis=0))) < _FACING_OUT
+    if not is_stated and registration.covered[hollows].mean() < _FEWEST_HOLLOWS:
+        verdict = Verdict(Quality.FAILED, ("No human skull was found.",))
+    return _carried(mean, wanted, registration, guidance, verdict)
 
 
 def _carried(

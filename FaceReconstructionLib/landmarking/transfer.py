@@ -10,6 +10,7 @@ from ..geometry.vectors import Array
 from ..registration.nonrigid.projection import Registration
 
 _FLOATING = 0.03  # of the radius
+_ON_SCAN = 0.3  # of a point's triangle; one corner is enough, as at the rim of an eye
 
 
 class LandmarkTransfer:
@@ -29,7 +30,7 @@ class LandmarkTransfer:
         The others are marked as `rest`, or as estimated where the scan has no surface.
         """
         points = self._points(registration)
-        on_scan = self._carry @ registration.covered.astype(float) > 0.3
+        on_scan = self._carry @ registration.covered.astype(float) > _ON_SCAN
         origins = (
             own if placed else rest if seen else Origin.ESTIMATED
             for own, placed, seen in zip(given.origins, given.placed, on_scan, strict=True)

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, check_type, wrong_type
 from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, length
+from ..rendering.notebook import png_of
+from ..rendering.shape_views import shape_views
 from .groups import Contrast, Covariate
 from .shape_model import ShapeModel
 
@@ -18,37 +21,92 @@ SIZE = "size"
 
 @dataclass(frozen=True, eq=False)
 class Trend:
-    """How shape follows one attribute."""
+    """How shape follows one attribute, beyond any covariates: one of a `SurfaceModel`'s `trends`.
+
+    Attributes:
+        name: The attribute's heading in the table, or "size".
+        labels: What 0 and 1 stand for, if it has two values.
+        low: The least value among the subjects, in the table's unit.
+        mean: Their mean.
+        high: The greatest.
+        slope: (n, 3) millimetres per unit.
+        explained: The share of the variance of shape that it explains.
+        p_value: From 999 permutations.
+
+    Example:
+        ```python
+        study.model.trend("age").p_value
+        ```
+    """
 
     name: str
-    labels: tuple[str, ...]  # what 0 and 1 stand for, if it has two values
+    labels: tuple[str, ...]
     low: float
     mean: float
     high: float
-    slope: Array  # (n, 3) mm per unit
-    explained: float  # share of the variance
+    slope: Array
+    explained: float
     p_value: float
+
+    def __repr__(self) -> str:
+        return f"<Trend of {self.name}: {self.explained:.1%} of the variance, p = {self.p_value:.3f}>"
 
     def number(self, value: str | float) -> float:
         """A value of the attribute, which may be typed or be one of its two labels."""
-        return Covariate(self.name, self.labels).number(value) if isinstance(value, str) else value
+        return (
+            Covariate(self.name, self.labels).number(value) if not isinstance(value, Real) else float(value)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class SurfaceModel:
+    """A shape model of any anatomy, with its regressions and its comparison of groups. It holds no subject.
+
+    It is a study's `model`, or comes from `read_surface_model`. In a notebook it shows its mean.
+
+    Attributes:
+        shape: The mean (n, 3) and the modes, in millimetres.
+        triangles: (m, 3); none if the vertices are landmarks.
+        landmarks: On the mean.
+        total_variance: In mm², before the faintest modes were dropped.
+        subject_count: How many it was learnt from; 0 if an imported file does not say.
+        smooth_modes: How many of the last modes come from smoothness alone.
+        keeps_size: False if all subjects were scaled to one size.
+        unexplained: (n,) millimetres that the learnt modes leave of a held-out subject, if known.
+        trends: Shape regressed on each attribute.
+        contrast: Two groups compared, or None.
+
+    Example:
+        ```python
+        model = fr.read_surface_model("study/model.frmodel")
+        older = model.surface(attributes={"age": 60})
+        ```
+    """
+
     shape: ShapeModel
-    triangles: Array  # none if the vertices are landmarks
-    landmarks: Landmarks  # on the mean
-    total_variance: float  # before the faintest modes were dropped
+    triangles: Array
+    landmarks: Landmarks
+    total_variance: float
     subject_count: int
-    smooth_modes: int = 0  # how many of the last modes come from smoothness alone
+    smooth_modes: int = 0
     keeps_size: bool = True
-    unexplained: Array | None = None  # (n,) mm: what the learnt modes leave of a held-out subject
+    unexplained: Array | None = None
     trends: tuple[Trend, ...] = ()
     contrast: Contrast | None = None
 
+    def __repr__(self) -> str:
+        points = "vertices" if len(self.triangles) else "landmarks"
+        return (
+            f"<SurfaceModel: {len(self.shape.mean):,} {points}, {self.shape.mode_count} modes, "
+            f"{self.subject_count:,} subjects>"
+        )
+
+    def _repr_png_(self) -> bytes:
+        return png_of(list(shape_views({"Mean": self.surface()}).values()))
+
     @property
     def learnt(self) -> ShapeModel:
+        """`shape` without the smooth modes."""
         return self.shape.truncate(self.shape.mode_count - self.smooth_modes)
 
     @property
@@ -62,7 +120,28 @@ class SurfaceModel:
         attributes: Mapping[str, str | float] | None = None,
         place: float | None = None,
     ) -> Surface:
-        """The mean, moved by SDs along the first modes, to attributes' values, and between groups."""
+        """The mean, moved by SDs along the first modes, to attributes' values, and between groups.
+
+        Args:
+            sds: Standard deviations along the first modes; the others stay at zero.
+            attributes: Values by name, in the table's units or as its words.
+            place: On the line between the groups, whose means are at -1 and +1. Beyond them it exaggerates.
+
+        Returns:
+            The shape in the model's frame, in millimetres.
+
+        Raises:
+            InputError: There are more `sds` than modes, or the model lacks that attribute or two groups.
+
+        Example:
+            ```python
+            model.surface([2, -1], place=3)
+            ```
+        """
+        if np.ndim(sds) != 1 or not all(isinstance(sd, Real) for sd in sds):
+            raise wrong_type("sds", "a list of numbers", sds)
+        check_type(attributes, Mapping | None, "attributes", "a dictionary of values by name")
+        check_type(place, Real | None, "place", "a number")
         spare = self.shape.mode_count - len(sds)
         if spare < 0:
             raise InputError(
@@ -77,22 +156,25 @@ class SurfaceModel:
         return Surface(vertices, self.triangles)
 
     def random_sds(self, seed: int) -> Array:
-        """Those of a random shape."""
+        """(k,) standard deviations of a random shape, within 3, for `surface`."""
         return np.random.default_rng(seed).standard_normal(self.shape.mode_count).clip(-3, 3)
 
     def trend(self, name: str) -> Trend:
+        """The regression on an attribute, named in any letter case. `InputError` if there is none."""
+        check_type(name, str, "name", "an attribute's name")
         for trend in self.trends:
             if name.casefold() in (trend.name.casefold(), trend.name.casefold().rpartition("_")[0]):
                 return trend
         raise InputError(f"The model has no attribute {name}, only {', '.join(t.name for t in self.trends)}.")
 
     def groups(self) -> Contrast:
+        """`contrast`, or an `InputError` if there is none."""
         if self.contrast is None:
             raise InputError("This model was built without two groups to compare.")
         return self.contrast
 
     def group_difference(self) -> Array:
-        """At each vertex, how many mm the second group's mean lies outside the first's."""
+        """(n,) mm that the second group's mean lies outside the first's; for landmarks, apart from it."""
         change = self.groups().offsets(1) - self.groups().offsets(-1)
         return dot(change, self.surface().normals) if len(self.triangles) else length(change)
 

@@ -28,6 +28,7 @@ METHODS = ("icp", "distance-map", "hutton")
 _GROWN_MODES = 20
 _WORTH_PROCESSES = 6  # fewer subjects are matched before other processes would have started
 _LEAST_COVERAGE = 0.15  # of what the others cover; below it a subject is not this anatomy
+_MOSTLY_SOUND = 0.6  # of the landmarks; with fewer left after mislabelling, the rest are suspect too
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,7 +256,7 @@ def _of_landmarks(seen: Survey) -> Correspondence:
     for one in seen.subjects:
         has, points = one.landmarks.placed, one.landmarks.points.copy()
         if not has.all():
-            if not spans_space(points) or (one.mislabelled and has.mean() < 0.6):
+            if not spans_space(points) or (one.mislabelled and has.mean() < _MOSTLY_SOUND):
                 raise InputError(
                     one.warnings[0].removesuffix(" They were not used.") + " Too few are left to go on."
                 )

@@ -26,20 +26,42 @@ from .survey import MIN_SUBJECTS
 _ENOUGH_TO_HIDE = 10  # subjects, whatever the number of modes
 _OUTLYING = 4.0  # robust SDs
 _SHORT = 0.15  # of the model, less than the usual coverage
+_MUCH_LEFT_OFF = 0.1  # of the template
 
 
 @dataclass(frozen=True)
 class Review:
-    """One subject beside the others. Values are NaN for one that was left out of the model."""
+    """One subject beside the others. Values are NaN for one that was left out of the model.
+
+    Attributes:
+        name: The subject's.
+        size: Its centroid size, in millimetres.
+        residual: The mean distance in millimetres from the warped template to its scan.
+        coverage: The share of the model's vertices that its scan has surface for.
+        outlier: Robust SDs by which it is further from the mean, or from the model, than is usual.
+        place: On the line between two groups, by a model that never saw this person.
+        margin: That of the classifier, likewise; positive for the second group.
+        concern: Above 1, it should be looked at.
+
+    Example:
+        ```python
+        [review.name for review in study.reviews if review.concern > 1]
+        ```
+    """
 
     name: str
-    size: float  # centroid size, mm
-    residual: float  # mm from the warped template to the scan
-    coverage: float  # of the model's vertices
-    outlier: float  # robust SDs by which it is further from the mean, or from the model, than is usual
-    place: float  # cross-validated, on the line between two groups
-    margin: float  # of the cross-validated classifier
-    concern: float  # above 1, it should be looked at
+    size: float
+    residual: float
+    coverage: float
+    outlier: float
+    place: float
+    margin: float
+    concern: float
+
+    def __repr__(self) -> str:
+        if np.isnan(self.size):
+            return f"<Review of {self.name}: left out>"
+        return f"<Review of {self.name}: {self.coverage:.0%} covered, outlier score {self.outlier:.1f}>"
 
 
 _LEFT_OUT = Review("", np.nan, np.nan, np.nan, np.nan, np.nan, np.nan, np.inf)
@@ -47,25 +69,55 @@ _LEFT_OUT = Review("", np.nan, np.nan, np.nan, np.nan, np.nan, np.nan, np.inf)
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Unlike its model, it holds every subject's shape."""
+    """What `build` gives: a model, and every subject in correspondence. In a notebook it shows the mean.
+
+    Unlike its model, it holds every subject's shape, so share it only as you would their scans.
+
+    Attributes:
+        cohort: The template, and its registration to each subject.
+        table: The attributes. Its `ids` name the s subjects in the order of everything below.
+        model: The shape model, with its regressions and groups.
+        kept: Indices of the template's vertices that the model has.
+        shapes: (s, n, 3): the whole template on each subject, in its own frame and in millimetres, with its
+            gaps filled.
+        scores: (s, modes) in standard deviations; NaN for a subject that was left out.
+        reviews: Each subject beside the others.
+        curves: `compactness`, `generalisation` (mm) and `specificity` (mm), for 1, 2, 3 ... modes.
+        verdict: The quality, with warnings that name subjects.
+        settings: The options of the model and its statistics.
+
+    Example:
+        ```python
+        study = fr.build("scans", attributes="people.csv")
+        study.scores[:, 0], study.worst_first()[0], study.corresponded["Jo"]
+        ```
+    """
 
     cohort: Correspondence
-    table: SubjectTable  # a row for each subject
+    table: SubjectTable
     model: SurfaceModel
-    kept: Array  # the template's vertices that the model has
-    shapes: Array  # (s, n, 3): the whole template on each subject, in its own frame and with its gaps filled
-    scores: Array  # (s, modes) in SD
+    kept: Array
+    shapes: Array
+    scores: Array
     reviews: tuple[Review, ...]
     curves: Curves
     verdict: Verdict
     settings: dict[str, Any] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        return f"<Study: {self.verdict.quality}, {len(self.shapes):,} subjects, {self.scores.shape[1]} modes>"
+
+    def _repr_png_(self) -> bytes:
+        return self.model._repr_png_()
+
     @property
     def template(self) -> str:
+        """The name of the subject whose mesh the model took."""
         return self.cohort.template
 
     @cached_property
     def corresponded(self) -> dict[str, Surface]:
+        """`shapes` as meshes, by name."""
         return {
             name: self.cohort.reference.moved_to(shape)
             for name, shape in zip(self.table.ids, self.shapes, strict=True)
@@ -73,9 +125,11 @@ class Study:
 
     @cached_property
     def landmarks(self) -> dict[str, Landmarks]:
+        """Each subject's in its own frame, by name, with those that it lacked filled in and marked."""
         return {one.name: one.landmarks for one in self.cohort.subjects}
 
     def subject(self, name: str) -> RegisteredSubject:
+        """One subject's registration. `InputError` if there is none of that name."""
         return self.cohort.subjects[self._row_of(name)]
 
     def alignment(self, name: str) -> Similarity:
@@ -92,6 +146,7 @@ class Study:
         return self.table.ids.index(name)
 
     def worst_first(self) -> list[Review]:
+        """`reviews`, beginning with the subjects to look at."""
         return sorted(self.reviews, key=lambda review: -review.concern)
 
 
@@ -196,7 +251,7 @@ def _verdict(study: Study, settings: ModelSettings) -> Verdict:
             f"The template {cohort.template} had to be bent far to fit most subjects. Is it typical?",
         ),
         (
-            left_off > 0.1,
+            left_off > _MUCH_LEFT_OFF,
             Quality.GOOD,
             f"The model leaves out {left_off:.0%} of the template, which too few subjects cover.",
         ),

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, check_type, wrong_type
 from ..geometry.closest import closest_points
 from ..geometry.landmarks import Landmarks
+from ..geometry.record import Record
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, at_most, length
@@ -20,36 +21,93 @@ from ..registration.loop import Fit
 from ..registration.nonrigid.icp import Registrar
 from ..registration.nonrigid.projection import Registration
 from ..registration.schedule import MAX_SD
+from ..rendering.notebook import png_of
+from ..rendering.shape_views import shape_views
 from ..verdict import Quality, Verdict
 from .completion import Completer, onto
 
 _TARGET = "the target"
+_NEARLY_WHOLE = 0.9  # of the model; what less coverage leaves is worth a note
+_FEWEST_POINTS = 3  # that give a pose
 
 
 @dataclass(frozen=True, eq=False)
 class SurfaceFit:
-    surface: Surface  # the model's own shape, within 3 SD, on the target
-    scores: Array  # in SD
-    mean_distance: float  # from that shape to the target, where the target has surface
-    completed: Surface  # on the target where it has surface, and the likeliest shape elsewhere
-    uncertainty: Array  # (n,) mm: the error to expect at each vertex of `completed`; zero where it was seen
+    """A built model fitted to one subject, in that subject's frame. In a notebook it shows `completed`.
+
+    Attributes:
+        surface: The model's nearest shape, within 3 SD of each mode.
+        scores: (k,) that shape's coefficients, in standard deviations.
+        mean_distance: Millimetres from that shape to the subject, where the subject has surface.
+        completed: The subject in the model's vertices, and the likeliest shape where it has no surface.
+            Its record marks those vertices as inferred.
+        uncertainty: (n,) the error to expect at each vertex of `completed`, in millimetres; 0 where seen.
+        landmarks: The model's, on the subject.
+        group: Its class and its place between the model's groups, or None if it could not be scored.
+        verdict: The quality, with warnings.
+
+    Example:
+        ```python
+        fit = fr.apply("patient.ply", model="study/model.frmodel")
+        fit.scores[:3], fit.group
+        ```
+    """
+
+    surface: Surface
+    scores: Array
+    mean_distance: float
+    completed: Surface
+    uncertainty: Array
     landmarks: Landmarks
     group: GroupScore | None
     verdict: Verdict
 
+    def __repr__(self) -> str:
+        classed = "" if self.group is None else f", classed as {self.group.group}"
+        return f"<SurfaceFit: {self.verdict.quality}, {self.mean_distance:.2f} mm from the subject{classed}>"
+
+    def _repr_png_(self) -> bytes:
+        return png_of(list(shape_views({"Completed": self.completed}, self.uncertainty).values()))
+
 
 def fit_surface(
     model: SurfaceModel,
-    target: Surface | None,
+    target: Surface | Landmarks | None,
     landmarks: Landmarks | None = None,
     progress: Progress = silent,
     *,
     covariates: Mapping[str, str | float] | None = None,
 ) -> SurfaceFit:
-    """The pose comes from `landmarks`, or else from a search.
+    """Fit a built model to one subject, complete it and score it. `apply` does the same with files.
 
-    `covariates` are those the groups were adjusted for.
+    Args:
+        model: From `build` or `read_surface_model`.
+        target: A mesh in millimetres, in any pose, which may have holes and clutter. What an earlier fit
+            only inferred counts as a hole. For a model of landmarks alone, the landmarks or None.
+        landmarks: Some of the model's points on the target. Three give the pose; else it is searched for.
+        progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
+        covariates: This subject's values of what the groups were adjusted for, by name. Without them it
+            is fitted, but not classed.
+
+    Returns:
+        The fit. If the model does not match, its verdict's quality is "failed".
+
+    Raises:
+        InputError: An input is of the wrong type, the landmarks are off the surface, or some of the
+            covariates are missing or unreadable.
+        FaceReconstructionError: Nothing on the surface is like the model.
+
+    Example:
+        ```python
+        fr.fit_surface(study.model, fr.read_surface("patient.ply"), covariates={"age": 34}).group
+        ```
     """
+    check_type(model, SurfaceModel, "model", "a SurfaceModel, such as a study's `model`")
+    check_type(covariates, Mapping | None, "covariates", "a dictionary of values by name")
+    if isinstance(target, Landmarks) and landmarks is None:
+        target, landmarks = None, target
+    if not isinstance(target, Surface | None):
+        raise wrong_type("target", "a Surface", target)
     mean, has_mesh = model.surface(), len(model.triangles) > 0
     if target is None and (has_mesh or landmarks is None):
         raise InputError(f"This model needs {'a surface' if has_mesh else 'landmarks'} to fit to.")
@@ -59,6 +117,9 @@ def fit_surface(
         registrar = Registrar(mean, model.landmarks.points, model.shape.basis, keeps_size=model.keeps_size)
         fit, registration = registrar.fit(target, guidance.trusted)
         verdict = judge_registration(registration, fit.vertices, "The model")
+        if target.seen.any():
+            covered = registration.covered & target.record_near(registration.vertices).seen
+            registration = replace(registration, covered=covered)
         seen = np.flatnonzero(registration.covered)
         distances = closest_points(target, fit.vertices[seen[at_most(3000, len(seen))]]).distances
     else:
@@ -68,23 +129,28 @@ def fit_surface(
 
     progress(0.8, "Completing the shape")
     uncertainty = np.zeros(len(mean.vertices))
-    group, notes = None, list[str]()
+    group, group_notes, notes = None, list[str](), []
     if verdict.quality != Quality.FAILED:
         vertices, uncertainty = _completer(model)(registration.vertices, registration.covered)
         registration = replace(registration, vertices=vertices)
-        group, notes = _group_of(model, vertices, covariates or {})
+        group, group_notes = _group_of(model, vertices, covariates or {})
     if has_mesh:
         marks = LandmarkTransfer(mean, model.landmarks)(registration, guidance.given)
     else:
         marks = guidance.given.completed_by(registration.vertices)
-    held = bool((np.abs(fit.coefficients) >= MAX_SD).any())
-    partial = has_mesh and bool(registration.covered.mean() < 0.9)
-    share = f"The target covers {registration.covered.mean():.0%} of the model; the rest is estimated."
-    verdict = verdict.merged(guidance.verdict).noting(
-        [share] * partial + ["Some modes were held at 3 SD."] * held + notes
-    )
+    coverage = registration.covered.mean()
+    if has_mesh and coverage < _NEARLY_WHOLE:
+        notes.append(f"The target covers {coverage:.0%} of the model; the rest is estimated.")
+    if (np.abs(fit.coefficients) >= MAX_SD).any():
+        notes.append("Some modes were held at 3 SD.")
+    verdict = verdict.merged(guidance.verdict).noting([*notes, *group_notes])
     distance = float(distances.mean()) if len(distances) else float("nan")
-    surface, completed = mean.moved_to(fit.vertices), mean.moved_to(registration.vertices)
+    defaced, guessed = target is not None and target.defaced, target is not None and not target.seen.any()
+    record = Record.of(inferred=~registration.covered | guessed)
+    surface = Surface(fit.vertices, model.triangles, defaced)
+    completed = Surface(
+        registration.vertices, model.triangles, defaced, None if record.seen.all() else record
+    )
     return SurfaceFit(surface, fit.coefficients, distance, completed, uncertainty, marks, group, verdict)
 
 
@@ -96,7 +162,7 @@ def _completer(model: SurfaceModel) -> Completer:
 
 def _fit_points(model: SurfaceModel, points: Array) -> tuple[Fit, Registration]:
     placed = np.isfinite(points[:, 0])
-    if placed.sum() < 3:
+    if placed.sum() < _FEWEST_POINTS:
         raise InputError("A model of landmarks needs at least 3 of them, rightly named, on the target.")
     points = _completer(model)(np.nan_to_num(points), placed)[0]
     to_model = onto(points, model.shape.mean, model.keeps_size)

@@ -17,6 +17,7 @@ from ..landmarking.checks import check_placement, consensus, matched_landmarks, 
 from ..progress import Progress
 
 MIN_SUBJECTS = 3
+_FEWEST_LANDMARKS = 3  # that give a pose; any more have a shape to compare
 _SIZE_SPREAD = 8.0  # a subject this much larger or smaller than the rest is in another unit
 _PROBLEMS_SHOWN = 20
 
@@ -44,7 +45,7 @@ class Survey:
         bulks, mean = np.stack([one.bulk for one in self.subjects]), self.mean_landmarks.points
         oddness = length(bulks - np.median(bulks, axis=0))
         counts = np.array([one.landmarks.placed.sum() for one in self.subjects])
-        for index in np.flatnonzero((counts == counts.max()) & (counts > 3)):
+        for index in np.flatnonzero((counts == counts.max()) & (counts > _FEWEST_LANDMARKS)):
             marks = self.subjects[index].landmarks
             oddness[index] += misfits(marks.points[marks.placed], mean[marks.placed]).mean() / radius_of(mean)
         return int(np.where(counts == counts.max(), oddness, np.inf).argmin())
@@ -75,10 +76,10 @@ def survey(specimens: Specimens, progress: Progress) -> Survey:
             except InputError as error:
                 problems.append(str(error))
     if problems:
-        more = [f"{len(problems) - _PROBLEMS_SHOWN} more problems follow."] * (
-            len(problems) > _PROBLEMS_SHOWN
-        )
-        raise InputError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
+        shown = problems[:_PROBLEMS_SHOWN]
+        if len(problems) > _PROBLEMS_SHOWN:
+            shown.append(f"{len(problems) - _PROBLEMS_SHOWN} more problems follow.")
+        raise InputError("\n".join(shown))
     middle = Landmarks(
         glances[0].landmarks.names, consensus(np.stack([one.landmarks.points for one in glances]))
     )
@@ -89,8 +90,8 @@ def _glance(specimen: Specimen) -> Glance:
     surface, marks = specimen.surface, specimen.landmarks or Landmarks((), np.zeros((0, 3)))
     check_placement(specimen)
     if surface is None:
-        if marks.placed.sum() < 3:
-            raise InputError(f"{specimen.name} has no mesh, and fewer than 3 landmarks.")
+        if marks.placed.sum() < _FEWEST_LANDMARKS:
+            raise InputError(f"{specimen.name} has no mesh, and fewer than {_FEWEST_LANDMARKS} landmarks.")
         surface = Surface(marks.only_placed().points, np.zeros((0, 3), int))
         bulk = np.full(4, radius_of(surface.vertices))
     else:

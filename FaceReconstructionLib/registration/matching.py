@@ -9,6 +9,9 @@ from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array, dot, length, unit
 from ..models.shape_model import Matches
 
+_FACING = 0.5  # the cosine between normals that face the same way
+_LEAST_GAIN = 0.3  # of the window's own precision; a likelihood that adds less is flat
+
 
 class MatchSource(Protocol):
     @property
@@ -72,7 +75,7 @@ def facing_pairs(seekers: Cloud, sought: Cloud, reach: float, sideways: float = 
     step, normals = sought.points[nearest] - seekers.points[asked], sought.normals[nearest]
     along = dot(step, normals)
     beside = length(step - along[:, None] * normals)
-    kept = (dot(normals, seekers.normals[asked]) > 0.5) & (np.abs(along) < reach)
+    kept = (dot(normals, seekers.normals[asked]) > _FACING) & (np.abs(along) < reach)
     kept &= beside < sideways + 0.4 * np.abs(along)
     return asked[kept], nearest[kept]
 
@@ -94,7 +97,7 @@ class RaySource:
         after_mean, after_variance = self._moments(window * (self.likelihoods + 1e-12))
         # Only what the image adds to the window is evidence: a flat likelihood gives no match.
         gain = 1 / after_variance - 1 / before_variance
-        kept = np.flatnonzero(gain * before_variance > 0.3)
+        kept = np.flatnonzero(gain * before_variance > _LEAST_GAIN)
         offsets = (after_mean / after_variance - before_mean / before_variance)[kept] / gain[kept]
         rays = self.rays[kept]
         targets = rays.points + offsets[:, None] * rays.normals

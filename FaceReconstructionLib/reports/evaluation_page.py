@@ -11,11 +11,11 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot
 from ..models.head.anatomy import Anatomy
 from ..reconstruction.methods import DEFAULT_METHOD
+from ..rendering.shaded import FRONT, SKIN, Colour, shaded_view
+from ..rendering.shape_views import heat_colours
 from ..verdict import Verdict
 from .page import Page
 from .pictures.charts import Chart, Series
-from .pictures.shaded import FRONT, SKIN, Colour, shaded_view
-from .pictures.shape_views import heat_colours
 from .pictures.svg import chart_svg
 from .reconstruction_page import FACE_MAP_LIMITS
 

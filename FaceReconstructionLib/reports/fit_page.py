@@ -9,11 +9,11 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..models.head.anatomy import Anatomy
+from ..rendering.shaded import BONE, FRONT, SIDE, Shading
+from ..rendering.shape_views import COOL, WARM, heat_colours
 from ..segmentation.measurements import Measurement
 from .page import Page
 from .pictures.head_views import head_slices
-from .pictures.shaded import BONE, FRONT, SIDE, Shading
-from .pictures.shape_views import COOL, WARM, heat_colours
 
 MAP_LIMITS = {"uncertainty": 3.0, "thickness": 12.0, "tissue_depth": 20.0}  # mm, at full red
 

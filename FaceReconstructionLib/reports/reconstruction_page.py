@@ -13,10 +13,10 @@ from ..models.head.attributes import described
 from ..models.head.model import HeadModel
 from ..reconstruction.face import PredictedFace
 from ..reconstruction.stated import assumed
+from ..rendering.shaded import BONE, FRONT, SIDE, SKIN, Colour, Shading, shaded_view
+from ..rendering.shape_views import COOL, NEUTRAL, WARM, heat_colours
 from .page import Page
 from .pictures.head_views import SKIN_OUTLINE, SKULL_OUTLINE
-from .pictures.shaded import BONE, FRONT, SIDE, SKIN, Colour, Shading, shaded_view
-from .pictures.shape_views import COOL, NEUTRAL, WARM, heat_colours
 from .pictures.slices import AXIAL, SAGITTAL, slice_view
 
 FACE_MAP_LIMITS = {"uncertainty": 6.0, "error": 8.0}  # mm, at full colour

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..morphometrics.study import Study
+from ..rendering.shape_views import heat_limit, shape_views
 from .page import Page
 from .pictures.charts import group_chart, model_charts, score_chart
-from .pictures.shape_views import heat_limit, shape_views
 from .pictures.svg import chart_svg
 
 _MODES_SHOWN, _SUBJECTS_SHOWN = 3, 20

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import naming
+from ..errors import check_type, naming
 from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..io.landmarks.files import write_landmarks
@@ -17,8 +17,8 @@ from ..io.output import check_destination, claims_folder, result_folder
 from ..models.surface_model import SurfaceModel
 from ..morphometrics.surface_fit import SurfaceFit, fit_surface
 from ..progress import Progress, silent
+from ..rendering.shape_views import heat_limit, shape_views
 from ..reports.page import Page
-from ..reports.pictures.shape_views import heat_limit, shape_views
 from .landmark import as_specimen
 from .results.summary import PathLike, Provenance, write_summary
 
@@ -35,7 +35,36 @@ def apply(
     covariates: Mapping[str, str | float] | None = None,
     progress: Progress = silent,
 ) -> SurfaceFit:
-    """`subject` is a mesh or, for a model of landmarks alone, its landmarks."""
+    """Fit a built model to a new subject, complete what its scan lacks, and score it.
+
+    Args:
+        subject: A mesh in millimetres and in any pose or, for a model of landmarks alone, its landmarks;
+            or the path of either.
+        out: A folder for the meshes, the landmarks and the report. Nothing is written without it.
+        model: A model from `build`, or its file, or a file of statismo, Scalismo or the Basel Face Model.
+        landmarks: Some of the model's points on the mesh, or their path. They guide the fit.
+        covariates: This subject's values of what the groups were adjusted for, by name. Without them it
+            is fitted, but not classed.
+        progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
+
+    Returns:
+        The fit. If the model does not match, its verdict's quality is "failed".
+
+    Raises:
+        InputError: An input cannot be read or is of the wrong type, or some of the covariates are missing.
+        FaceReconstructionError: Nothing on the surface is like the model.
+
+    Example:
+        ```python
+        fr.apply("patient.ply", "patient", model="study/model.frmodel", covariates={"age": 34}).group
+        ```
+    """
+    check_type(subject, Surface | Landmarks | PathLike, "subject", "a Surface, Landmarks or a path")
+    check_type(
+        model, SurfaceModel | PathLike, "model", "a SurfaceModel, such as a study's `model`, or a path"
+    )
+    check_type(landmarks, Landmarks | PathLike | None, "landmarks", "Landmarks or a path")
+    check_type(covariates, Mapping | None, "covariates", "a dictionary of values by name")
     paths = [Path(part) for part in (subject, landmarks) if isinstance(part, str | Path)]
     if out is not None:
         check_destination(Path(out), _FILES, [*paths, model])

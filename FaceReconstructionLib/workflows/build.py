@@ -1,12 +1,13 @@
 """`facerecon build`: a shape model and its statistics, from raw scans or from landmarks alone."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Integral, Real
 from pathlib import Path
 
 from .. import __version__
-from ..errors import InputError, collecting
+from ..errors import InputError, check_type, collecting, wrong_type
 from ..geometry.specimen import Specimen, Specimens
 from ..io.archive import read_header
 from ..io.limits import MAX_SUBJECTS
@@ -53,10 +54,63 @@ def build(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Study:
-    """`subjects` is a folder, a TPS file, a list of specimens, or a study whose statistics are to be redone.
+    """Bring scans of any anatomy into correspondence, and build a shape model with its statistics.
 
-    Subjects that are unchanged in `earlier`, or in an earlier build in `out`, are not registered again.
+    Args:
+        subjects: Three or more: a folder of meshes or of landmark files, a TPS file, or a list of
+            specimens, all in millimetres and in any pose. Or a study or its file, whose model and
+            statistics are then redone without matching anyone again.
+        out: A folder for the model, meshes, tables and report. Nothing is written without it.
+        template: The name of the subject whose mesh the model takes. By default the most typical of those
+            with most landmarks.
+        attributes: The path of a table with a row for each subject, joined by id.
+        method: How subjects are matched: "icp", "distance-map", or "hutton", which needs four landmarks
+            on every mesh.
+        grow: How many times the model is fitted to its own scans and rebuilt, to lose the template's bias.
+        landmarks_only: Leave the meshes out.
+        trim: Drop the vertices that any one scan misses by so many millimetres; 0 is 20 mm for a head, and
+            in proportion otherwise. By default the model keeps what most scans cover.
+        modes: How many to keep. By default, those that hold 98% of the variance.
+        remove_size: Scale everyone to the mean centroid size.
+        smooth: Add up to 60 smooth modes, as large as what the learnt ones leave of a new subject.
+        symmetric: Model the mean of each shape and its mirror image.
+        groups: The column whose two values are compared. By default the first with three people in each.
+        covariates: The columns to adjust for. "size" is the centroid size.
+        person: The column that says which scans are of one person. By default one named person, patient
+            or individual.
+        earlier: A study whose unchanged subjects are not matched again. By default the one in `out`.
+        fresh: Match everyone again.
+        mesh_format: Of the corresponded meshes: "ply", "obj", "vtk", "vtp" or "stl".
+        workers: How many processes match subjects. By default it follows the number of cores.
+        scheduler: The address of a Dask scheduler, whose cluster then does so.
+        progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
+
+    Returns:
+        The study. A scan that the template does not fit is left out, and named in its verdict.
+
+    Raises:
+        InputError: Files, points or options cannot be used. All problems are listed at once, before
+            any long work.
+        FaceReconstructionError: Fewer than three subjects match the template, or all have one shape.
+
+    Example:
+        ```python
+        study = fr.build("scans", "study", attributes="people.csv", groups="diagnosis", covariates=["age"])
+        study.model.contrast.errors
+        ```
     """
+    subjects = _checked_subjects(subjects)
+    for name, given in (("template", template), ("groups", groups), ("person", person)):
+        check_type(given, str | None, name, "a name")
+    for name, number in (("modes", modes), ("workers", workers)):
+        check_type(number, Integral | None, name, "a whole number")
+    check_type(grow, Integral, "grow", "a whole number")
+    check_type(trim, Real | None, "trim", "a distance in millimetres")
+    check_type(attributes, PathLike | None, "attributes", "the path of a table")
+    check_type(earlier, Study | None, "earlier", "a Study")
+    check_type(scheduler, str | None, "scheduler", "an address")
+    if not isinstance(covariates, Collection) or not all(isinstance(name, str) for name in covariates):
+        raise wrong_type("covariates", "a list of names", covariates)
     settings = ModelSettings(modes, remove_size, smooth, symmetric, trim)
     design = Design(
         groups, tuple(names_in(covariates) if isinstance(covariates, str) else covariates), person
@@ -118,6 +172,16 @@ def build(
         save_study(study, out, mesh_format)
     progress(1.0, "Done")
     return study
+
+
+def _checked_subjects(subjects: Specimens | Study | PathLike) -> Specimens | Study | PathLike:
+    if isinstance(subjects, Study | SubjectFolder | PathLike):
+        return subjects
+    check_type(subjects, Iterable, "subjects", "a path, a list of Specimens or a Study")
+    specimens = list(subjects)
+    for index, one in enumerate(specimens):
+        check_type(one, Specimen, f"subjects[{index}]", "a Specimen, which gives a mesh its name")
+    return specimens
 
 
 def _opened(

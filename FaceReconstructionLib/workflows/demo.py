@@ -12,9 +12,9 @@ from ..io.output import check_destination, claims_folder, result_folder
 from ..io.volumes.files import write_volume
 from ..models.head.prior import HeadPrior
 from ..progress import Progress, portion, silent
+from ..rendering.shaded import SKIN
 from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
-from ..reports.pictures.shaded import SKIN
 from ..training.simulation import simulate_t1
 from ..verdict import Verdict
 from .fit import fit

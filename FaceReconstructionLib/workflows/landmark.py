@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, check_type
 from ..geometry.landmarks import Landmarks, Origin
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
@@ -36,10 +36,39 @@ def landmark(
     model: ModelLike | SurfaceModel = None,
     progress: Progress = silent,
 ) -> LandmarkResult:
-    """`points`, and `texture_points` on an OBJ's image, stay where they are and guide the rest.
+    """Place named points on a human face or skull or, from a template, on any anatomy.
 
-    If the result has failed, nothing is written.
+    Args:
+        surface: A mesh in millimetres, or its path. It may be in any pose, with a hat, hair or a body.
+        out: A landmark file, such as NAME.mrk.json. Nothing is written without it, or if the result failed.
+        template: A mesh of the same anatomy, or its path, in place of the head model.
+        template_landmarks: The points on that template, or their path.
+        points: Points that you placed, or their path. They stay where they are, and guide the rest.
+        texture_points: The same on an OBJ's image: (x, y) by name, in pixels from the top left corner, or
+            the path of a table of them.
+        kind: "face" or "skull". By default it is found out.
+        model: A head model, or a built model with landmarks, or its file. By default the starter model.
+        progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
+
+    Returns:
+        The points and a verdict, whose quality is "failed" if the anatomy was not found.
+
+    Raises:
+        InputError: An input cannot be read or is of the wrong type, the mesh is not of a head's size, or
+            given points are off the surface.
+        FaceReconstructionError: Nothing on the surface is like the template.
+
+    Example:
+        ```python
+        fr.landmark("face.obj", "face.mrk.json").landmarks["skin_nasion"]
+        ```
     """
+    check_type(surface, Surface | PathLike, "surface", "a Surface or a path")
+    check_type(template, Surface | PathLike | None, "template", "a Surface or a path")
+    for name, marks in (("template_landmarks", template_landmarks), ("points", points)):
+        check_type(marks, Landmarks | PathLike | None, name, "Landmarks or a path")
+    check_type(model, ModelLike | SurfaceModel, "model", "a head model, a SurfaceModel or a path")
+    check_type(texture_points, Mapping | PathLike | None, "texture_points", "pixels by name, or a path")
     if (template is None) != (template_landmarks is None):
         raise InputError("A template needs both its mesh and its landmarks.")
     if template is not None and model is not None:
@@ -70,7 +99,7 @@ def landmark(
             write_landmarks(draft, result.landmarks)
         result = replace(result, verdict=result.verdict.noting(notes))
     progress(1.0, "Done")
-    return result
+    return replace(result, surface=target.surface)
 
 
 def as_specimen(
@@ -98,6 +127,7 @@ def _joined(first: Landmarks | None, second: Landmarks) -> Landmarks:
     if first is None:
         return second
     first = first.without(Origin.AUTOMATIC, Origin.ESTIMATED).only_placed()
-    for name in set(first.names) & set(second.names):
-        raise InputError(f"Point {name} is given both in 3D and on the texture.")
+    twice = sorted(set(first.names) & set(second.names))
+    if twice:
+        raise InputError(f"Point {twice[0]} is given both in 3D and on the texture.")
     return Landmarks(first.names + second.names, np.vstack([first.points, second.points]))

@@ -27,10 +27,10 @@ from ..reconstruction.face import PredictedFace
 from ..reconstruction.methods import DEFAULT_METHOD, check_method
 from ..reconstruction.predictor import FacePredictor
 from ..reconstruction.stated import assumed, usable
+from ..rendering.notebook import png_of
+from ..rendering.shaded import SKIN
 from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
-from ..reports.pictures.notebook import png_of
-from ..reports.pictures.shaded import SKIN
 from ..reports.reconstruction_page import FACE_MAP_LIMITS, add_reconstruction
 from ..segmentation.segments import bone_in, identify
 from ..threads import together

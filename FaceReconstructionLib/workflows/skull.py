@@ -15,10 +15,10 @@ from ..io.output import check_destination, claims_folder, result_folder
 from ..progress import Progress, silent
 from ..reconstruction.methods import check_method
 from ..reconstruction.skull_from_face import SKULL_METHODS, skull_under
+from ..rendering.notebook import png_of
+from ..rendering.shaded import BONE
 from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
-from ..reports.pictures.notebook import png_of
-from ..reports.pictures.shaded import BONE
 from ..reports.reconstruction_page import add_skull_from_face
 from ..verdict import Verdict
 from .measure import SKIN_FILE, SKULL_FILE

@@ -21,10 +21,10 @@ from ..models.head.anatomy import Anatomy
 from ..models.head.model import HeadModel
 from ..optional import require
 from ..progress import Progress, portion, silent
+from ..rendering.shaded import BONE, SKIN
 from ..reports.page import Page
 from ..reports.pictures.contact_sheet import captioned, fit_strip, tiled
 from ..reports.pictures.head_views import front_and_side
-from ..reports.pictures.shaded import BONE, SKIN
 from ..training.cache import Cache
 from ..training.cohort import HELD_OUT_FOLD, CohortScan, find_subjects
 from ..training.head_learning import MIN_PAIRS, count_pairs, learn_head_model

@@ -11,8 +11,8 @@ from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.io.meshes.reading import read_surface
 from FaceReconstructionLib.io.meshes.writing import write_ply
 from FaceReconstructionLib.io.volumes.files import write_volume
+from FaceReconstructionLib.rendering.shaded import Shading
 from FaceReconstructionLib.reports.page import Page
-from FaceReconstructionLib.reports.pictures.shaded import Shading
 from FaceReconstructionLib.verdict import Quality, Verdict
 
 SLICER_BUNDLES = ["numpy", "scipy", "vtk", "vtkmodules", "SimpleITK", "PIL", "pydicom"]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from aims import today_and_aim
 from hypothesis import given
 from hypothesis import strategies as st
 from shapes import ball, lumpy, mean_distance, random_pose, shuffled, without
@@ -71,14 +72,21 @@ def test_thinning_by_share_keeps_the_density():
     assert len(set(kept)) == 256 and (kept < 3000).mean() == pytest.approx(0.75, abs=0.02)
 
 
-@pytest.mark.parametrize("scale", [0.05, 0.8, 1, 1.6])
-def test_any_pose_and_size_is_found_without_landmarks(registrar, scale):
+@pytest.fixture(scope="module", params=[0.05, 0.8, 1, 1.6])
+def at_another_size(request, registrar):
     mesh = scan(1).surface
-    found = registrar(mesh.moved_to(scale * mesh.vertices), NONE)
-    assert found.covered.all() and length(found.vertices / scale - truth(1)).mean() < 1.3
+    found = registrar(mesh.moved_to(request.param * mesh.vertices), NONE)
+    assert found.covered.all()
+    return found.vertices / request.param
 
 
-def test_a_messy_scan_gives_what_a_clean_one_does(registrar):
+@today_and_aim(1.3, 0.9)
+def test_any_pose_and_size_is_found_without_landmarks(at_another_size, bound):
+    assert length(at_another_size - truth(1)).mean() < bound
+
+
+@pytest.fixture(scope="module")
+def on_a_messy_scan(registrar):
     clean, random = scan(2).surface, np.random.default_rng(0)
     triangles = np.where(
         random.random((len(clean.triangles), 1)) < 0.6, clean.triangles[:, ::-1], clean.triangles
@@ -90,8 +98,13 @@ def test_a_messy_scan_gives_what_a_clean_one_does(registrar):
         ball(r, 400).moved_to(ball(r, 400).vertices + centre + at)
         for r, at in ((90, [0, 0, 200]), (4, [90, 60, 0]), (2, [5000, 0, 0]))
     ]
-    found = registrar(shuffled(joined(mesh, *junk)), NONE)
-    assert found.covered.mean() > 0.99 and length(found.vertices - truth(2)).mean() < 1.3
+    return registrar(shuffled(joined(mesh, *junk)), NONE)
+
+
+@today_and_aim(1.3, 0.9)
+def test_a_messy_scan_gives_what_a_clean_one_does(on_a_messy_scan, bound):
+    assert on_a_messy_scan.covered.mean() > 0.99
+    assert length(on_a_messy_scan.vertices - truth(2)).mean() < bound
 
 
 def test_a_separate_part_that_the_template_has_is_matched():
@@ -105,27 +118,38 @@ def test_a_separate_part_that_the_template_has_is_matched():
     assert found.covered.all() and length(found.vertices - random_pose(0)(moved.vertices))[-300:].mean() < 1
 
 
-def test_known_faces_are_matched_within_meshmonks_published_error(faces, face_registrar):
+@pytest.fixture(scope="module")
+def known_face_error(faces, face_registrar):
     scans = [faces.scan(seed) for seed in range(200, 206)]
     errors = [
         length(face_registrar(one.surface, one.landmarks.points).vertices - true).mean()
         for one, true in scans
     ]
-    assert np.mean(errors) < 1.21
+    return np.mean(errors)
 
 
-@pytest.mark.parametrize("with_landmarks", [True, False])
-def test_what_a_face_scan_lacks_is_missing_and_not_drawn_to_its_rim(faces, face_registrar, with_landmarks):
+@today_and_aim(1.21, 1.0)
+def test_known_faces_are_matched_within_meshmonks_published_error(known_face_error, bound):
+    assert known_face_error < bound
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["landmarks", "search"])
+def drift_to_the_rim(request, faces, face_registrar):
     drifts = []
     for seed in (203, 204, 205):
         specimen, true = faces.scan(seed)
         back = random_pose(seed).inverse()
         cropped = without(specimen.surface, back(specimen.surface.vertices)[:, 2] > 75)
-        found = face_registrar(cropped, specimen.landmarks.points * (1 if with_landmarks else np.nan))
+        found = face_registrar(cropped, specimen.landmarks.points * (1 if request.param else np.nan))
         above = back(true)[:, 2] - 75
         assert not found.covered[above > 12].any() and found.covered[above < -12].mean() > 0.95
         drifts.append((back(found.vertices)[:, 2] - 75 - above)[above > 0].mean())
-    assert abs(np.mean(drifts)) < 6  # they lie 25 mm above the cut on average
+    return abs(np.mean(drifts))
+
+
+@today_and_aim(6, 3)
+def test_what_a_face_scan_lacks_is_missing_and_not_drawn_to_its_rim(drift_to_the_rim, bound):
+    assert drift_to_the_rim < bound  # they lie 25 mm above the cut on average
 
 
 @pytest.mark.parametrize("method", ["icp", "distance-map"])
@@ -151,7 +175,9 @@ def test_meshes_that_correspond_are_used_as_they_are():
     assert np.array_equal(study.shapes, np.array([mesh.vertices for mesh in meshes], np.float32))
 
 
-def test_growing_takes_the_reference_from_the_template_to_the_mean():
+@pytest.fixture(scope="module")
+def growth_ratios():
+    """After a round of growing, over before: the reference's distance from the mean, and the distortion."""
     cohort = [scan(index) for index in range(5)]
     plain, grown = (correspond(cohort, "s1", rounds=rounds) for rounds in (0, 1))
     mean = lumpy(np.mean(WEIGHTS, axis=0), 2600)
@@ -159,9 +185,18 @@ def test_growing_takes_the_reference_from_the_template_to_the_mean():
         mean_distance(procrustes(done.reference.vertices, mean.vertices)(done.reference.vertices), mean)
         for done in (grown, plain)
     ]
-    assert off[0] < 0.75 * off[1]
     stretch = [sum(one.distortion for one in done.subjects) for done in (grown, plain)]
-    assert stretch[0] < 0.95 * stretch[1]
+    return off[0] / off[1], stretch[0] / stretch[1]
+
+
+@today_and_aim(0.75, 0.4)
+def test_growing_takes_the_reference_from_the_template_to_the_mean(growth_ratios, bound):
+    assert growth_ratios[0] < bound
+
+
+@today_and_aim(0.95, 0.7)
+def test_growing_lessens_the_distortion(growth_ratios, bound):
+    assert growth_ratios[1] < bound
 
 
 def test_adding_a_subject_registers_that_one_alone(tmp_path, monkeypatch):

@@ -5,12 +5,13 @@ import pytest
 from busts import dressed, in_any_pose
 from shapes import ball, without
 
-from FaceReconstructionLib import InputError, Landmarks, Surface, landmark, skull
+from FaceReconstructionLib import InputError, Landmarks, Surface, Verdict, landmark, skull
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.fitting.face_search import LEAST_LIKENESS, FaceSearch
 from FaceReconstructionLib.geometry.surface import joined
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.meshes.writing import write_ply
+from FaceReconstructionLib.landmarking import automatic
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,6 @@ def search(model):
     ("outfits", "size"),
     [
         (["top hat", "shoulders"], 1),
-        (["cone", "pedestal"], 1),
         (["sombrero", "torso"], 1),
         (["big hair", "torso"], 1),
         (["turban"], 0.72),
@@ -45,12 +45,17 @@ def test_the_search_finds_the_one_face(model, anatomy, skin, marks, search, outf
     assert length(placements[0](own) - size * nose) < 8
 
 
-def test_landmarks_and_skull_of_a_bust_with_a_tall_hat_among_clutter(model, anatomy, head, skin, marks):
+def test_landmarks_of_a_bust_with_a_tall_hat_among_clutter(model, skin, marks):
     bust = dressed(skin, marks, ["busby", "pedestal", "clutter"])
     posed, nose = in_any_pose(bust, marks, 8)
     result = landmark(posed, model=model)
     assert result.verdict.quality == "good" and length(result.landmarks["skin_pronasale"] - nose) < 1.5
-    assert length(skull(bust, model=model).skull.vertices - head[anatomy.skull]).mean() < 6
+
+
+def test_a_skull_does_not_grow_into_a_hat(model, anatomy, head, skin, marks):
+    result = skull(dressed(skin, marks, ["cone"]), model=model)
+    assert length(result.skull.vertices - head[anatomy.skull]).mean() < 3
+    assert "only the face was used" in result.verdict.warnings[-1]
 
 
 def test_a_bust_without_a_face_fails_and_nothing_is_written(skin, marks, tmp_path, capsys):
@@ -58,6 +63,14 @@ def test_a_bust_without_a_face_fails_and_nothing_is_written(skin, marks, tmp_pat
     for command, out in (("landmark", "a.mrk.json"), ("skull", "out")):
         assert main([command, str(tmp_path / "egg.ply"), "--out", str(tmp_path / out)]) != 0
         assert "No human face" in capsys.readouterr().err and not (tmp_path / out).exists()
+
+
+def test_a_mere_dome_is_a_skull_only_if_the_user_says_so(model, anatomy, head, monkeypatch):
+    monkeypatch.setattr(automatic, "judge_skull", lambda *_, **__: Verdict())  # as lenient as can be
+    bone = anatomy.skull_surface(head)
+    dome = without(bone, ~anatomy.vault[anatomy.skull])
+    qualities = [landmark(dome, kind=kind, model=model).verdict.quality for kind in (None, "skull")]
+    assert qualities == ["failed", "good"]
 
 
 def test_points_placed_on_an_egg_do_not_make_it_a_face(model, skin, marks):

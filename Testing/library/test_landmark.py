@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from aims import today_and_aim
 from face_scan_points import SCANS, landmark_errors
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,7 +57,7 @@ def test_real_face_scans(model, data):
     errors = [
         e for mesh in meshes for e in landmark_errors(mesh, landmark(mesh, model=model).landmarks).values()
     ]
-    assert len(errors) == 34 and np.mean(errors) < 2.5
+    assert len(errors) == 34 and np.mean(errors) < 1.75
 
 
 def test_a_real_cranium_has_its_jaw_points_estimated(model, data):
@@ -67,14 +68,24 @@ def test_a_real_cranium_has_its_jaw_points_estimated(model, data):
     assert estimated == {"skull_menton", "skull_pogonion", "skull_gonion_left", "skull_gonion_right"}
 
 
-def test_real_mice_against_their_authors(data):
+@pytest.fixture(scope="module")
+def mouse_errors(data):
     mice = SubjectFolder(data / "surfaces" / "mouse-skulls")
     template = {"template": mice[0].surface, "template_landmarks": mice[0].landmarks}
     errors = [
         length(landmark(mice[i].surface, **template).landmarks.points - mice[i].landmarks.points)
         for i in range(1, 20)
     ]
-    assert np.mean(errors) < 0.14
+    return errors
+
+
+def test_real_mice_against_their_authors(mouse_errors):
+    assert np.mean(mouse_errors) < 0.14
+
+
+@today_and_aim(0.17, 0.14)
+def test_the_real_mice_that_took_no_part_in_tuning(mouse_errors, bound):
+    assert np.mean(mouse_errors[12:]) < bound
 
 
 def test_a_ball_is_refused_and_nothing_is_written(tmp_path, capsys):

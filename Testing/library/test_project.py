@@ -13,7 +13,17 @@ from FaceReconstructionLib.io.models.files import STARTER_MODEL
 from FaceReconstructionLib.models.head.anatomy import Part
 
 LAYERS = (
-    *("geometry", "models", "io", "registration", "imaging", "fitting", "segmentation", "landmarking"),
+    *(
+        "geometry",
+        "rendering",
+        "models",
+        "io",
+        "registration",
+        "imaging",
+        "fitting",
+        "segmentation",
+        "landmarking",
+    ),
     *(
         "morphometrics",
         "reconstruction",

@@ -38,7 +38,7 @@ def permutation_test(shapes: Array, values: Array, covariates: Array, persons: A
         )
     nuisance = _orthonormal(np.column_stack([np.ones(len(values)), covariates]))
     rest, own = (array - nuisance @ (nuisance.T @ array) for array in (shapes, values))
-    if own @ own < 1e-12 * max(values @ values, 1e-30):
+    if own @ own < 1e-12 * max(float(values @ values), 1e-30):
         return 0.0, 1.0
     keys = np.vstack(
         [np.linspace(0, 0.9, len(own)), np.random.default_rng(0).random((PERMUTATIONS, len(own)))]

@@ -15,6 +15,8 @@ from ...models.shape_model import Matches
 
 _OFFSETS_MM = (0.0, 4.0)
 _SAMPLES = 80_000
+_CLOSE_MM = 2.5  # a little over the samples' spacing
+_FACING = 0.4  # the cosine between a gradient and the normal of its own wall
 
 
 class DistanceMap:
@@ -28,7 +30,7 @@ class DistanceMap:
         steps = points - nearest.points
         heights, distances = dot(steps, nearest.normals), length(steps)
         # Within the samples' spacing, the tangent plane knows better than the nearest sample does.
-        close, signed = distances < 2.5, np.copysign(distances, heights)
+        close, signed = distances < _CLOSE_MM, np.copysign(distances, heights)
         gradients = np.where(close[:, None], nearest.normals, steps / np.where(close, 1, signed)[:, None])
         return np.where(close, heights, signed), gradients
 
@@ -48,7 +50,9 @@ class DistanceSource:
             levels, gradients = self.target(probes.points + offset * probes.normals)
             gaps = wanted - levels
             # Past the middle of a bone or a gap, the gradient points to the wrong wall.
-            alike = (dot(gradients, probes.normals) > 0.4) & (dot(own_gradients, self.rest.normals) > 0.4)
+            alike = (dot(gradients, probes.normals) > _FACING) & (
+                dot(own_gradients, self.rest.normals) > _FACING
+            )
             kept = np.flatnonzero(alike & (np.abs(gaps) < reach))
             targets = probes.points[kept] + gaps[kept, None] * gradients[kept]
             found.append(Matches(kept, targets, gradients[kept], np.full(len(kept), self.variance)))

@@ -12,6 +12,7 @@ from ...geometry.vectors import Array, length
 from .icp import Registrar
 
 _MOST_LOPSIDED = 0.025  # of the radius; one face or skull is within 0.02, and a mean far less
+_LEAST_PAIRED = 0.6  # of the vertices; a mirror image that overlaps less is not of the same thing
 _FLIP = np.array([-1, 1, 1], np.float32)
 
 
@@ -23,7 +24,7 @@ class Mirror:
             found = Registrar(mean, np.zeros((0, 3)))(image, np.zeros((0, 3)))
             opposite = facing_points(image, mean.moved_to(found.vertices).cloud, 0.003 * mean.radius)
             self._carry, self._paired = opposite.interpolation(), found.covered
-            if self._paired.mean() > 0.6:
+            if self._paired.mean() > _LEAST_PAIRED:
                 lopsidedness = length(self.symmetric(mean.vertices) - mean.vertices)[self._paired].mean()
                 if lopsidedness < _MOST_LOPSIDED * mean.radius:
                     return

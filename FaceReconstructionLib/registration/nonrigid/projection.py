@@ -11,6 +11,7 @@ from ...geometry.surface import Surface
 from ...geometry.vectors import Array, dot, length, one_per_cell, radius_of
 
 _REACH_MM, _SLACK_MM = 4.0, 0.7
+_FEWEST_SPREAD = 8  # points; fewer have too few chords to measure
 FORCED = 0.28
 """A template forced onto other anatomy is distorted by more than this; on its own, by about 0.15."""
 
@@ -38,7 +39,7 @@ class Registration:
         """How far the covered part was stretched and bent: the relative change of short chords."""
         own, moved = template[self.covered], self.vertices[self.covered]
         spread = one_per_cell(own, radius_of(template) / 12) if len(own) else np.zeros(0, int)
-        if len(spread) < 8:
+        if len(spread) < _FEWEST_SPREAD:
             return float("inf")
         own, moved = own[spread], similarity(moved[spread], own[spread])(moved[spread])
         near = search_tree(own).query(own, [2, 3, 4, 5])[1]

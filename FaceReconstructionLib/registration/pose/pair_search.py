@@ -23,6 +23,8 @@ _COMMON = 12  # pairs kept of one kind; a kind that occurs everywhere says littl
 _MOST_VOTERS_BY_RELIEF = 500
 _RELIEF_NEIGHBOURS = 12
 _ROUNDS = (Round(30, 200, (12, 9, 7)), Round(8, 900, (7, 5, 4, 3)))
+# A large whole has more places that rival the true one.
+_ROUNDS_BY_RELIEF = (Round(80, 100, (12, 9)), Round(30, 200, (9, 7)), _ROUNDS[1])
 _DAMPING = (200, 200, 200, 0.05, 0.05, 0.05, 4000)
 _ALIKE_MM = 12  # placements that lie nearer on average are the same one
 
@@ -30,12 +32,12 @@ _ALIKE_MM = 12  # placements that lie nearer on average are the same one
 class PairSearch:
     def __init__(self, reference: Surface, by_relief: bool = False) -> None:
         """`by_relief` lets only bumps and hollows vote, to find a rugged part of a large whole."""
-        self._by_relief = by_relief
+        self._by_relief, self._rounds = by_relief, _ROUNDS_BY_RELIEF if by_relief else _ROUNDS
         dense = reference.sample(15_000)
         area = length(reference.area_vectors).sum()
         self._spacing = float(np.sqrt(2 * area / _POINTS))
         self._cloud = _smoothed(dense, self._spacing)
-        self._probes = dense[at_most(_ROUNDS[-1].probes, len(dense))]
+        self._probes = dense[at_most(self._rounds[-1].probes, len(dense))]
         self._frames, self._step = _frames(self._cloud), 1.8 * reference.radius / _DISTANCE_BINS
         first, kinds, turns = self._pairs(self._cloud, np.arange(len(self._cloud)))
         order = np.lexsort((np.random.default_rng(0).random(len(kinds)), kinds))
@@ -53,7 +55,7 @@ class PairSearch:
             icp = BatchedICP(
                 partial(_pair, shrunk.thinned(3.5)), _best_first, _DAMPING, probes_are_centred=True
             )
-            placements, scores = icp(self._probes, self._votes(shrunk), _ROUNDS)
+            placements, scores = icp(self._probes, self._votes(shrunk), self._rounds)
             enlarged = map(Similarity(scale, Pose.identity()).after, placements.each())
             found += zip(enlarged, scores.tolist(), strict=True)
         found.sort(key=lambda placement: -placement[1])
@@ -105,7 +107,7 @@ class PairSearch:
         tally = (tally + 0.5 * (np.roll(tally, 1, axis=2) + np.roll(tally, -1, axis=2))).reshape(
             len(voters), -1
         )
-        best = np.argsort(-tally.max(axis=1))[: _ROUNDS[0].starts]
+        best = np.argsort(-tally.max(axis=1))[: self._rounds[0].starts]
         own, turn = np.divmod(tally[best].argmax(axis=1), _TURN_BINS)
         about_normal = Rotation.from_rotvec(turn[:, None] * [0, 0, 2 * np.pi / _TURN_BINS]).as_matrix()
         rotations = _frames(cloud[voters[best]]).swapaxes(1, 2) @ about_normal @ self._frames[own]

@@ -8,7 +8,7 @@ from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ...geometry.volume import Volume
 from ...models.head.anatomy import Anatomy
-from .shaded import FRONT, SIDE, Colour, shaded_view
+from ...rendering.shaded import FRONT, SIDE, Colour, shaded_view
 from .slices import AXIAL, CORONAL, SAGITTAL, slice_view
 
 SKIN_OUTLINE: Colour = (80, 200, 255)

@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ...models.head.model import HeadModel
+from ...rendering.shaded import BONE, FRONT, SIDE, SKIN, projected, shaded_view
 from .contact_sheet import tiled
-from .shaded import BONE, FRONT, SIDE, SKIN, projected, shaded_view
 
 _SIZE = 190
 _BEHIND_MM = 40  # a point this far behind the middle cannot be seen from the front

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ...geometry.volume import Volume
-from .shaded import FRONT, SIDE, Colour
+from ...rendering.shaded import FRONT, SIDE, Colour
 
 AXIAL = np.array([[0.0, -1, 0], [-1, 0, 0], [0, 0, 1]])  # radiological: the subject's right on the left
 CORONAL = FRONT

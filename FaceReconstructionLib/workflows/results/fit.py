@@ -17,9 +17,9 @@ from ...imaging.scan import Modality, Scan
 from ...models.head.attributes import Attributes
 from ...models.head.model import HeadModel
 from ...reconstruction.stated import estimate_attributes
+from ...rendering.notebook import png_of
 from ...reports.page import Page
 from ...reports.pictures.contact_sheet import fit_strip
-from ...reports.pictures.notebook import png_of
 from ...segmentation.labelling import labels_of
 from ...segmentation.labels import printable_bone
 from ...segmentation.measurements import Measurement, bone_maps, measure_head, uncovered_measures

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
+from ...errors import check_type, checked_path
 from ...geometry.landmarks import Landmarks
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
@@ -16,7 +17,7 @@ from ...io.archive import write_archive
 from ...io.digests import digest
 from ...io.frames import LPS_FLIP
 from ...io.landmarks.files import write_landmarks, write_tps
-from ...io.meshes.writing import LOSES_ORDER, write_ply, write_surface
+from ...io.meshes.writing import LOSES_ORDER, check_mesh_name, write_ply, write_surface
 from ...io.models.files import (
     FORMAT_VERSION,
     MODEL_FILE,
@@ -40,9 +41,26 @@ _MODES_EXPORTED, _SAMPLES = 5, 5
 
 
 def read_study(source: PathLike | bytes) -> Study:
-    """A study file, or the folder that `build` wrote it in."""
+    """Open a study that `build`, `save_study` or `write_study` wrote.
+
+    Args:
+        source: A .frstudy file, the folder that holds study.frstudy, or such a file's bytes.
+
+    Returns:
+        The study. One that version 0.1.0 built with covariates has no errors or group scores, and its
+        verdict says that it needs rebuilding.
+
+    Raises:
+        InputError: The file is missing, damaged, not a study, or from a newer version.
+
+    Example:
+        ```python
+        fr.build(fr.read_study("study"), groups="sex")
+        ```
+    """
     if not isinstance(source, bytes):
-        source = Path(source, STUDY_FILE) if Path(source).is_dir() else Path(source)
+        path = checked_path(source, "source")
+        source = path / STUDY_FILE if path.is_dir() else path
     return _without_leaked_scores(read_versioned(source, STUDY_FORMAT, Study))
 
 
@@ -67,8 +85,9 @@ def write_study(path: PathLike, study: Study) -> None:
         fr.write_study("mice.frstudy", fr.build("scans"))
         ```
     """
+    check_type(study, Study, "study", "a Study")
     write_archive(
-        Path(path),
+        checked_path(path, "path"),
         study,
         {"format": STUDY_FORMAT, "version": FORMAT_VERSION, "made_by": __version__},
         compress=False,
@@ -82,9 +101,27 @@ def subject_files(name: str, mesh_format: str) -> tuple[str, str, str]:
 
 
 def save_study(study: Study, out: PathLike, mesh_format: str = "ply") -> None:
-    """`mesh_format` is that of the corresponded meshes."""
+    """Write all that `facerecon build` does: the model, the study, meshes, tables and the report.
+
+    Args:
+        study: From `build` or `read_study`.
+        out: The folder. It is made if need be.
+        mesh_format: Of the corresponded meshes: "ply", "obj", "vtk", "vtp" or "stl", which loses the order
+            of the vertices.
+
+    Raises:
+        InputError: An argument is of the wrong type, the format is unknown, or the folder cannot be used.
+
+    Example:
+        ```python
+        fr.save_study(fr.build("scans"), "study")
+        ```
+    """
+    check_type(study, Study, "study", "a Study")
+    check_type(mesh_format, str, "mesh_format", 'a format, such as "ply"')
+    check_mesh_name(Path(f"corresponded.{mesh_format}"))
     study = replace(study, verdict=study.verdict.noting(format_warnings(mesh_format, study)))
-    with result_folder(Path(out), "build") as folder:
+    with result_folder(checked_path(out, "out"), "build") as folder:
         write_surface_model(folder / MODEL_FILE, study.model)
         write_study(folder / STUDY_FILE, study)
         _write_subjects(folder, study, mesh_format)

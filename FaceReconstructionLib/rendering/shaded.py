@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from ...geometry.meshing.raster import rasterise
-from ...geometry.surface import Surface
-from ...geometry.vectors import Array, unit
+from ..geometry.meshing.raster import rasterise
+from ..geometry.surface import Surface
+from ..geometry.vectors import Array, unit
 
 Colour = tuple[int, int, int]
 BONE: Colour = (238, 226, 198)

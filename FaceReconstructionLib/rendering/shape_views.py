@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image
 
-from ...geometry.meshing.beads import drawable, drawn_values
-from ...geometry.surface import Surface
-from ...geometry.vectors import Array, unit
+from ..geometry.cloud import search_tree
+from ..geometry.meshing.beads import drawable, drawn_values
+from ..geometry.surface import Surface, joined
+from ..geometry.vectors import Array, length, unit
 from .shaded import BONE, shaded_view
 
 COOL, NEUTRAL, WARM = (50, 100, 230), (235, 235, 235), (225, 50, 40)
@@ -65,12 +66,28 @@ def shape_views(
     }
 
 
-def _views(surface: Surface) -> tuple[Array, Array]:
-    """Longest axis upright, and from the side that an open surface, such as a face, is turned to."""
+def landmark_views(surface: Surface, points: Array, size: int = 300) -> list[Image.Image]:
+    """Points (n, 3) as red beads on their surface, from the side that they are on and from another."""
+    if len(points) > 2:  # without the body and clutter around them
+        centre = points.mean(axis=0)
+        near = length(surface.vertices - centre) < 2 * length(points - centre).max()
+        kept = near[surface.triangles].any(axis=1)
+        surface = surface.with_triangles(surface.triangles[kept]).compacted() if kept.any() else surface
+    shown = joined(surface, drawable(Surface(points, np.zeros((0, 3), int)))) if len(points) else surface
+    colours = np.where(np.arange(len(shown.vertices))[:, None] < len(surface.vertices), BONE, WARM)
+    outward = surface.normals[search_tree(surface.vertices).query(points)[1]].sum(axis=0)
+    return [shaded_view(shown, view, colours, size) for view in _views(surface, outward)]
+
+
+def _views(surface: Surface, outward: Array | None = None) -> tuple[Array, Array]:
+    """Longest axis upright, and from `outward` or else the side that an open surface is turned to."""
     thin, _, up = np.linalg.eigh(np.cov(surface.sample(2000).points.T))[1].T
     facing = surface.area_vectors.sum(axis=0)
     is_open = np.linalg.norm(facing) > 0.1 * np.linalg.norm(surface.area_vectors, axis=1).sum()
     towards = unit(facing if is_open else thin * np.sign(thin @ [0.1, 0.5, 1]))
+    if outward is not None and outward.any():
+        towards = unit(outward)
+        up = thin if abs(up @ towards) > abs(thin @ towards) + 0.5 else up  # it may be seen end on
     towards, up = (
         np.rint(axis) if np.abs(axis).max() > 0.9 else axis for axis in (towards, up)
     )  # as it was scanned
