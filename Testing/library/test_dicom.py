@@ -141,6 +141,16 @@ def test_compressed_and_old_files_are_read_with_what_slicer_bundles(tmp_path, ki
     assert np.array_equal(read_volume(tmp_path / "scan").voxels, 2 * plain + np.arange(4)[:, None, None])
 
 
+def test_positions_rounded_to_a_tenth_leave_the_slices_as_they_are(tmp_path):
+    images = [image(at, tilt=0.27) for at in np.arange(40) * 0.625]
+    for tags, _ in images:
+        tags["ImagePositionPatient"] = np.round(tags["ImagePositionPatient"], 1).tolist()
+    classic(tmp_path, images)
+    found = read_volume(tmp_path)
+    assert np.array_equal(found.voxels, [pixels / 8 - 100 for _, pixels in images]) and not found.notes
+    assert found.affine[:3, 0] * [-1, -1, 1] == pytest.approx(0.625 * (NORMAL + 0.27 * DOWN), abs=0.003)
+
+
 def test_a_negative_is_inverted(tmp_path):
     classic(tmp_path, [(tags, ~pixels) for tags, pixels in map(image, EVEN)])
     for path in tmp_path.iterdir():

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ class Attributes:
             object.__setattr__(self, "age", tuple(sorted(self.age)))
         for name, (low, high) in HUMAN_RANGES.items():
             for value in np.ravel(self.stated().get(name, [])):
-                if not isinstance(value, Real):
+                if not np.issubdtype(type(value), np.number):
                     raise wrong_type(name, f"a number of {UNITS[name]}", getattr(self, name))
                 if not low <= value <= high:
                     raise InputError(

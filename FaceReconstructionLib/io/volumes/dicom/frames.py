@@ -138,11 +138,11 @@ class Frame:
 
 def frames_in(path: Path) -> list[Frame]:
     """None for a file that holds no DICOM image, such as a report, a viewer or the DICOMDIR."""
-    with path.open("rb") as stream:
-        start = stream.read(132)
-    if start[128:] != b"DICM" and not start.startswith(_FIRST_GROUPS):
-        return []
     try:
+        with path.open("rb") as stream:
+            start = stream.read(132)
+        if start[128:] != b"DICM" and not start.startswith(_FIRST_GROUPS):
+            return []
         return _frames(path, dcmread(path, defer_size=_LEFT_ON_DISK, force=True))
     except MemoryError:
         raise

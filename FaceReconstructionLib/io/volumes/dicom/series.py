@@ -105,13 +105,10 @@ def _stacked(source: Path, stack: Stack) -> Volume:
             f"{source} does not give the spacing of its pixels, or the spacing or positions of its slices."
         )
     notes = [_GUESSES[guess] for guess in first.guessed]
-    repeats = np.flatnonzero(np.diff(stack.heights) <= SAME_PLACE_MM) + 1
-    if len(repeats):
-        kept = Stack([stack.frames[index] for index in np.delete(np.arange(len(stack.frames)), repeats)])
-        check_size(source, kept.size, 1)
-        if not all(have_same_pixels(stack.frames[index - 1], stack.frames[index]) for index in repeats):
-            notes.append(f"Slices left out, since others lie at the same places: {len(repeats)}.")
-        stack = kept
+    stack, left_out = _one_at_each_place(stack)
+    check_size(source, stack.size, 1)
+    if left_out:
+        notes.append(f"Slices left out, since other images lie at the same places: {left_out}.")
     heights = stack.heights
     if is_even(heights):
         wanted = heights
@@ -124,10 +121,9 @@ def _stacked(source: Path, stack: Stack) -> Volume:
             f"{wanted[1] - wanted[0]:.3g} mm."
         )
     positions = np.array([frame.position for frame in stack.frames])
-    travel = _travel(positions, heights)
     in_plane = np.array([first.axes[3:], first.axes[:3]]).T * first.spacing
-    off_line = positions - positions[0] - np.outer(heights - heights[0], travel)
-    voxels = _slices(source, stack, off_line @ np.linalg.pinv(in_plane).T)
+    travel, shifts = _line_through(positions, heights, in_plane)
+    voxels = _slices(stack, shifts)
     step = travel * (wanted[-1] - wanted[0]) / (len(wanted) - 1)
     origin = positions[0] + travel * (wanted[0] - heights[0])
     return Volume(
@@ -138,12 +134,34 @@ def _stacked(source: Path, stack: Stack) -> Volume:
     )
 
 
-def _travel(positions: Array, heights: Array) -> Array:
-    """How the first pixel moves for each mm along the normal: at a slant, if the gantry was tilted."""
-    # The median passes over a jump between slabs with different fields of view.
-    stride = max(len(heights) // 4, 1)
-    slopes = (positions[stride:] - positions[:-stride]) / (heights[stride:] - heights[:-stride])[:, None]
-    return slopes[np.abs(slopes - np.median(slopes, axis=0)).sum(axis=1).argmin()]
+def _one_at_each_place(stack: Stack) -> tuple[Stack, int]:
+    """And how many of the slices that go are not mere copies."""
+    kept, different = [stack.first], 0
+    for frame, step in zip(stack.frames[1:], np.diff(stack.heights), strict=True):
+        if step > SAME_PLACE_MM:
+            kept.append(frame)
+        elif not have_same_pixels(kept[-1], frame):
+            different += 1
+    return Stack(kept), different
+
+
+def _line_through(positions: Array, heights: Array, in_plane: Array) -> tuple[Array, Array]:
+    """How the first pixel moves for each mm along the normal, which is at a slant if the gantry was tilted.
+
+    Also the rows and columns (n, 2) by which each slice lies off that line.
+    """
+
+    def shifts_from(travel: Array) -> Array:
+        return (positions - positions[0] - np.outer(heights - heights[0], travel)) @ np.linalg.pinv(
+            in_plane
+        ).T
+
+    travel = (positions[-1] - positions[0]) / (heights[-1] - heights[0])
+    if np.abs(shifts_from(travel)).max() > _OFF_LINE:
+        # The most typical step passes over a jump between slabs with different fields of view.
+        slopes = np.diff(positions, axis=0) / np.diff(heights)[:, None]
+        travel = slopes[np.abs(slopes - np.median(slopes, axis=0)).sum(axis=1).argmin()]
+    return travel, shifts_from(travel)
 
 
 def _check_for_gaps(source: Path, stack: Stack) -> None:
@@ -163,8 +181,7 @@ def _place(stack: Stack, index: int) -> str:
     return f"slice {index + 1} of {len(stack.frames)} (at {'xyz'[axis]} = {frame.position[axis]:.1f} mm)"
 
 
-def _slices(source: Path, stack: Stack, shifts: Array) -> Array:
-    """`shifts` (n, 2) are the rows and columns by which each lies off the line through the others."""
+def _slices(stack: Stack, shifts: Array) -> Array:
     voxels = np.empty(stack.size[::-1], np.float32)
     for index, values in pixels_of(stack.frames):
         if np.abs(shifts[index]).max() > _OFF_LINE:
