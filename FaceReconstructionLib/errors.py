@@ -13,11 +13,29 @@ T = TypeVar("T")
 
 
 class FaceReconstructionError(Exception):
-    """The job could not be done."""
+    """The job could not be done. Every error that the library means users to read is one of these.
+
+    Example:
+        ```python
+        try:
+            fr.fit("t1.nii.gz", "fitted")
+        except fr.FaceReconstructionError as error:
+            print(error)
+        ```
+    """
 
 
 class InputError(FaceReconstructionError):
-    """A file or value that the user gave cannot be used."""
+    """A file or value that the user gave cannot be used. The message names it, and says why.
+
+    Example:
+        ```python
+        try:
+            scan = fr.read_volume("dicom-folder")
+        except fr.InputError as error:
+            print(error)  # lists the series to choose from
+        ```
+    """
 
 
 class PackageError(FaceReconstructionError):
@@ -48,7 +66,17 @@ class PackageError(FaceReconstructionError):
 
 
 class Cancelled(FaceReconstructionError):
-    """Raised by a progress callback to stop the work."""
+    """Raised by a progress callback to stop the work. Earlier results stay as they were.
+
+    Example:
+        ```python
+        def progress(fraction, step):
+            if time.monotonic() > deadline:
+                raise fr.Cancelled
+
+        fr.fit("t1.nii.gz", progress=progress)
+        ```
+    """
 
 
 def wrong_type(name: str, wanted: str, given: object) -> InputError:

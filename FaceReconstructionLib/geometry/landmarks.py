@@ -1,13 +1,14 @@
 """Named points."""
 
 import re
+from collections.abc import Sized
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import compress
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, check_type
 from .record import Record
 from .vectors import Array
 
@@ -73,6 +74,8 @@ class Landmarks:
     origins: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        check_type(self.names, Sized, "names", "a list of names")
+        object.__setattr__(self, "points", np.asarray(self.points))
         if self.points.shape != (len(self.names), 3):
             raise InputError(
                 f"{len(self.names)} landmark names need points of shape ({len(self.names)}, 3), "

@@ -47,7 +47,9 @@ class Surface:
     TAG_NAMES: ClassVar = (DEFACED, RECORD)
 
     def __post_init__(self) -> None:
-        for name, array in (("vertices", self.vertices), ("triangles", self.triangles)):
+        for name in ("vertices", "triangles"):
+            array = np.asarray(getattr(self, name))
+            object.__setattr__(self, name, array)
             if array.ndim != 2 or array.shape[1] != 3:
                 raise InputError(f"A surface needs {name} of shape (n, 3), but got {array.shape}.")
         if self.record is not None and len(self.record) != len(self.vertices):

@@ -45,6 +45,8 @@ class Volume:
     coverage: Coverage | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "voxels", np.asarray(self.voxels))
+        object.__setattr__(self, "affine", np.asarray(self.affine))
         if self.voxels.ndim != 3 or self.affine.shape != (4, 4):
             raise InputError(
                 f"A volume needs 3D voxels and a 4 x 4 matrix, but got shapes {self.voxels.shape} "

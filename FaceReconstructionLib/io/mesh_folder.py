@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, checked_path
 from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from .landmarks.files import read_settled_names
@@ -36,7 +36,7 @@ class MeshFolder:
     """
 
     def __init__(self, folder: str | Path) -> None:
-        self._folder = Path(folder)
+        self._folder = checked_path(folder, "folder")
         self._files = surface_subjects(self._folder)
         self.names = list(self._files)
 

@@ -9,6 +9,7 @@ from ..geometry.procrustes import procrustes
 from ..geometry.relabelling import best_order, mirror_partners, misfits
 from ..geometry.specimen import Specimen
 from ..geometry.vectors import Array, at_most, length, radius_of
+from ..parameters import public
 from ..registration.nonrigid.hutton import trim_distance
 
 _ENOUGH = 5  # fewer points fit too many orders
@@ -100,6 +101,7 @@ def mislabelled(name: str, marks: Landmarks, reference: Array) -> tuple[Array, s
     return wrong, f"{name} has {', '.join(names[astray])} far from the usual place." if astray.any() else ""
 
 
+@public
 def check_landmarks(specimen: Specimen, reference: Landmarks) -> list[str]:
     """Find the mistakes that people make in placing points: off the surface, swapped, or out of order.
 

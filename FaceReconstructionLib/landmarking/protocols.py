@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..errors import InputError
+from ..parameters import public
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ PROTOCOLS = {
 }
 
 
+@public
 def landmark_protocol(text: str) -> tuple[ProtocolPoint, ...]:
     """The points to place, in order.
 

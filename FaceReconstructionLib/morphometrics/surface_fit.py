@@ -16,6 +16,7 @@ from ..landmarking.automatic import Guidance, judge_registration
 from ..landmarking.transfer import LandmarkTransfer
 from ..models.groups import NEEDS_REBUILDING, GroupScore
 from ..models.surface_model import SIZE, SurfaceModel, centroid_size
+from ..parameters import public
 from ..progress import Progress, silent
 from ..registration.loop import Fit
 from ..registration.nonrigid.icp import Registrar
@@ -70,6 +71,7 @@ class SurfaceFit:
         return png_of(list(shape_views({"Completed": self.completed}, self.uncertainty).values()))
 
 
+@public
 def fit_surface(
     model: SurfaceModel,
     target: Surface | Landmarks | None,

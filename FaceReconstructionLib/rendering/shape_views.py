@@ -9,11 +9,13 @@ from ..geometry.cloud import search_tree
 from ..geometry.meshing.beads import drawable, drawn_values
 from ..geometry.surface import Surface, joined
 from ..geometry.vectors import Array, length, unit
+from ..parameters import public
 from .shaded import BONE, shaded_view
 
 COOL, NEUTRAL, WARM = (50, 100, 230), (235, 235, 235), (225, 50, 40)
 
 
+@public
 def heat_colours(values: Array, limit: float) -> Array:
     """The colours of the reports' heat maps, for drawing your own to match.
 
@@ -34,6 +36,7 @@ def heat_colours(values: Array, limit: float) -> Array:
     )
 
 
+@public
 def heat_limit(values: Array) -> float:
     """The end of a heat map's scale: a round number that a few extreme values do not stretch.
 

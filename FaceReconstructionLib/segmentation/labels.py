@@ -11,6 +11,7 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume, bounding_box
 from ..models.head.anatomy import Anatomy, Part
+from ..parameters import public
 
 
 class Label(IntEnum):
@@ -79,6 +80,7 @@ def relabel(
         window.voxels[tuple(candidates[which(window.to_world(candidates))].T)] = new
 
 
+@public
 def printable_bone(labels: Volume) -> Surface:
     """Cranium and mandible as a watertight surface, without specks.
 

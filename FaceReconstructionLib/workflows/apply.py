@@ -16,6 +16,7 @@ from ..io.models.files import read_surface_model
 from ..io.output import check_destination, claims_folder, result_folder
 from ..models.surface_model import SurfaceModel
 from ..morphometrics.surface_fit import SurfaceFit, fit_surface
+from ..parameters import public
 from ..progress import Progress, silent
 from ..rendering.shape_views import heat_limit, shape_views
 from ..reports.page import Page
@@ -25,6 +26,7 @@ from .results.summary import PathLike, Provenance, write_summary
 _FILES = ("fit.ply", "completed.ply", "landmarks.mrk.json")
 
 
+@public
 @claims_folder
 def apply(
     subject: Surface | Landmarks | PathLike,

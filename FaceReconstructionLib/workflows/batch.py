@@ -34,6 +34,7 @@ from ..memory import enough_memory
 from ..models.head.attributes import USUAL, Attributes
 from ..models.head.model import HeadModel
 from ..models.subject_table import attribute_of
+from ..parameters import public
 from ..progress import Progress, silent
 from ..reports.pictures.contact_sheet import fit_strip
 from ..verdict import Quality, Verdict
@@ -61,6 +62,7 @@ class _Work:
         return CaseResult(self.case.name, str(self.case.path), self.task, Quality.FAILED, (why,))
 
 
+@public
 @claims_folder
 def batch(
     cases: PathLike,

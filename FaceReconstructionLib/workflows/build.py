@@ -23,12 +23,14 @@ from ..morphometrics.dense_model import ModelSettings
 from ..morphometrics.statistics.effects import Design
 from ..morphometrics.study import Study, analyse, plan_for
 from ..morphometrics.survey import survey
+from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..workers import Workers
 from .results.study import TABLES, format_warnings, read_study, save_study, subject_files
 from .results.summary import PathLike
 
 
+@public
 @claims_folder
 def build(
     subjects: Specimens | Study | PathLike,

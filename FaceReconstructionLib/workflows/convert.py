@@ -11,11 +11,13 @@ from ..io.meshes.writing import LOSES_ORDER, check_mesh_name, write_surface
 from ..io.models.files import model_in_millimetres, write_surface_model
 from ..io.models.statismo import FOREIGN_SUFFIXES
 from ..io.output import announcements, check_output_file, claims_file, saving
+from ..parameters import public
 from ..progress import Progress, silent
 from ..verdict import Verdict
 from .results.summary import PathLike
 
 
+@public
 @claims_file
 def convert(
     source: PathLike, out: PathLike, *, units: str | None = None, progress: Progress = silent

@@ -11,6 +11,7 @@ from ..geometry.vectors import Array
 from ..io.output import check_destination, claims_folder, result_folder
 from ..io.volumes.files import write_volume
 from ..models.head.prior import HeadPrior
+from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..rendering.shaded import SKIN
 from ..reports.page import Page
@@ -28,6 +29,7 @@ def generate_head(prior: HeadPrior, random: np.random.Generator) -> Array:
     return with_skin_outside(prior.anatomy, with_thick_bone(prior.anatomy, head, prior.shape.mean))
 
 
+@public
 @claims_folder
 def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Progress = silent) -> Verdict:
     """Generate a head, simulate its T1, fit that, and predict a face from the fitted skull.

@@ -18,6 +18,7 @@ from ..io.volumes.files import read_volume
 from ..models.head.attributes import Attributes
 from ..models.head.model import HeadModel
 from ..optional import require
+from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..reports.evaluation_page import Figure, evaluation_page, summarise
 from ..training.cohort import HELD_OUT_FOLD, CohortScan, find_subjects
@@ -29,6 +30,7 @@ from .results.summary import ModelLike, PathLike, Provenance, as_path, load_mode
 from .train import PEOPLE_FILE
 
 
+@public
 @claims_folder
 def evaluate(
     out: PathLike,

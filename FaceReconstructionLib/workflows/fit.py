@@ -25,6 +25,7 @@ from ..io.output import check_destination, claims_folder
 from ..io.regions import read_region
 from ..io.volumes.files import read_volume
 from ..models.head.model import HeadModel
+from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..threads import together
 from .measure import SKIN_FILE, SKULL_FILE
@@ -35,6 +36,7 @@ from .results.summary import ModelLike, PathLike, Provenance, load_model
 Points = Array | Sequence[Sequence[float]] | Landmarks | PathLike | None
 
 
+@public
 @claims_folder
 def fit(
     volume: Volume | PathLike,

@@ -18,11 +18,13 @@ from ..io.output import announcements, check_output_file, claims_file, saving
 from ..io.subject_folder import read_specimen
 from ..landmarking.automatic import LandmarkResult, landmarks_from_head, landmarks_from_template
 from ..models.surface_model import SurfaceModel
+from ..parameters import public
 from ..progress import Progress, silent
 from ..verdict import Quality
 from .results.summary import ModelLike, PathLike, load_model
 
 
+@public
 @claims_file
 def landmark(
     surface: Surface | PathLike,

@@ -17,6 +17,7 @@ from ..io.tables.spreadsheets import sheets_of, write_table
 from ..io.tables.table import find_table
 from ..io.volumes.segmentations import read_segmentation
 from ..memory import enough_memory
+from ..parameters import public
 from ..reports.amendments import with_measurements
 from ..segmentation.measurements import Measurement, measure_head
 from ..segmentation.segments import labels_in
@@ -94,6 +95,7 @@ def _save(
             (draft / REPORT_FILE).write_text(with_measurements(report, found), encoding="utf-8")
 
 
+@public
 def measure_labels(
     labels: Volume, skin: Surface, skull: Surface, uncovered: Sequence[str] = (), model: ModelLike = None
 ) -> list[Measurement]:

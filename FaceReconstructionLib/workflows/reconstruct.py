@@ -22,6 +22,7 @@ from ..io.tables.depths import read_depths
 from ..io.volumes.segmentations import read_segmentation
 from ..models.head.attributes import Attributes
 from ..models.head.tissue_depths import PUBLISHED_DEPTHS
+from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..reconstruction.face import PredictedFace
 from ..reconstruction.methods import DEFAULT_METHOD, check_method
@@ -162,6 +163,7 @@ class Reconstruction(PredictedFace):
             )
 
 
+@public
 @claims_folder
 def reconstruct(
     skull: Surface | Volume | PathLike,

@@ -12,6 +12,7 @@ from ..geometry.surface import Surface
 from ..io.meshes.reading import as_surface
 from ..io.meshes.writing import write_ply
 from ..io.output import check_destination, claims_folder, result_folder
+from ..parameters import public
 from ..progress import Progress, silent
 from ..reconstruction.methods import check_method
 from ..reconstruction.skull_from_face import SKULL_METHODS, skull_under
@@ -55,6 +56,7 @@ class PredictedSkull:
         return png_of(list(front_and_side(self.skull, self.pose, BONE).values()))
 
 
+@public
 @claims_folder
 def skull(
     face: Surface | PathLike,

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from .. import __version__
-from ..errors import FaceReconstructionError, InputError, all_checked
+from ..errors import FaceReconstructionError, InputError, all_checked, checked_path
 from ..geometry.procrustes import Pose
 from ..imaging.scan import Modality
 from ..io.archive import write_archive
@@ -20,6 +20,7 @@ from ..io.tables.attributes import attributes_by_subject
 from ..models.head.anatomy import Anatomy
 from ..models.head.model import HeadModel
 from ..optional import require
+from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..rendering.shaded import BONE, SKIN
 from ..reports.page import Page
@@ -34,13 +35,14 @@ from ..training.rounds import MIN_SUBJECTS, Fitted, faults
 from ..training.surfaces import SurfaceSubject, find_surfaces, fit_surfaces
 from ..verdict import Verdict
 from ..workers import Workers
-from .results.summary import ModelLike, PathLike, Provenance, as_path, load_model, write_summary
+from .results.summary import ModelLike, PathLike, Provenance, load_model, write_summary
 
 PEOPLE_FILE = "cache/people.zip"
 _STRIPS_PER_SHEET = 21
 _ENOUGH_TO_HIDE = 50
 
 
+@public
 @claims_folder
 def train(
     out: PathLike,
@@ -115,7 +117,8 @@ def train(
     if not (scans or surfaces):
         raise InputError("There is nothing to train on. Give a folder of CT, of MR, of faces or of skulls.")
     table, warnings = attributes_by_subject(
-        as_path(attributes), [s.name for s in scans] + [s.name for s in surfaces]
+        checked_path(attributes, "attributes") if attributes else None,
+        [s.name for s in scans] + [s.name for s in surfaces],
     )
     if hold_out:
         scans, surfaces = (

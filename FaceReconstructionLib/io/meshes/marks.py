@@ -10,6 +10,7 @@ from ...geometry.cloud import search_tree
 from ...geometry.meshing.tags import DEFACED, unpacked
 from ...geometry.record import Record, Status
 from ...geometry.surface import Surface
+from ...parameters import public
 from ..marks import INFERRED
 from .ply import read_ply
 
@@ -21,6 +22,7 @@ _HEADER_BYTES = 16384
 _STL_HEADER_BYTES = 84
 
 
+@public
 def has_marks(path: str | Path) -> bool:
     """Whether a mesh file says that it is defaced or partly inferred. Only its header is read.
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...models.head.tissue_depths import MARKERS
+from ...parameters import public
 from ...units import Heading, unit_named
 from .numbers import Written
 from .spreadsheets import Row, Sheet, sheets_of
@@ -31,6 +32,7 @@ _KNOWN = {
 }
 
 
+@public
 def read_depths(path: str | Path) -> dict[str, float]:
     """Read a table of soft-tissue depths.
 

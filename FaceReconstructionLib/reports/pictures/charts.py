@@ -8,6 +8,7 @@ from ...errors import InputError
 from ...geometry.vectors import Array
 from ...models.groups import NEEDS_REBUILDING
 from ...morphometrics.study import Study
+from ...parameters import public
 
 CHARTS = ("scores", "groups", "variance", "compactness", "generalisation", "specificity")
 _COLOURS = ((31, 110, 180), (215, 95, 20), (120, 120, 120))
@@ -33,6 +34,7 @@ class Chart:
         return list(zip(self.series, _COLOURS, strict=False))
 
 
+@public
 def study_chart(study: Study, kind: str = "scores", modes: tuple[int, int] = (1, 2)) -> Chart:
     """One of a study's plots as plain data, for any plotting library.
 

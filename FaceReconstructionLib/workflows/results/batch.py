@@ -14,6 +14,7 @@ from ...errors import InputError
 from ...io.digests import digest
 from ...io.output import CASES_FOLDER, REPORT_FILE, THUMBNAIL_FILE, Manifest, amending, claimed, result_folder
 from ...io.tables.spreadsheets import write_table
+from ...parameters import public
 from ...reports.page import Page
 from ...verdict import Quality, Verdict
 from .summary import MEASUREMENTS_FILE, SEGMENTATION_FILE, Provenance, write_summary
@@ -110,6 +111,7 @@ def case_folder(out: Path, name: str) -> Path:
     return out / CASES_FOLDER / (safe if safe.strip(".") else safe.replace(".", "%2E"))
 
 
+@public
 def read_cases(out: str | Path) -> list[CaseResult]:
     """The cases of a batch that has been run, here or elsewhere.
 
