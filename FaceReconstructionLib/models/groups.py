@@ -88,24 +88,58 @@ class Covariate:
 
 @dataclass(frozen=True)
 class GroupScore:
-    place: float  # on the line: -1 at the first group's mean, +1 at the second's
-    group: str  # by the classifier
+    """Where one subject lies between a model's two groups.
+
+    Attributes:
+        place: On the line between them: -1 at the first group's mean, and +1 at the second's.
+        group: The classifier's choice.
+        margin: The classifier's score: positive for the second group, and sure beyond ±1.
+
+    Example:
+        ```python
+        fr.apply("patient.ply", model="study/model.frmodel").group.place
+        ```
+    """
+
+    place: float
+    group: str
     margin: float
 
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """What a saved model keeps of two groups. It holds no subject."""
+    """What a model keeps of two groups. It holds no subject.
+
+    Attributes:
+        name: The attribute that gives the groups.
+        labels: Of the groups at -1 and +1.
+        counts: How many subjects each has.
+        covariates: What they were adjusted for.
+        separation: The line and the classifier, for flattened offsets (3n,) in mm from the model's mean.
+        errors: The cross-validated shares that `line` and `classifier` put in the wrong group. None if the
+            model needs rebuilding.
+        landmark_errors: The same with the landmarks alone, if it has both them and a mesh.
+        p_value: From 999 permutations.
+        covariate_error: That of a classifier that sees the covariates and no shape, if there are any.
+
+    Example:
+        ```python
+        print(fr.build("scans", attributes="people.csv", groups="diagnosis").model.contrast.summary)
+        ```
+    """
 
     name: str
-    labels: tuple[str, ...]  # of the groups at -1 and +1
+    labels: tuple[str, ...]
     counts: tuple[int, ...]
     covariates: tuple[Covariate, ...]
-    separation: Separation  # of flattened offsets from the model's mean
-    errors: Errors | None  # None if it needs rebuilding
-    landmark_errors: Errors | None  # with the landmarks alone
+    separation: Separation
+    errors: Errors | None
+    landmark_errors: Errors | None
     p_value: float
-    covariate_error: float | None = None  # of a classifier that sees the covariates and no shape
+    covariate_error: float | None = None
+
+    def __repr__(self) -> str:
+        return f"<Contrast by {self.name}: {' against '.join(self.labels)}, p = {self.p_value:.3f}>"
 
     def __post_init__(self) -> None:
         if self.needs_rebuilding:  # here, so that no way of reading a file shows the leaked figures
@@ -151,6 +185,7 @@ class Contrast:
         return (self.separation.middle + place * self.separation.half_difference).reshape(-1, 3)
 
     def score(self, offsets: Array, stated: Mapping[str, str | float]) -> GroupScore:
+        """Of a subject's offsets (n, 3) from the model's mean, with its covariates by name."""
         if self.needs_rebuilding:
             raise InputError(NEEDS_REBUILDING)
         known = {

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -128,6 +129,7 @@ def test_a_study_from_subjects_to_plots_groups_and_a_new_patient(host, add, tmp_
     host.reopen_scene(tmp_path / "scene.mrb")
     shape, logic = ui.shapeSelector.currentNode(), host.panel("ModelBuilding").logic
     assert "6 ill and 6 well, adjusted for age" in ui.groupsLabel.text
+    assert "From age alone, with no shape" in ui.groupsLabel.text
 
     ui.subjectList.currentRow = 0
     matched, scan = slicer.util.getNode("s/part matched"), slicer.util.getNode("s/part scan")
@@ -207,6 +209,15 @@ def test_a_statismo_model_is_loaded_walked_and_saved(host, data, tmp_path):
         assert vertices(ui.shapeSelector.currentNode()) == pytest.approx(
             read_surface_model(source).surface([2]).vertices, abs=1e-2
         )
+
+
+@pytest.mark.parametrize("name", ["model.frmodel", "study.frstudy"])
+def test_what_was_saved_with_leaked_covariates_asks_to_be_rebuilt(host, name):
+    ui = host.select("ModelBuilding")
+    host.dialog_answers += [str(Path(__file__).parents[1] / "fixtures" / "leaked-covariates" / name)]
+    host.click(ui.loadButton)
+    assert "needs rebuilding" in ui.groupsLabel.text and "is wrong for" not in ui.groupsLabel.text
+    assert ui.placeSlider.enabled
 
 
 def test_training_makes_a_head_model(host, model, anatomy, head, tmp_path):

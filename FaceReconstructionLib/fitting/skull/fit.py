@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...errors import FaceReconstructionError
 from ...geometry.cloud import Cloud
+from ...geometry.meshing.smoothing import smoothed
 from ...geometry.procrustes import Pose
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
@@ -84,8 +85,7 @@ def inferred_bone(prior: HeadPrior, bone: Cloud, fit: Fit) -> Array:
     """For each vertex of the skull, whether it is the model's guess. Specks of either kind are evened out."""
     skull = prior.anatomy.skull_surface(fit.vertices)
     seen = supported(skull.cloud, bone, 2.0).astype(float)
-    for _ in range(4):
-        seen = skull.neighbour_mean @ seen
+    seen = smoothed(skull, seen, 4)
     return seen < _SEEN_AROUND
 
 
