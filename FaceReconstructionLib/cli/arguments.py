@@ -112,6 +112,7 @@ def _build_options(build: argparse.ArgumentParser) -> None:
         help="of the corresponded meshes (default: %(default)s)",
     )
     _worker_options(build)
+    _units_option(build)
     model = build.add_argument_group("the model").add_argument
     model("--modes", type=int, metavar="N", help="default: enough for 98%% of the variance")
     model("--remove-size", action="store_true", help="scale all subjects to one centroid size")
@@ -149,6 +150,7 @@ def _landmark_options(landmark: argparse.ArgumentParser) -> None:
     landmark.add_argument(
         "--texture-points", metavar="CSV", help="the same, as name, x, y in the pixels of an OBJ's image"
     )
+    _units_option(landmark)
     landmark.add_argument("--kind", choices=["face", "skull"], help="default: told from the surface")
 
 
@@ -216,6 +218,7 @@ def parser() -> argparse.ArgumentParser:
     apply.add_argument(
         "--model", required=True, metavar="FILE", help="the model.frmodel that build wrote, or a statismo .h5"
     )
+    _units_option(apply)
     apply.add_argument("--landmarks", metavar="FILE", help="any of the model's landmarks on the mesh")
     apply.add_argument(
         "--covariates", type=values_in, metavar="age=40,...", help="those that the groups were adjusted for"

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from .landmarks import Landmarks
+from .specimen import Specimen
 from .surface import Surface
 from .vectors import length
 
@@ -15,6 +16,7 @@ HEAD_SPAN_MM = (60.0, 2500.0)  # from part of a jaw to a whole body
 
 _NAMES = {"cm": "centimetres", "m": "metres", "in": "inches", "um": "micrometres"}
 _USUAL_SPAN_MM = 230.0
+_SMALLEST_PART = 8  # times smaller than the whole; centimetres make it 10
 _LIKELY_SPAN_MM = (90.0, 600.0)  # from a mandible to head and shoulders
 
 
@@ -51,14 +53,34 @@ def landmarks_in_millimetres(landmarks: Landmarks, units: str | None, on: Surfac
     return replace(landmarks, points=landmarks.points * factor)
 
 
+def specimen_in_millimetres(specimen: Specimen, units: str | None) -> Specimen:
+    surface = specimen.surface and in_millimetres(specimen.surface, units)
+    landmarks = specimen.landmarks and landmarks_in_millimetres(specimen.landmarks, units, surface)
+    return replace(specimen, surface=surface, landmarks=landmarks)
+
+
+def check_size_against(mesh: Surface, mean: Surface) -> None:
+    """Refuses a mesh that is too small to be even a part of a model's mean, and names its likely unit."""
+    factor = mean.radius / mesh.radius if mesh.radius else 1
+    if factor > _SMALLEST_PART:
+        unit = _nearest_unit(factor)
+        raise InputError(
+            f"It is {factor:.3g} times smaller than the model. If the model is in millimetres, this is "
+            f"likely in {_NAMES[unit]}: give --units {unit}."
+        )
+
+
+def _nearest_unit(factor: float) -> str:
+    return min(_NAMES, key=lambda unit: abs(np.log(MILLIMETRES[unit] / factor)))
+
+
 def check_head_size(mesh: Surface, what: str, otherwise: str = "") -> None:
     """Refuses a mesh that is far from a head's size, and names the units in which it would be one."""
     span = float(np.ptp(mesh.vertices, axis=0).max())
     if HEAD_SPAN_MM[0] < span < HEAD_SPAN_MM[1]:
         return
-    likely = [unit for unit in _NAMES if _LIKELY_SPAN_MM[0] < span * MILLIMETRES[unit] < _LIKELY_SPAN_MM[1]]
-    if likely:
-        unit = min(likely, key=lambda unit: abs(np.log(span * MILLIMETRES[unit] / _USUAL_SPAN_MM)))
+    unit = _nearest_unit(_USUAL_SPAN_MM / span if span else 1)
+    if _LIKELY_SPAN_MM[0] < span * MILLIMETRES[unit] < _LIKELY_SPAN_MM[1]:
         advice = f"If it is one, it is likely in {_NAMES[unit]}: give --units {unit}."
     else:
         advice = "Is it of another animal, or scaled?"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..geometry.specimen import Specimen
+from ..geometry.units import landmarks_in_millimetres
 from .landmarks.files import read_landmarks, read_tps_cohort
 from .meshes.reading import MESH_SUFFIXES, is_tagged_ras, read_surface
 from .output import is_claimed, is_set_aside
@@ -139,19 +140,27 @@ def _landmark_files(folder: Path, problems: list[str] | None = None) -> list[dic
     ]
 
 
-def read_specimen(name: str, mesh: Path | None, landmarks: Path | None, with_mesh: bool = True) -> Specimen:
-    surface = read_surface(mesh) if mesh and with_mesh else None
-    return Specimen(
-        name,
-        surface,
-        read_landmarks(landmarks, is_tagged_ras(mesh) if mesh else False) if landmarks else None,
-    )
+def read_specimen(
+    name: str, mesh: Path | None, landmarks: Path | None, with_mesh: bool = True, units: str | None = None
+) -> Specimen:
+    surface = read_surface(mesh, units) if mesh and with_mesh else None
+    if landmarks is None:
+        return Specimen(name, surface)
+    points = read_landmarks(landmarks, is_tagged_ras(mesh) if mesh else False)
+    return Specimen(name, surface, landmarks_in_millimetres(points, units, surface))
 
 
 class SubjectFolder:
     """Reads each specimen when it is asked for, so that a thousand meshes are never in memory at once."""
 
-    def __init__(self, folder: Path, landmarks_only: bool = False, ignored: Collection[Path] = ()) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        landmarks_only: bool = False,
+        ignored: Collection[Path] = (),
+        units: str | None = None,
+    ) -> None:
+        self._units = units
         self._with_meshes = not landmarks_only
         self.problems: list[str] = []
         self.warnings: list[str] = []
@@ -217,7 +226,7 @@ class SubjectFolder:
 
     def only(self, index: int) -> Callable[[], Specimen]:
         """What another process needs to read that specimen."""
-        return partial(read_specimen, *self._files[index], with_mesh=self._with_meshes)
+        return partial(read_specimen, *self._files[index], with_mesh=self._with_meshes, units=self._units)
 
     def __iter__(self) -> Iterator[Specimen]:
         return (self[index] for index in range(len(self)))

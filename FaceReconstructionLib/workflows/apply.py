@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import check_type, naming
 from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
+from ..geometry.units import check_size_against
 from ..io.landmarks.files import write_landmarks
 from ..io.meshes.reading import MESH_SUFFIXES
 from ..io.meshes.writing import write_ply
@@ -35,18 +36,20 @@ def apply(
     model: SurfaceModel | PathLike,
     landmarks: Landmarks | PathLike | None = None,
     covariates: Mapping[str, str | float] | None = None,
+    units: str | None = None,
     progress: Progress = silent,
 ) -> SurfaceFit:
     """Fit a built model to a new subject, complete what its scan lacks, and score it.
 
     Args:
-        subject: A mesh in millimetres and in any pose or, for a model of landmarks alone, its landmarks;
+        subject: A mesh in any pose or, for a model of landmarks alone, its landmarks;
             or the path of either.
         out: A folder for the meshes, the landmarks and the report. Nothing is written without it.
         model: A model from `build`, or its file, or a file of statismo, Scalismo or the Basel Face Model.
         landmarks: Some of the model's points on the mesh, or their path. They guide the fit.
         covariates: This subject's values of what the groups were adjusted for, by name. Without them it
             is fitted, but not classed.
+        units: Those of the subject, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
 
     Returns:
@@ -71,18 +74,21 @@ def apply(
     if out is not None:
         check_destination(Path(out), _FILES, [*paths, model])
     provenance = Provenance(
-        {"input": subject, "model": model, "landmarks": landmarks}, {"covariates": dict(covariates or {})}
+        {"input": subject, "model": model, "landmarks": landmarks},
+        {"covariates": dict(covariates or {}), "units": units},
     )
     model = model if isinstance(model, SurfaceModel) else read_surface_model(model)
     if isinstance(subject, Surface):
-        target = as_specimen("", subject, landmarks)
+        target = as_specimen("", subject, landmarks, units)
     elif isinstance(subject, Landmarks) or not (
         len(model.triangles) or str(subject).lower().endswith(MESH_SUFFIXES)
     ):
-        target = as_specimen("", None, subject)
+        target = as_specimen("", None, subject, units)
     else:
-        target = as_specimen("", subject, landmarks)
+        target = as_specimen("", subject, landmarks, units)
     with naming(paths[0] if paths else None):
+        if target.surface is not None and model.keeps_size and len(model.triangles):
+            check_size_against(target.surface, model.surface())
         fit = fit_surface(model, target.surface, target.landmarks, progress, covariates=covariates)
     if out is not None:
         _save(fit, model, Path(out), provenance)

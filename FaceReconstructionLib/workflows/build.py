@@ -9,6 +9,7 @@ from pathlib import Path
 from .. import __version__
 from ..errors import InputError, check_type, collecting, wrong_type
 from ..geometry.specimen import Specimen, Specimens
+from ..geometry.units import millimetres_in, specimen_in_millimetres
 from ..io.archive import read_header
 from ..io.limits import MAX_SUBJECTS
 from ..io.meshes.writing import check_mesh_name
@@ -38,6 +39,7 @@ def build(
     *,
     template: str | None = None,
     attributes: PathLike | None = None,
+    units: str | None = None,
     method: str = "icp",
     grow: int = 0,
     landmarks_only: bool = False,
@@ -60,12 +62,13 @@ def build(
 
     Args:
         subjects: Three or more: a folder of meshes or of landmark files, a TPS file, or a list of
-            specimens, all in millimetres and in any pose. Or a study or its file, whose model and
+            specimens, in any pose. Or a study or its file, whose model and
             statistics are then redone without matching anyone again.
         out: A folder for the model, meshes, tables and report. Nothing is written without it.
         template: The name of the subject whose mesh the model takes. By default the most typical of those
             with most landmarks.
         attributes: The path of a table with a row for each subject, joined by id.
+        units: Those of the subjects, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         method: How subjects are matched: "icp", "distance-map", or "hutton", which needs four landmarks
             on every mesh.
         grow: How many times the model is fitted to its own scans and rebuilt, to lose the template's bias.
@@ -123,9 +126,13 @@ def build(
     with collecting(problems):
         table, warnings = read_subject_table(inputs[0]) if inputs else (table, warnings)
     if isinstance(subjects, str | Path):
-        subjects = _opened(Path(subjects), landmarks_only, inputs, warnings)
+        subjects = _opened(Path(subjects), landmarks_only, units, inputs, warnings)
     elif landmarks_only and not isinstance(subjects, Study):
         subjects = [replace(one, surface=None) for one in subjects]
+    if millimetres_in(units) != 1 and not isinstance(subjects, SubjectFolder):
+        if isinstance(subjects, Study):
+            raise InputError("A study cannot be scaled. Build it again from its subjects, with --units.")
+        subjects = [specimen_in_millimetres(one, units) for one in subjects]
     if isinstance(subjects, Study):
         names, table = list(subjects.table.ids), table if attributes else subjects.table
     else:
@@ -187,7 +194,7 @@ def _checked_subjects(subjects: Specimens | Study | PathLike) -> Specimens | Stu
 
 
 def _opened(
-    source: Path, landmarks_only: bool, inputs: list[Path], warnings: list[str]
+    source: Path, landmarks_only: bool, units: str | None, inputs: list[Path], warnings: list[str]
 ) -> SubjectFolder | list[Specimen] | Study:
     """Adds what it reads to `inputs`, and what it notices to `warnings`."""
     if source.suffix.lower() == Path(STUDY_FILE).suffix:
@@ -195,7 +202,7 @@ def _opened(
     if source.suffix.lower() == ".tps" and not source.is_dir():
         inputs.append(source)
         return read_tps_specimens(source)
-    folder = SubjectFolder(source, landmarks_only, ignored=inputs)
+    folder = SubjectFolder(source, landmarks_only, ignored=inputs, units=units)
     inputs += folder.paths
     warnings += folder.warnings
     return folder

@@ -10,18 +10,18 @@ from ..errors import InputError, check_type
 from ..geometry.landmarks import Landmarks, Origin
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
+from ..geometry.units import landmarks_in_millimetres
 from ..geometry.vectors import Array
-from ..io.landmarks.files import check_landmark_name, read_image_points, write_landmarks
-from ..io.meshes.reading import read_texture
+from ..io.landmarks.files import check_landmark_name, read_image_points, read_landmarks, write_landmarks
+from ..io.meshes.reading import as_surface, is_tagged_ras, read_texture
 from ..io.models.files import is_surface_model, read_surface_model
 from ..io.output import announcements, check_output_file, claims_file, saving
-from ..io.subject_folder import read_specimen
 from ..landmarking.automatic import LandmarkResult, landmarks_from_head, landmarks_from_template
 from ..models.surface_model import SurfaceModel
 from ..parameters import public
 from ..progress import Progress, silent
 from ..verdict import Quality
-from .results.summary import ModelLike, PathLike, load_model
+from .results.summary import ModelLike, PathLike, as_path, load_model
 
 
 @public
@@ -35,13 +35,14 @@ def landmark(
     points: Landmarks | PathLike | None = None,
     texture_points: Mapping[str, Array] | PathLike | None = None,
     kind: str | None = None,
+    units: str | None = None,
     model: ModelLike | SurfaceModel = None,
     progress: Progress = silent,
 ) -> LandmarkResult:
     """Place named points on a human face or skull or, from a template, on any anatomy.
 
     Args:
-        surface: A mesh in millimetres, or its path. It may be in any pose, with a hat, hair or a body.
+        surface: A mesh, or its path. It may be in any pose, with a hat, hair or a body.
         out: A landmark file, such as NAME.mrk.json. Nothing is written without it, or if the result failed.
         template: A mesh of the same anatomy, or its path, in place of the head model.
         template_landmarks: The points on that template, or their path.
@@ -49,6 +50,7 @@ def landmark(
         texture_points: The same on an OBJ's image: (x, y) by name, in pixels from the top left corner, or
             the path of a table of them.
         kind: "face" or "skull". By default it is found out.
+        units: Those of the meshes, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         model: A head model, or a built model with landmarks, or its file. By default the starter model.
         progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
 
@@ -80,16 +82,18 @@ def landmark(
         inputs = (surface, template, template_landmarks, points, texture_points)
         check_output_file(Path(out), inputs)
     progress(0.0, "Reading")
-    target = as_specimen("the surface", surface, points)
+    target = as_specimen("the surface", surface, points, units)
     if texture_points is not None:
         target = Specimen(
-            target.name, target.surface, _joined(target.landmarks, _on_texture(surface, texture_points))
+            target.name,
+            target.surface,
+            _joined(target.landmarks, _on_texture(surface, texture_points, units)),
         )
     if isinstance(model, str | Path) and is_surface_model(Path(model)):
         model = read_surface_model(model)
     if template is not None:
         result = landmarks_from_template(
-            target, as_specimen("the template", template, template_landmarks), None, progress
+            target, as_specimen("the template", template, template_landmarks, units), None, progress
         )
     elif isinstance(model, SurfaceModel):
         mean = Specimen("in this model", model.surface() if len(model.triangles) else None, model.landmarks)
@@ -105,22 +109,23 @@ def landmark(
 
 
 def as_specimen(
-    name: str, surface: Surface | PathLike | None, landmarks: Landmarks | PathLike | None
+    name: str, surface: Surface | PathLike | None, landmarks: Landmarks | PathLike | None, units: str | None
 ) -> Specimen:
-    """Each part is read if it is a path. A file gives its own name."""
-    mesh, marks = (Path(part) if isinstance(part, str | Path) else None for part in (surface, landmarks))
-    read = read_specimen(mesh.name if mesh else name, mesh, marks)
-    return Specimen(
-        read.name,
-        surface if isinstance(surface, Surface) else read.surface,
-        landmarks if isinstance(landmarks, Landmarks) else read.landmarks,
-    )
+    """In millimetres. Each part is read if it is a path. A file gives its own name."""
+    file = as_path(surface)
+    mesh = None if surface is None else as_surface(surface, "surface", units)
+    if isinstance(landmarks, str | Path):
+        landmarks = read_landmarks(landmarks, file is not None and is_tagged_ras(file))
+    points = None if landmarks is None else landmarks_in_millimetres(landmarks, units, mesh)
+    return Specimen(file.name if file else name, mesh, points)
 
 
-def _on_texture(surface: Surface | PathLike, pixels: Mapping[str, Array] | PathLike) -> Landmarks:
+def _on_texture(
+    surface: Surface | PathLike, pixels: Mapping[str, Array] | PathLike, units: str | None
+) -> Landmarks:
     if isinstance(surface, Surface):
         raise InputError("Points on a texture need the surface as the path of its OBJ file.")
-    return read_texture(Path(surface)).carried(
+    return read_texture(surface, units).carried(
         read_image_points(Path(pixels)) if isinstance(pixels, str | Path) else pixels
     )
 

@@ -6,7 +6,7 @@ import re
 import nibabel
 import numpy as np
 import pytest
-from shapes import ball, lumpy
+from shapes import ball, lumpy, mean_distance
 
 import FaceReconstructionLib as fr
 from FaceReconstructionLib.cli.main import main
@@ -91,6 +91,29 @@ def test_convert_scales_a_mesh_its_landmarks_and_an_imported_model(tmp_path):
     assert fr.read_landmarks(tmp_path / "b.csv")["a"] == pytest.approx(mesh.vertices[0], abs=1e-3)
     shape = fr.read_surface_model(tmp_path / "b.frmodel").surface([1])
     assert shape.vertices == pytest.approx(mesh.vertices + 10 * mesh.normals, abs=1e-3)
+
+
+def test_landmark_keeps_points_that_are_in_the_meshs_units(tmp_path, anatomy, head):
+    truth = anatomy.landmarks(head)
+    fr.write_landmarks(tmp_path / "own.csv", fr.Landmarks(("skin_nasion",), truth["skin_nasion"][None] / 10))
+    path, out = saved(tmp_path / "a.obj", anatomy.skin_surface(head), "cm"), tmp_path / "a.mrk.json"
+    assert run("landmark", path, "--points", tmp_path / "own.csv", "--units", "cm", "--out", out) == 0
+    found = fr.read_landmarks(out)
+    assert found["skin_nasion"] == pytest.approx(truth["skin_nasion"], abs=1e-3)
+    assert length(found["skin_pogonion"] - truth["skin_pogonion"]) < 3
+
+
+def test_build_and_apply(tmp_path, capfd):
+    meshes = {f"s{n}": lumpy((n, -n * n), 300) for n in range(3)}
+    for name, mesh in meshes.items():
+        saved(tmp_path / "in" / f"{name}.ply", mesh, "cm")
+    assert run("build", tmp_path / "in", "--units", "cm", "--workers", 1, "--out", tmp_path / "study") == 0
+    assert mean_distance(fr.read_study(tmp_path / "study").corresponded["s1"].vertices, meshes["s1"]) < 0.3
+    words = ("apply", saved(tmp_path / "a.ply", meshes["s1"], "m"), "--out", tmp_path / "out")
+    words += ("--model", tmp_path / "study" / "model.frmodel")
+    assert run(*words) == 2 and "--units m." in capfd.readouterr().err
+    assert run(*words, "--units", "m") == 0
+    assert mean_distance(fr.read_surface(tmp_path / "out" / "fit.ply").vertices, meshes["s1"]) < 0.5
 
 
 def test_training_reads_its_meshes_in_their_units(tmp_path):
