@@ -16,6 +16,7 @@ from .labels import Label, box_around, fitted_surfaces, segment
 
 _CELL_MM = 2.0  # the surfaces are smooth, so distances between cells interpolate well
 FAR_MM = 12.0  # distances are cut off here
+_RIM_MM = 6.0
 # The middles of the four triangles that one splits into: about a cell apart.
 _SAMPLES = np.array([[2, 2, 2], [4, 1, 1], [1, 4, 1], [1, 1, 4]], np.float32) / 6
 
@@ -99,3 +100,30 @@ def spread_over(coarse: Volume, window: Volume) -> Array:
         rises += voxels.take(below, axis)
         voxels = rises
     return voxels
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """Where the cells of a working image lie on the grid that it was cut and binned from."""
+
+    box: tuple[slice, ...]  # of that grid
+    cells: tuple[Array, ...]  # for each axis, the cell of each voxel in the box
+
+    @classmethod
+    def of(cls, image: Volume, grid: Volume) -> "Overlay":
+        """The outermost cells reach to the grid's edge if it is near: a scan is prepared without its rim."""
+        first, steps = image.to_index(grid.affine[:3, 3]), grid.spacing / image.spacing
+        box, cells = [], []
+        for axis, size in enumerate(image.voxels.shape):
+            at = np.floor(first[axis] + steps[axis] * np.arange(grid.voxels.shape[axis]) + 0.501).astype(int)
+            rim = max(_RIM_MM / image.spacing[axis], 2)
+            start = 0 if at[0] >= -rim else int(np.searchsorted(at, 0))
+            end = len(at) if at[-1] < size + rim else int(np.searchsorted(at, size))
+            box.append(slice(start, end))
+            cells.append(at[start:end].clip(0, size - 1))
+        return cls(tuple(box), tuple(cells))
+
+    def __call__(self, values: Array, planes: slice = slice(None)) -> Array:
+        """The cells' values at the voxels of the box, or of some of its planes."""
+        used, order = np.unique(self.cells[0][planes], return_inverse=True)
+        return values[used].take(self.cells[2], 2).take(self.cells[1], 1)[order]

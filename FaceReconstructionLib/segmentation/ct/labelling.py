@@ -1,12 +1,55 @@
 """The labels of a CT."""
 
+import numpy as np
+from scipy import ndimage
+
+from ...geometry.vectors import Array
 from ...geometry.volume import Volume
 from ...imaging.scan import CTScan
+from ..labels import Label
 from ..layout import Layout
-from ..sinuses import hollow_sinuses
+from ..masks import flooded, grown
+from .body import body_and_air
+from .bone import bone_levels, fill_marrow, shown_bone, thin_walls
+from .detail import on_own_grid
+from .eyes import add_eyes
+from .field import Field
+from .naming import named
+
+_SLACK_MM = 2.5  # how far the fitted inner table may be from the true one
+_BY_BONE_MM = 2.0
 
 
 def label_ct(layout: Layout, scan: CTScan) -> Volume:
-    labels = layout.filled.holding(layout.filled.voxels.copy())
-    hollow_sinuses(labels, layout.prior.anatomy, scan, layout.found.fit)
+    """On the grid of `layout`, which is the CT as it was given. Where that shows nothing, the fit stands."""
+    field = Field.of(layout, scan)
+    body, air = body_and_air(field)
+    levels = bone_levels(field)
+    names = named(field, shown_bone(field, body, levels))
+    fill_marrow(field, names, air)
+    cavity = _cavity(field, names > 0, air)
+    air &= ~cavity
+    names[thin_walls(field, air, cavity) & (names == 0)] = Label.CRANIUM
+    voxels = body.astype(np.uint8)
+    voxels[cavity], voxels[air] = Label.INTRACRANIAL, Label.AIR
+    np.copyto(voxels, names, where=names > 0)
+    labels = on_own_grid(voxels, levels, field, layout)
+    add_eyes(labels, field)
     return labels
+
+
+def _cavity(field: Field, bone: Array, air: Array) -> Array:
+    """Out to the bone, and across its openings as the fit has it."""
+    cavity, box = np.zeros(bone.shape, bool), field.layout.box(Label.INTRACRANIAL, _SLACK_MM)
+    bone, air, distances = bone[box], air[box], field.to_cavity[box]
+    if not bone.size:
+        return cavity
+    near = distances < _SLACK_MM
+    # Air that lies well inside is no sinus: the skull is dry, or has been opened.
+    pockets, count = ndimage.label(air & near)
+    depths = np.bincount(pockets[air & near], distances[air & near] + _SLACK_MM, count + 1)
+    free = ~bone & ~(air & (depths >= 0)[pockets])
+    room = free & ((distances < 0) | (near & grown(bone, _BY_BONE_MM, field.spacing)))
+    seeds = free & (distances < -_SLACK_MM)
+    cavity[box] = flooded(seeds, room, 2 * _SLACK_MM + field.spacing.max(), field.spacing)
+    return cavity

@@ -1,0 +1,82 @@
+"""Which voxels of a CT are bone."""
+
+import numpy as np
+from scipy import ndimage
+
+from ...geometry.vectors import Array
+from ...geometry.volume import bounding_box
+from ..labels import BONE, Label
+from ..masks import bridged, flooded, grown, pieces_with, shrunk, touching
+from .field import Field
+
+_SURE_HU = (1.5, 4.0), (400.0, 280.0)  # by voxel size in mm: above contrast agent in most vessels
+_EXPECTED_HU, _UNEXPECTED_HU = 150.0, 200.0  # the faintest bone where the fit has some, and elsewhere
+_INSIDE_HU = (1.5, 4.0), (_EXPECTED_HU, 80.0)  # and within the fit, by voxel size, as large ones dilute it
+_USUAL_HU = 300.0  # the threshold that is commonly taken
+_EDGE_SHARE = 0.42  # of the brightest voxel nearby: where blur puts the true edge of dense bone
+# The highest level at the inner table, by voxel size: there a swollen bone would shrink the brain's room.
+_INNER_HU = (1.5, 4.0), (400.0, 650.0)
+_EXPECTED_MM = 1.5
+_FAINT_REACH_MM = 4.0  # of faint bone from sure bone, where the fit has none
+_IN_BRAIN_MM = 3.0
+_PORE_MM = 2.0  # the radius of the widest gap in spongy bone
+_MARROW_HU = 100.0
+_LARGEST_MARROW_ML = 1.5  # a larger space that the fit does not expect is a sinus full of fluid
+_FAT_HU = (-200.0, -30.0)
+_WALL_MM, _FAT_TO_WALL_MM = 1.3, 3.0
+
+
+def bone_levels(field: Field) -> Array:
+    """The HU from which each voxel is bone."""
+    voxel = field.voxel
+    peaks = grown(field.values.astype(np.int16), max(2.0, 1.01 * field.spacing.max()), field.spacing)
+    lowest = np.where(field.to_skull < _EXPECTED_MM, np.int16(_EXPECTED_HU), np.int16(_UNEXPECTED_HU))
+    lowest[field.to_skull < 0] = np.interp(voxel, *_INSIDE_HU)
+    inner = np.int16(np.interp(voxel, *_INNER_HU))
+    highest = np.where(field.to_cavity < voxel / 2, inner, np.int16(_USUAL_HU))
+    return np.clip((peaks * np.float32(_EDGE_SHARE)).astype(np.int16), lowest, highest)
+
+
+def shown_bone(field: Field, body: Array, levels: Array) -> Array:
+    """What is bright enough, less the streaks of metal and the vessels that hold contrast agent."""
+    bright = body & (field.values >= levels)
+    expected = field.to_skull < _EXPECTED_MM
+    bright &= ~field.near_metal() | (field.to_skull < 2 * _EXPECTED_MM) | field.metal | (field.to_cavity < 8)
+    sure = bright & ((field.values >= np.interp(field.voxel, *_SURE_HU)) | expected)
+    return flooded(sure, bright & (field.to_cavity > -_IN_BRAIN_MM), max(_FAINT_REACH_MM, 2 * field.voxel), field.spacing)
+
+
+def fill_marrow(field: Field, names: Array, air: Array) -> None:
+    """In place, each bone by itself so that the joints stay open."""
+    for label in (*BONE, Label.SPINE):
+        own = names == label
+        if not own.any():
+            continue
+        box = bounding_box(own, 3)
+        own, free = own[box], (names[box] == 0) & ~air[box]
+        expected = field.to_skull[box] < 0 if label in BONE else np.zeros(own.shape, bool)
+        closed = bridged(own, max(_PORE_MM, 1.01 * np.median(field.spacing)), field.spacing)
+        spaces, count = ndimage.label(~closed)
+        within = spaces[~closed & (spaces != np.bincount(spaces[::4, ::4, ::4].ravel(), minlength=2)[1:].argmax() + 1)]
+        is_space = np.zeros(count + 1, bool)
+        is_space[within] = True
+        held = is_space[spaces]
+        sizes = np.bincount(within, minlength=count + 1)
+        is_space &= (sizes * field.spacing.prod() < 1000 * _LARGEST_MARROW_ML) | (
+            np.bincount(within, expected[held], count + 1) > 0.7 * sizes
+        )
+        is_space[spaces[held & air[box]]] = False
+        marrow = is_space[spaces]
+        pores = expected | (field.values[box] > _MARROW_HU) | grown(marrow, _PORE_MM, field.spacing)
+        pores |= shrunk(closed | marrow, max(_PORE_MM / 2, field.spacing.min()), field.spacing)
+        names[box][free & (marrow | (closed & pores))] = label
+
+
+def thin_walls(field: Field, air: Array, cavity: Array) -> Array:
+    """Bone that blur hides. Neither the brain nor the fat of an orbit or cheek meets a sinus without a wall."""
+    fat = (field.values > _FAT_HU[0]) & (field.values < _FAT_HU[1])
+    # Where air meets any tissue, one layer of voxels has the value of fat.
+    fat = shrunk(fat & ~touching(touching(air)), _WALL_MM, field.spacing)
+    walled = grown(fat, _FAT_TO_WALL_MM + _WALL_MM, field.spacing) & (field.to_cranium < _EXPECTED_MM)
+    walls = grown(air, _WALL_MM, field.spacing) & ~air & (walled | cavity)
+    return walls

@@ -1,0 +1,66 @@
+"""Which bone each bony voxel of a CT belongs to."""
+
+import numpy as np
+
+from ...geometry.vectors import Array
+from ..labels import Label
+from ..layout import FAR_MM
+from ..masks import positions_of
+from .field import Field
+
+_APART_MM = 3.0  # a voxel is surely of one jaw if the other is this much further away
+_OFF_SKULL_MM = 5.0  # the fit misses no part of the skull base by more
+_LOOSE_MM = 10.0  # a piece this near the skull, such as a denture or a styloid process, counts with it
+_SPINE_HALF_WIDTH_MM, _NECK_HALF_WIDTH_MM = 30.0, 55.0
+_IN_BRAIN_MM = 2.0
+_FLOOD_HU = (1200.0, 900.0, 700.0, 550.0, 400.0, 300.0, -np.inf)
+
+
+def named(field: Field, bone: Array) -> Array:
+    """Cranium, mandible or spine for each voxel of `bone`; 0 for a calcification or a thing on the skin.
+
+    Names start where the fit leaves no doubt and spread through the bone, so they meet in the joints.
+    """
+    to_cranium, to_mandible = field.to_cranium[bone], field.to_mandible[bone]
+    to_skull, marks = np.minimum(to_cranium, to_mandible), field.marks
+    right, forward, up = field.layout.in_head_frame(positions_of(bone, field.grid)).T
+    aside = np.abs(right - marks["skull_opisthion"][0])
+    gonion = (marks["skull_gonion_right"] + marks["skull_gonion_left"]) / 2
+    under_base = (up < marks["skull_opisthion"][2] + _OFF_SKULL_MM) & (field.to_cavity[bone] > 0)
+    in_column = under_base & (aside < _SPINE_HALF_WIDTH_MM) & (forward < gonion[1])
+    under_jaw = up < marks["skull_menton"][2]
+    nearer = np.where(to_cranium < to_mandible, Label.CRANIUM, Label.MANDIBLE)
+    is_sure = (to_skull < np.where(in_column, -1, 0)) & (np.abs(to_cranium - to_mandible) > _APART_MM)
+    is_spine = (in_column & (to_skull > _OFF_SKULL_MM)) | (under_jaw & (to_skull >= FAR_MM))
+    names = np.zeros(bone.shape, np.uint8)
+    names[bone] = np.select([is_sure, is_spine], [nearer, Label.SPINE])
+    _spread(names, bone, field.values)
+
+    is_loose = (to_skull < _LOOSE_MM) & (field.to_cavity[bone] > -_IN_BRAIN_MM)
+    is_loose &= field.to_skin[bone] < -_IN_BRAIN_MM
+    in_neck = under_base & ((aside < _NECK_HALF_WIDTH_MM) | under_jaw) & (up < gonion[2])
+    reached = names[bone]
+    names[bone] = np.select(
+        [reached > 0, in_column & (to_skull > 0), is_loose, in_neck], [reached, Label.SPINE, nearer, Label.SPINE]
+    )
+    return names
+
+
+def _spread(names: Array, bone: Array, values: Array) -> None:
+    """In place: a watershed. Names run through dense bone first, and cross faint bone last."""
+    padded = np.pad(names, 1)
+    flat, (plane, row, _) = padded.ravel(), padded.strides
+    steps = np.array([-plane, plane, -row, row, -1, 1])
+    unnamed = bone & (names == 0)
+    waiting, brightness = np.flatnonzero(np.pad(unnamed, 1)), values[unnamed]
+    is_open = np.zeros(flat.shape, bool)
+    for level in _FLOOD_HU:
+        front = waiting[(brightness >= level) & (flat[waiting] == 0)]
+        is_open[front] = True
+        while len(front):
+            offered = flat[front[:, None] + steps].max(axis=1)
+            front = front[offered > 0]
+            flat[front], is_open[front] = offered[offered > 0], False
+            around = (front[:, None] + steps).ravel()
+            front = np.unique(around[is_open[around]])
+    names[...] = padded[1:-1, 1:-1, 1:-1]
