@@ -26,7 +26,7 @@ def labels_of(prior: HeadPrior, scan: Scan, found: Findings, grid: Volume) -> Vo
     else:
         assert isinstance(scan, MRScan)
         labels = label_mr(layout, scan)
-    _open_defects(labels, prior, found)
+        _open_defects(labels, prior, found)
     if found.cut is not None:
         relabel(labels, found.vertices[found.removed], _REMOVED_REACH_MM, found.cut.blanks, list(Label), 0)
     coverage = Coverage.of(scan.shows, found.vertices[prior.anatomy.skull], scan.image.affine)

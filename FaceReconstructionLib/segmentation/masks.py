@@ -63,22 +63,24 @@ def pieces_with(mask: Array, seeds: Array) -> Array:
     return kept[pieces]
 
 
-def hemmed_in(mask: Array) -> Array:
-    """For each voxel, along how many of the three axes the mask lies on both sides of it."""
-    count = np.zeros(mask.shape, np.uint8)
-    for axis, size in enumerate(mask.shape):
-        first, end = mask.argmax(axis, keepdims=True), size - np.flip(mask, axis).argmax(axis, keepdims=True)
-        end *= mask.any(axis, keepdims=True)
-        place = np.arange(size, dtype=np.int16).reshape(-1, *[1] * (2 - axis))
-        count += (place >= first.astype(np.int16)) & (place < end.astype(np.int16))
-    return count
+def hemmed_in(mask: Array, axis: int) -> Array:
+    """Which voxels have some of the mask on both sides of them along an axis."""
+    size = mask.shape[axis]
+    first, end = mask.argmax(axis, keepdims=True), size - np.flip(mask, axis).argmax(axis, keepdims=True)
+    end *= mask.any(axis, keepdims=True)
+    place = np.arange(size, dtype=np.int16).reshape(-1, *[1] * (2 - axis))
+    return (place >= first.astype(np.int16)) & (place < end.astype(np.int16))
 
 
 def beyond_plane(grid: Volume, point: Array, normal: Array) -> Array:
     """Which voxels lie on the side of a plane that its normal points to."""
     slopes = normal @ grid.affine[:3, :3]
-    first, second, third = np.ix_(*(slope * np.arange(n) for slope, n in zip(slopes, grid.voxels.shape, strict=True)))
-    return (first + second).astype(np.float32) > ((point - grid.affine[:3, 3]) @ normal - third).astype(np.float32)
+    first, second, third = np.ix_(
+        *(slope * np.arange(n) for slope, n in zip(slopes, grid.voxels.shape, strict=True))
+    )
+    return (first + second).astype(np.float32) > ((point - grid.affine[:3, 3]) @ normal - third).astype(
+        np.float32
+    )
 
 
 def positions_of(mask: Array, grid: Volume) -> Array:

@@ -14,6 +14,7 @@ _DEEP_MM = 8.0
 _EAR_MM, _EAR_OFFSET = 28.0, np.array([0.0, -14.0, 2.0])  # a box that holds the auricle, from the tragion
 _FLESH_HU = (-200.0, 150.0)  # a mask is mostly fainter, or brighter
 _SHALLOW_MM = 5.0
+_NOSE = ("skin_pronasale", "skin_alare_right", "skin_alare_left", "skull_nasion", "skull_subspinale")
 _DARK_STREAKS_MM = 6.0
 
 
@@ -26,9 +27,18 @@ def body_and_air(field: Field) -> tuple[Array, Array]:
     solid = thick | (tissue & (field.to_skin < -_ON_SKIN_MM))
     solid = flooded(solid, tissue & (field.to_skin < _ON_SKIN_MM), 2 * _ON_SKIN_MM, spacing)
     # The fitted skin closes nostrils, lips and ears. Where it bridges a fold, nothing hems the air in.
-    is_under = (field.to_skin < -_ON_SKIN_MM) | below_the_head(field.layout)
-    inside = ~solid & is_under & (hemmed_in(thick) >= 2)
-    inside |= ~solid & (field.to_skin < -2 * _ON_SKIN_MM) & (hemmed_in(solid) >= 2)
+    walls = sum(hemmed_in(solid, axis).view(np.uint8) for axis in range(3))
+    inside = (field.to_skin < -_ON_SKIN_MM) & (walls >= 2)
+    nose = box_around(
+        field.grid, field.layout.found.fit.pose(np.array([field.marks[name] for name in _NOSE]))
+    )
+    inside[nose] |= walls[nose] == 3  # the fitted nostrils run deep
+    # Lower down the head and shoulders hem in open air too, but not from front to back and side to side.
+    across = np.argsort(
+        np.abs(field.layout.found.fit.pose.turn(np.eye(3))[2] @ field.grid.affine[:3, :3]) / spacing
+    )
+    inside |= below_the_head(field.layout) & hemmed_in(thick, across[0]) & hemmed_in(thick, across[1])
+    inside &= ~solid
     # A pocket that is nowhere far from the open air is a fold, or lies under a mask.
     outside = ~(inside | solid)
     inside = pieces_with(inside, ~grown(outside, _SHALLOW_MM, spacing) | (field.to_cranium < 0))

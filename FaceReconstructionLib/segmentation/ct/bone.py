@@ -19,6 +19,7 @@ _INNER_HU = (1.5, 4.0), (400.0, 650.0)
 _EXPECTED_MM = 1.5
 _FAINT_REACH_MM = 4.0  # of faint bone from sure bone, where the fit has none
 _IN_BRAIN_MM = 3.0
+_UNDER_SKIN_MM = 3.0  # what is bright and shallower than this is a marker, a lead or an earring
 _PORE_MM = 2.0  # the radius of the widest gap in spongy bone
 _MARROW_HU = 100.0
 _LARGEST_MARROW_ML = 1.5  # a larger space that the fit does not expect is a sinus full of fluid
@@ -38,12 +39,15 @@ def bone_levels(field: Field) -> Array:
 
 
 def shown_bone(field: Field, body: Array, levels: Array) -> Array:
-    """What is bright enough, less the streaks of metal and the vessels that hold contrast agent."""
+    """What is bright enough, less streaks of metal, things on the skin and vessels with contrast agent."""
     bright = body & (field.values >= levels)
     expected = field.to_skull < _EXPECTED_MM
     bright &= ~field.near_metal() | (field.to_skull < 2 * _EXPECTED_MM) | field.metal | (field.to_cavity < 8)
+    bright &= (field.to_skull < 2 * _EXPECTED_MM) | shrunk(body, _UNDER_SKIN_MM, field.spacing)
     sure = bright & ((field.values >= np.interp(field.voxel, *_SURE_HU)) | expected)
-    return flooded(sure, bright & (field.to_cavity > -_IN_BRAIN_MM), max(_FAINT_REACH_MM, 2 * field.voxel), field.spacing)
+    return flooded(
+        sure, bright & (field.to_cavity > -_IN_BRAIN_MM), max(_FAINT_REACH_MM, 2 * field.voxel), field.spacing
+    )
 
 
 def fill_marrow(field: Field, names: Array, air: Array) -> None:
@@ -57,7 +61,9 @@ def fill_marrow(field: Field, names: Array, air: Array) -> None:
         expected = field.to_skull[box] < 0 if label in BONE else np.zeros(own.shape, bool)
         closed = bridged(own, max(_PORE_MM, 1.01 * np.median(field.spacing)), field.spacing)
         spaces, count = ndimage.label(~closed)
-        within = spaces[~closed & (spaces != np.bincount(spaces[::4, ::4, ::4].ravel(), minlength=2)[1:].argmax() + 1)]
+        within = spaces[
+            ~closed & (spaces != np.bincount(spaces[::4, ::4, ::4].ravel(), minlength=2)[1:].argmax() + 1)
+        ]
         is_space = np.zeros(count + 1, bool)
         is_space[within] = True
         held = is_space[spaces]

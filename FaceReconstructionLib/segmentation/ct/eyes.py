@@ -9,9 +9,9 @@ from .field import Field
 
 _RADII_MM = np.arange(10.5, 13.6, 0.5)
 _USUAL_RADIUS_MM, _RADIUS_SD_MM = 12.0, 1.0
-_FROM_RIMS = np.array([0.0, -5.0, 0.0])  # the globe's centre from the middle of the orbit's rims
+_FROM_RIMS = np.array([0.0, -4.0, 2.0])  # the globe's centre from the middle of the orbit's rims
 _PLACE_SD_MM = 4.0
-_PRIOR_WEIGHT = 0.012  # one SD from the usual costs this much contrast
+_PRIOR_WEIGHT = 0.012  # one SD from the usual costs this much contrast, at 1 mm
 _WALL_MM = 1.3  # to either side of the sclera
 _WATER = (-70.0, 0.0, 110.0, 250.0), (0.0, 1.0, 1.0, 0.0)  # how like the globe each HU is
 _LEAST_WATER = 0.75  # an empty socket or an implant has less
@@ -42,12 +42,13 @@ def _globe(image: Volume, expected: Array) -> tuple[Array, float] | None:
         points = centres[:, None, None] + radii[:, None, None] * directions
         return np.interp(image.sample(points, -1000), *_WATER).mean(axis=-1)
 
+    weight = _PRIOR_WEIGHT * max(np.median(image.spacing), 1.0)
     centre, radii = expected, np.array([_USUAL_RADIUS_MM])
     for step in (3.0, 1.2, 0.5):
         centres = centre + step * lattice
         surprise = np.square(length(centres - expected) / _PLACE_SD_MM)[:, None]
         surprise = surprise + np.square((radii - _USUAL_RADIUS_MM) / _RADIUS_SD_MM)
-        scores = water(centres, radii - _WALL_MM) - water(centres, radii + _WALL_MM) - _PRIOR_WEIGHT * surprise
+        scores = water(centres, radii - _WALL_MM) - water(centres, radii + _WALL_MM) - weight * surprise
         best, size = np.unravel_index(scores.argmax(), scores.shape)
         centre, radius, radii = centres[best], float(radii[size]), _RADII_MM
     return (centre, radius) if water(centre[None], np.array([radius / 2]))[0, 0] > _LEAST_WATER else None

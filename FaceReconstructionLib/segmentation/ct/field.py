@@ -105,7 +105,6 @@ class Field:
     def near_metal(self, reach: float = _STREAKS_MM) -> Array:
         near = np.zeros(self.values.shape, bool)
         if self.metal.any():
-
             box = box_around(self.grid, positions_of(self.metal, self.grid), reach)
             near[box] = self.metal[box]
             for _ in range(int(np.ceil(reach / 6))):

@@ -31,7 +31,9 @@ def named(field: Field, bone: Array) -> Array:
     under_jaw = up < marks["skull_menton"][2]
     nearer = np.where(to_cranium < to_mandible, Label.CRANIUM, Label.MANDIBLE)
     is_sure = (to_skull < np.where(in_column, -1, 0)) & (np.abs(to_cranium - to_mandible) > _APART_MM)
-    is_spine = (in_column & (to_skull > _OFF_SKULL_MM)) | (under_jaw & (to_skull >= FAR_MM))
+    is_spine = (in_column & (to_skull > _OFF_SKULL_MM)) | (
+        under_jaw & (to_skull >= FAR_MM) & (aside < _SPINE_HALF_WIDTH_MM)
+    )
     names = np.zeros(bone.shape, np.uint8)
     names[bone] = np.select([is_sure, is_spine], [nearer, Label.SPINE])
     _spread(names, bone, field.values)
@@ -41,7 +43,8 @@ def named(field: Field, bone: Array) -> Array:
     in_neck = under_base & ((aside < _NECK_HALF_WIDTH_MM) | under_jaw) & (up < gonion[2])
     reached = names[bone]
     names[bone] = np.select(
-        [reached > 0, in_column & (to_skull > 0), is_loose, in_neck], [reached, Label.SPINE, nearer, Label.SPINE]
+        [reached > 0, in_column & (to_skull > 0), is_loose, in_neck],
+        [reached, Label.SPINE, nearer, Label.SPINE],
     )
     return names
 
