@@ -27,7 +27,7 @@ def body_and_air(field: Field) -> tuple[Array, Array]:
     solid = thick | (tissue & (field.to_skin < -_ON_SKIN_MM))
     solid = flooded(solid, tissue & (field.to_skin < _ON_SKIN_MM), 2 * _ON_SKIN_MM, spacing)
     # The fitted skin closes nostrils, lips and ears. Where it bridges a fold, nothing hems the air in.
-    walls = sum(hemmed_in(solid, axis).view(np.uint8) for axis in range(3))
+    walls = np.sum([hemmed_in(solid, axis) for axis in range(3)], axis=0, dtype=np.uint8)
     inside = (field.to_skin < -_ON_SKIN_MM) & (walls >= 2)
     nose = box_around(
         field.grid, field.layout.found.fit.pose(np.array([field.marks[name] for name in _NOSE]))

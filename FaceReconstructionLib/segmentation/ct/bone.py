@@ -6,7 +6,7 @@ from scipy import ndimage
 from ...geometry.vectors import Array
 from ...geometry.volume import bounding_box
 from ..labels import BONE, Label
-from ..masks import bridged, flooded, grown, pieces_with, shrunk, touching
+from ..masks import bridged, flooded, grown, shrunk, touching
 from .field import Field
 
 _SURE_HU = (1.5, 4.0), (400.0, 280.0)  # by voxel size in mm: above contrast agent in most vessels
@@ -23,6 +23,7 @@ _UNDER_SKIN_MM = 3.0  # what is bright and shallower than this is a marker, a le
 _PORE_MM = 2.0  # the radius of the widest gap in spongy bone
 _MARROW_HU = 100.0
 _LARGEST_MARROW_ML = 1.5  # a larger space that the fit does not expect is a sinus full of fluid
+_MOSTLY = 0.7
 _FAT_HU = (-200.0, -30.0)
 _WALL_MM, _FAT_TO_WALL_MM = 1.3, 3.0
 
@@ -60,22 +61,24 @@ def fill_marrow(field: Field, names: Array, air: Array) -> None:
         own, free = own[box], (names[box] == 0) & ~air[box]
         expected = field.to_skull[box] < 0 if label in BONE else np.zeros(own.shape, bool)
         closed = bridged(own, max(_PORE_MM, 1.01 * np.median(field.spacing)), field.spacing)
-        spaces, count = ndimage.label(~closed)
-        within = spaces[
-            ~closed & (spaces != np.bincount(spaces[::4, ::4, ::4].ravel(), minlength=2)[1:].argmax() + 1)
-        ]
-        is_space = np.zeros(count + 1, bool)
-        is_space[within] = True
-        held = is_space[spaces]
-        sizes = np.bincount(within, minlength=count + 1)
-        is_space &= (sizes * field.spacing.prod() < 1000 * _LARGEST_MARROW_ML) | (
-            np.bincount(within, expected[held], count + 1) > 0.7 * sizes
-        )
-        is_space[spaces[held & air[box]]] = False
-        marrow = is_space[spaces]
+        marrow = _marrow_spaces(closed, expected, air[box], field.spacing.prod() / 1000)
         pores = expected | (field.values[box] > _MARROW_HU) | grown(marrow, _PORE_MM, field.spacing)
         pores |= shrunk(closed | marrow, max(_PORE_MM / 2, field.spacing.min()), field.spacing)
         names[box][free & (marrow | (closed & pores))] = label
+
+
+def _marrow_spaces(bone: Array, expected: Array, air: Array, voxel_ml: float) -> Array:
+    """What bone encloses, if it holds no air and is either small or where the fit has bone."""
+    spaces, count = ndimage.label(~bone)
+    around = np.bincount(spaces[::4, ::4, ::4].ravel(), minlength=2)[1:].argmax() + 1
+    enclosed = ~bone & (spaces != around)
+    members = spaces[enclosed]
+    sizes, in_fit, in_air = (
+        np.bincount(members, each, count + 1) for each in (None, expected[enclosed], air[enclosed])
+    )
+    is_marrow = (in_air == 0) & ((sizes * voxel_ml < _LARGEST_MARROW_ML) | (in_fit > _MOSTLY * sizes))
+    enclosed[enclosed] = is_marrow[members]
+    return enclosed
 
 
 def thin_walls(field: Field, air: Array, cavity: Array) -> Array:
@@ -84,5 +87,4 @@ def thin_walls(field: Field, air: Array, cavity: Array) -> Array:
     # Where air meets any tissue, one layer of voxels has the value of fat.
     fat = shrunk(fat & ~touching(touching(air)), _WALL_MM, field.spacing)
     walled = grown(fat, _FAT_TO_WALL_MM + _WALL_MM, field.spacing) & (field.to_cranium < _EXPECTED_MM)
-    walls = grown(air, _WALL_MM, field.spacing) & ~air & (walled | cavity)
-    return walls
+    return grown(air, _WALL_MM, field.spacing) & ~air & (walled | cavity)
