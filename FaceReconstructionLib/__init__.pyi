@@ -39,8 +39,8 @@ from .rendering.shape_views import heat_colours as heat_colours
 from .rendering.shape_views import heat_limit as heat_limit
 from .reports.pictures.charts import study_chart as study_chart
 from .reports.pictures.landmark_guide import LandmarkGuide as LandmarkGuide
-from .segmentation.labels import printable_bone as printable_bone
 from .segmentation.measurements import Measurement as Measurement
+from .segmentation.printing import printable_bone as printable_bone
 from .segmentation.segments import Segments as Segments
 from .verdict import Quality as Quality
 from .verdict import Verdict as Verdict

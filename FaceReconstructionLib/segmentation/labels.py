@@ -5,13 +5,11 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..errors import InputError
 from ..geometry.meshing.raster import voxelise
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
-from ..geometry.volume import Volume, bounding_box
+from ..geometry.volume import Volume
 from ..models.head.anatomy import Anatomy, Part
-from ..parameters import public
 
 
 class Label(IntEnum):
@@ -78,34 +76,3 @@ def relabel(
     candidates = np.argwhere(np.isin(window.voxels, old))
     if len(candidates):
         window.voxels[tuple(candidates[which(window.to_world(candidates))].T)] = new
-
-
-@public
-def printable_bone(labels: Volume) -> Surface:
-    """Cranium and mandible as a watertight surface, without specks.
-
-    Args:
-        labels: Numbered as a fit's `segmentation`.
-
-    Returns:
-        A mesh in RAS millimetres, closed also where the scan ends.
-
-    Raises:
-        InputError: The labels have no bone.
-
-    Example:
-        ```python
-        fr.write_surface("skull.stl", fr.printable_bone(fr.FitOutputs.read("fitted").segmentation))
-        ```
-    """
-    from ..geometry.meshing.polydata import isosurface
-
-    bone = np.isin(labels.voxels, BONE)
-    if not bone.any():
-        raise InputError("The segmentation has no bone.")
-    inner = labels.holding(bone).cropped(bounding_box(bone))
-    # With empty voxels all round, the surface closes where the scan ends too.
-    affine = inner.affine.copy()
-    affine[:3, 3] = inner.to_world(np.full(3, -3))
-    padded = inner.regridded(np.pad(inner.voxels, 3), affine)
-    return isosurface(padded.blurred(0.5 * labels.spacing.min()), 0.437).large_pieces(0.002).compacted()

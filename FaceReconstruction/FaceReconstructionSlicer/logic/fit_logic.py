@@ -255,7 +255,9 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         """The cranium and mandible as they now are, watertight."""
 
         path = Path(path) if Path(path).suffix else Path(path).with_suffix(".stl")  # not every dialog adds it
-        fr.write_surface(path, fr.printable_bone(labelsFromNode(segmentation)))
+        source = ResultState(segmentation).source
+        scan = None if source is None else volumeFromNode(source)
+        fr.write_surface(path, fr.printable_bone(labelsFromNode(segmentation), scan))
 
     def sendToReconstruction(self, skull: Node, segmentation: Node | None = None) -> Node:
         """Make a fit the input of Reconstruction, and give the node that was sent.

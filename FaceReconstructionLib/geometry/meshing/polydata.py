@@ -6,7 +6,7 @@ import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
-from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkTriangleFilter
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkTriangleFilter, vtkWindowedSincPolyDataFilter
 
 from ..record import Record
 from ..surface import Surface
@@ -70,3 +70,14 @@ def isosurface(volume: Volume, level: float) -> Surface:
     vertices = volume.to_world(mesh.vertices[:, ::-1])
     record = None if volume.coverage is None else volume.coverage.at(vertices)
     return Surface(vertices, mesh.triangles[:, :: -1 if mirrored else 1], volume.defaced, record)
+
+
+def low_passed(surface: Surface, pass_band: float) -> Array:
+    """The vertices after Taubin's smoothing, which does not shrink. The less is passed, the smoother."""
+    smoother = vtkWindowedSincPolyDataFilter()
+    smoother.SetInputData(polydata_from_surface(Surface(surface.vertices, surface.triangles)))
+    smoother.SetPassBand(pass_band)
+    smoother.SetNumberOfIterations(round(7 / np.sqrt(pass_band)))  # a narrower band needs a longer filter
+    smoother.NormalizeCoordinatesOn()
+    smoother.Update()
+    return vtk_to_numpy(smoother.GetOutput().GetPoints().GetData()).astype(float)

@@ -40,7 +40,7 @@ def bone_levels(field: Field) -> Array:
 
 
 def shown_bone(field: Field, body: Array, levels: Array) -> Array:
-    """What is bright enough, less streaks of metal, things on the skin and vessels with contrast agent."""
+    """What is bright enough, less metal's streaks, things on the skin and vessels with contrast agent."""
     bright = body & (field.values >= levels)
     expected = field.to_skull < _EXPECTED_MM
     bright &= ~field.near_metal() | (field.to_skull < 2 * _EXPECTED_MM) | field.metal | (field.to_cavity < 8)
@@ -82,7 +82,7 @@ def _marrow_spaces(bone: Array, expected: Array, air: Array, voxel_ml: float) ->
 
 
 def thin_walls(field: Field, air: Array, cavity: Array) -> Array:
-    """Bone that blur hides. Neither the brain nor the fat of an orbit or cheek meets a sinus without a wall."""
+    """Bone that blur hides. Neither brain nor the fat of orbit or cheek meets a sinus without a wall."""
     fat = (field.values > _FAT_HU[0]) & (field.values < _FAT_HU[1])
     # Where air meets any tissue, one layer of voxels has the value of fat.
     fat = shrunk(fat & ~touching(touching(air)), _WALL_MM, field.spacing)

@@ -21,8 +21,8 @@ from ...rendering.notebook import png_of
 from ...reports.page import Page
 from ...reports.pictures.contact_sheet import fit_strip
 from ...segmentation.labelling import labels_of
-from ...segmentation.labels import printable_bone
 from ...segmentation.measurements import Measurement, bone_maps, measure_head, uncovered_measures
+from ...segmentation.printing import printable_bone
 from ...threads import together
 from ...verdict import Quality, Verdict
 from .fit_outputs import FitOutputs
@@ -147,7 +147,9 @@ class FitResult:
         return labels_of(self.model.prior, self.scan, self.findings, grid)
 
     def printable(self) -> Surface:
-        """The bone as one watertight surface, with its defects open."""
+        """The bone as a smooth, watertight surface, with its defects open."""
+        if self.modality is Modality.CT:
+            return printable_bone(self.segmentation, self.volume)
         return printable_bone(self._labels(Volume.around(self.skull.vertices, _PRINT_MM, 3)))
 
     @property
