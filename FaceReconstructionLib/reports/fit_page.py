@@ -15,7 +15,8 @@ from ..segmentation.measurements import Measurement
 from .page import Page
 from .pictures.head_views import head_slices
 
-MAP_LIMITS = {"uncertainty": 3.0, "thickness": 12.0, "tissue_depth": 20.0}  # mm, at full red
+# In mm, at full red.
+MAP_LIMITS: dict[str, float] = {"uncertainty": 3.0, "thickness": 12.0, "tissue_depth": 20.0}
 
 
 def add_fit(

@@ -19,7 +19,7 @@ from .page import Page
 from .pictures.head_views import SKIN_OUTLINE, SKULL_OUTLINE
 from .pictures.slices import AXIAL, SAGITTAL, slice_view
 
-FACE_MAP_LIMITS = {"uncertainty": 6.0, "error": 8.0}  # mm, at full colour
+FACE_MAP_LIMITS: dict[str, float] = {"uncertainty": 6.0, "error": 8.0}  # mm, at full colour
 _SIZE, _THUMBNAIL = 380, 190
 _BAR_MM = 50
 _GIVEN_OUTLINE: Colour = (170, 170, 170)

@@ -69,6 +69,7 @@ def test_batch_takes_a_frame(tmp_path, t1, fitted):
     nibabel.MGHImage(frames, scan.affine[:, [2, 1, 0, 3]]).to_filename(tmp_path / "in" / "a.mgh")
     assert run("batch", tmp_path / "in", "--frame", 2, "--workers", 1, "--out", tmp_path / "out") == 0
     assert apart(tmp_path / "out" / "cases" / "a" / "skin.ply", fitted.skin) < 1.5
+    assert fr.read_cases(tmp_path / "out")[0].series == "2"
 
 
 def test_skull_of_a_face_in_metres(model, anatomy, head):

@@ -129,7 +129,8 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             for node in shown:
                 CaseState(node).case = name
             return shown
-        answer, scan = fr.FitOutputs.read(folder), withPackages(lambda: fr.read_volume(Path(case.input)))
+        answer = fr.FitOutputs.read(folder)
+        scan = withPackages(lambda: fr.read_volume(case.input, case.series))
         self._closeCase()
         volume = putVolume(outputNode(None, "vtkMRMLScalarVolumeNode", name), scan)
         nodes = self._adopt(answer, volume, FitNodes(None, None, None, None), model)

@@ -39,6 +39,7 @@ class CaseResult:
         reused: Whether they are an earlier run's.
         support: The share of the fit that the input bears out, from 0 to 1. It orders cases of one quality.
         values: Its cells in cases.csv, by heading. Measurements are in mm and ml.
+        series: The DICOM series or the frame of its input that was used, if one was chosen.
 
     Example:
         ```python
@@ -55,6 +56,7 @@ class CaseResult:
     reused: bool = False
     support: float = 0.0
     values: dict[str, Any] = field(default_factory=dict)
+    series: str | None = None
 
     def __repr__(self) -> str:
         return f"<CaseResult {self.name}: {self.quality}>"
@@ -77,6 +79,7 @@ class CaseResult:
             quality=record["quality"],
             warnings=tuple(warnings),
             has_results=True,
+            series=record.get("settings", {}).get("series"),
             support=min(seen["skin_support"], seen["vault_support"])
             if self.task == "fit"
             else seen["explained"],

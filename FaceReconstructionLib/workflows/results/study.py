@@ -80,6 +80,10 @@ def write_study(path: PathLike, study: Study) -> None:
         path: Usually NAME.frstudy. A file that is there is replaced.
         study: It holds every subject's shape, so share the file only as you would their scans.
 
+    Raises:
+        InputError: An argument is of the wrong type.
+        OSError: The file cannot be written.
+
     Example:
         ```python
         fr.write_study("mice.frstudy", fr.build("scans"))
