@@ -67,6 +67,7 @@ def test_batch_takes_a_frame(tmp_path, t1, fitted):
     scan = t1.binned(2.5)
     frames = np.stack([0 * scan.voxels.T, scan.voxels.T], axis=-1)
     nibabel.MGHImage(frames, scan.affine[:, [2, 1, 0, 3]]).to_filename(tmp_path / "in" / "a.mgh")
+    (tmp_path / "in" / "a.json").write_text('{"Modality": "MR"}')
     assert run("batch", tmp_path / "in", "--frame", 2, "--workers", 1, "--out", tmp_path / "out") == 0
     assert apart(tmp_path / "out" / "cases" / "a" / "skin.ply", fitted.skin) < 1.5
     assert fr.read_cases(tmp_path / "out")[0].series == "2"

@@ -33,6 +33,7 @@ FORMAT_VERSION = 1
 STARTER_MODEL = Path(__file__).parents[2] / "data" / "starter.frmodel"
 _MAX_STUDY_BYTES = 16 * MAX_MODEL_BYTES
 _MOST_PACKING = 20  # ours shrink by less than half
+_ALWAYS_ALLOWED = 50_000_000  # bytes; a small file may pack better than that
 _FINEST_STEP_MM = 0.011
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -164,10 +165,9 @@ def read_versioned(source: Path | bytes, wanted: str, kind: type[T]) -> T:
 
 def _check_unpacked_size(file: Path | IO[bytes], name: object, limit: int) -> None:
     with zipfile.ZipFile(file) as archive:
-        packed, unpacked = (
-            sum(getattr(one, size) for one in archive.infolist()) for size in ("compress_size", "file_size")
-        )
-    limit = min(limit, _MOST_PACKING * packed + 50_000_000)
+        packed = sum(one.compress_size for one in archive.infolist())
+        unpacked = sum(one.file_size for one in archive.infolist())
+    limit = min(limit, _MOST_PACKING * packed + _ALWAYS_ALLOWED)
     if unpacked > limit:
         raise InputError(
             f"{name} unpacks to {unpacked:,} bytes, over the limit of {limit:,} for such a file."
