@@ -12,10 +12,10 @@ from .labels import BONE
 
 _SPECK = 0.002  # of the largest piece
 _EDGE_HU = 300.0
-# A voxel's value is held to its label's side of the edge. The upper limit keeps dense bone from swelling.
-_BONE_HU, _OTHER_HU = (400.0, 1000.0), (-50.0, 250.0)
+_SHARES = (0.15, 0.98)  # of the way out from a voxel of bone: a wall keeps some thickness
+_FAINT_SHARE = 0.45  # for marrow, and walls too thin to show
 # What share of the mesh's frequencies is kept. Labels alone have steps of a whole voxel to lose.
-_PASSED_WITH_CT, _PASSED_WITHOUT = 0.1, 0.02
+_PASSED_WITH_CT, _PASSED_WITHOUT = 0.07, 0.02
 _FURTHEST_VOXELS = 0.4  # that smoothing moves a vertex; under a half, so that a thin wall cannot close up
 
 
@@ -63,6 +63,6 @@ def _on_edges(vertices: Array, mask: Volume, ct: Volume) -> Array:
     first, second = np.floor(middles + 0.25).astype(int), np.ceil(middles - 0.25).astype(int)
     is_bone = mask.voxels[tuple(first.T)][:, None]
     inner, outer = (mask.to_world(np.where(is_bone, *ends)) for ends in ((first, second), (second, first)))
-    high = np.nan_to_num(ct.sample(inner, 0)).clip(*_BONE_HU)
-    low = np.nan_to_num(ct.sample(outer, 0)).clip(*_OTHER_HU)
-    return inner + (outer - inner) * ((high - _EDGE_HU) / (high - low))[:, None]
+    high, low = (np.nan_to_num(ct.sample(ends, 0)) for ends in (inner, outer))
+    shares = np.where(high > _EDGE_HU, (high - _EDGE_HU) / np.maximum(high - low, 1), _FAINT_SHARE)
+    return inner + (outer - inner) * shares.clip(*_SHARES)[:, None]

@@ -25,7 +25,8 @@ _MARROW_HU = 100.0
 _LARGEST_MARROW_ML = 1.5  # a larger space that the fit does not expect is a sinus full of fluid
 _MOSTLY = 0.7
 _FAT_HU = (-200.0, -30.0)
-_WALL_MM, _FAT_TO_WALL_MM = 1.3, 3.0
+_WALL_MM, _FAT_TO_WALL_MM = 1.45, 5.5
+_SHEET_HU, _SHEET_CONTRAST_HU = 90, 70
 
 
 def bone_levels(field: Field) -> Array:
@@ -82,9 +83,19 @@ def _marrow_spaces(bone: Array, expected: Array, air: Array, voxel_ml: float) ->
 
 
 def thin_walls(field: Field, air: Array, cavity: Array) -> Array:
-    """Bone that blur hides. Neither brain nor the fat of orbit or cheek meets a sinus without a wall."""
-    fat = (field.values > _FAT_HU[0]) & (field.values < _FAT_HU[1])
-    # Where air meets any tissue, one layer of voxels has the value of fat.
-    fat = shrunk(fat & ~touching(touching(air)), _WALL_MM, field.spacing)
-    walled = grown(fat, _FAT_TO_WALL_MM + _WALL_MM, field.spacing) & (field.to_cranium < _EXPECTED_MM)
-    return grown(air, _WALL_MM, field.spacing) & ~air & (walled | cavity)
+    """Bone that blur hides, where the fit has some.
+
+    It shows as a faint sheet. And neither brain nor the fat of orbit or cheek meets a sinus without a wall.
+    """
+    walls, box = np.zeros(air.shape, bool), field.layout.box(Label.CRANIUM, _EXPECTED_MM)
+    values, air, spacing = field.values[box].astype(np.int16), air[box], field.spacing
+    if not values.size:
+        return walls
+    # Where air meets any tissue, a layer of voxels has the value of fat.
+    fat = shrunk((values > _FAT_HU[0]) & (values < _FAT_HU[1]) & ~touching(touching(air)), _WALL_MM, spacing)
+    expected = field.to_cranium[box] < _EXPECTED_MM
+    is_walled = cavity[box] | (expected & grown(fat, _FAT_TO_WALL_MM, spacing))
+    around = grown(-grown(-values, _WALL_MM, spacing), _WALL_MM, spacing)  # without what is thin and bright
+    is_sheet = expected & (values > _SHEET_HU) & (values - around > _SHEET_CONTRAST_HU)
+    walls[box] = ~air & ((is_walled & grown(air, _WALL_MM, spacing)) | is_sheet)
+    return walls

@@ -8,7 +8,7 @@ from ...geometry.volume import Volume
 from ...imaging.scan import CTScan
 from ..labels import Label
 from ..layout import Layout
-from ..masks import flooded, grown
+from ..masks import flooded, grown, pieces_with, touching
 from .body import body_and_air
 from .bone import bone_levels, fill_marrow, shown_bone, thin_walls
 from .detail import on_own_grid
@@ -29,7 +29,8 @@ def label_ct(layout: Layout, scan: CTScan) -> Volume:
     fill_marrow(field, names, air)
     cavity = _cavity(field, names > 0, air)
     air &= ~cavity
-    names[thin_walls(field, air, cavity) & (names == 0)] = Label.CRANIUM
+    walls = thin_walls(field, air, cavity) & body & (names == 0)
+    names[pieces_with(walls, touching(names == Label.CRANIUM))] = Label.CRANIUM  # and so no speck of noise
     voxels = body.astype(np.uint8)
     voxels[cavity], voxels[air] = Label.INTRACRANIAL, Label.AIR
     np.copyto(voxels, names, where=names > 0)
