@@ -28,7 +28,7 @@ class Findings:
     weighting: str
     evidence: ScanEvidence
     certainty: Certainty
-    shown: Array  # (n,) bool: inside what the scan holds
+    shown: Array  # (n,) bool: inside what the scan holds, and not a tooth that it lacks
     defect: Array  # (n,) bool: bone that the scan shows to be missing
     defect_cm2: float
     removed: Array  # (n,) bool: taken out by defacing
@@ -60,6 +60,7 @@ def examine(
     view = view_of(prior, scan)
     defect = view.defects(placed_cloud(prior, fit))
     fit = completed(prior, fit, defect) if defect.any() else fit
+    fit, toothless = view.without_lost_teeth(fit)
     head = placed_cloud(prior, fit)
     vertices, removed = cut.flattened(prior, fit) if cut else (head.points, np.zeros(len(head), bool))
     confirmed = (
@@ -81,7 +82,7 @@ def examine(
         weighting,
         evidence,
         certainty,
-        shown,
+        shown & ~(toothless & ~confirmed),
         defect,
         defect_area(prior, vertices, defect),
         removed,

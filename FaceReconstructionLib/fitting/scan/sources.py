@@ -17,10 +17,11 @@ from ...registration.loop import Fit
 from ...registration.matching import CloudSource, facing_pairs
 from ...registration.pose.braincase_search import PoseSearch, any_rotation, near_upright
 from ..bite import BiteSource
-from ..placement import Trials, cloud_source, near_head, placed_cloud, supported
+from ..placement import HeadFit, Trials, cloud_source, near_head, placed_cloud, supported
 from ..skull.fit import find_skull
 from .defects import defects_in_ct, defects_in_mr
 from .mr_bone import likeness, mr_bone_sources
+from .teeth import bare_in_ct, shrunken_in_ct, without_teeth
 
 CLOSE_MM = 1.5  # an edge this near a vertex bears it out
 _DETAIL = 4.0  # the weight of the edge over a vertex of the skin, against that of its neighbours
@@ -81,6 +82,10 @@ class ScanView(ABC, Generic[S]):
     def weighting(self, head: Cloud, pose: Pose) -> str:
         """CT, T1, T2, PD or FLAIR; MR where that is not sure."""
 
+    def without_lost_teeth(self, fit: HeadFit) -> tuple[HeadFit, Array]:
+        """The fit with no teeth where the scan shows that there are none; and the vertices of those teeth."""
+        return fit, np.zeros(len(fit.shape), bool)
+
     def with_skin_detail(self, fit: Fit) -> Array:
         """The shape with each vertex of the skin moved along its normal towards the edge."""
         anatomy, shape = self._prior.anatomy, fit.shape.copy()
@@ -128,6 +133,11 @@ class CTView(ScanView[CTScan]):
 
     def defects(self, head: Cloud) -> Array:
         return defects_in_ct(self._prior, self._scan, head)
+
+    def without_lost_teeth(self, fit: HeadFit) -> tuple[HeadFit, Array]:
+        bare = bare_in_ct(self._prior, self._scan, placed_cloud(self._prior, fit))
+        fit = without_teeth(self._prior, fit, bare)
+        return fit, bare | shrunken_in_ct(self._prior, self._scan, fit)
 
     def weighting(self, head: Cloud, pose: Pose) -> str:
         return "CT"

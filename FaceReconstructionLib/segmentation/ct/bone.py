@@ -25,7 +25,7 @@ _MARROW_HU = 100.0
 _LARGEST_MARROW_ML = 1.5  # a larger space that the fit does not expect is a sinus full of fluid
 _MOSTLY = 0.7
 _FAT_HU = (-200.0, -30.0)
-_WALL_MM, _FAT_TO_WALL_MM = 1.45, 5.5
+_WALL_MM, _FAT_TO_WALL_MM = 1.45, 4.8
 _SHEET_HU, _SHEET_CONTRAST_HU = 90, 70
 
 

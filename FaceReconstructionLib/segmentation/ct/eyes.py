@@ -7,13 +7,14 @@ from ...geometry.volume import Volume
 from ..labels import Label, relabel
 from .field import Field
 
-_RADII_MM = np.arange(10.5, 13.6, 0.5)
+_STEPS_MM, _RADIUS_STEPS_MM = (3.0, 1.5, 0.7, 0.35), np.array([-0.5, 0.0, 0.5])  # of the search
 _USUAL_RADIUS_MM, _RADIUS_SD_MM = 12.0, 1.0
-_FROM_RIMS = np.array([0.0, -4.0, 2.0])  # the globe's centre from the middle of the orbit's rims
+_FROM_RIMS = np.array([0.0, -4.0, 1.0])  # the globe's centre from the middle of the orbit's rims
 _PLACE_SD_MM = 4.0
 _PRIOR_WEIGHT = 0.012  # one SD from the usual costs this much contrast, at 1 mm
-_WALL_MM = 1.3  # to either side of the sclera
-_WATER = (-70.0, 0.0, 110.0, 250.0), (0.0, 1.0, 1.0, 0.0)  # how like the globe each HU is
+_WALL_MM = 1.8  # to either side of the sclera
+_WATER = (-70.0, -10.0, 170.0, 350.0), (0.0, 1.0, 1.0, 0.0)  # how like the globe each HU is
+_FAT = (-60.0, 10.0), (1.0, 0.0)  # and like the fat or air around it
 _LEAST_WATER = 0.75  # an empty socket or an implant has less
 
 
@@ -38,17 +39,20 @@ def _globe(image: Volume, expected: Array) -> tuple[Array, float] | None:
     lattice = np.indices((5, 5, 5)).reshape(3, -1).T - 2.0
     directions = unit(lattice[np.abs(lattice).max(axis=1) == 2])
 
-    def water(centres: Array, radii: Array) -> Array:
-        points = centres[:, None, None] + radii[:, None, None] * directions
-        return np.interp(image.sample(points, -1000), *_WATER).mean(axis=-1)
+    def shells(centres: Array, radii: Array) -> Array:
+        return image.sample(centres[:, None, None] + radii[:, None, None] * directions, -1000)
 
     weight = _PRIOR_WEIGHT * max(np.median(image.spacing), 1.0)
-    centre, radii = expected, np.array([_USUAL_RADIUS_MM])
-    for step in (3.0, 1.2, 0.5):
+    centre, radii = expected, _USUAL_RADIUS_MM + 2 * _RADIUS_STEPS_MM
+    for step in _STEPS_MM:
         centres = centre + step * lattice
         surprise = np.square(length(centres - expected) / _PLACE_SD_MM)[:, None]
         surprise = surprise + np.square((radii - _USUAL_RADIUS_MM) / _RADIUS_SD_MM)
-        scores = water(centres, radii - _WALL_MM) - water(centres, radii + _WALL_MM) - weight * surprise
+        inside = np.interp(shells(centres, radii - _WALL_MM), *_WATER).mean(axis=-1)
+        outside = np.interp(shells(centres, radii + _WALL_MM), *_FAT).mean(axis=-1)
+        scores = 2 * inside + outside - weight * surprise
         best, size = np.unravel_index(scores.argmax(), scores.shape)
-        centre, radius, radii = centres[best], float(radii[size]), _RADII_MM
-    return (centre, radius) if water(centre[None], np.array([radius / 2]))[0, 0] > _LEAST_WATER else None
+        centre, radius = centres[best], float(radii[size])
+        radii = radius + _RADIUS_STEPS_MM
+    water = np.interp(shells(centre[None], np.array([radius / 2])), *_WATER).mean()
+    return (centre, radius) if water > _LEAST_WATER else None

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...geometry.vectors import Array
-from ...geometry.volume import Volume
+from ...geometry.volume import Volume, large_components
 from ...imaging.scan import CTScan
 from ..labels import Label
 from ..layout import Layout
@@ -17,6 +17,7 @@ from .field import Field
 from .naming import named
 
 _SLACK_MM = 2.5  # how far the fitted inner table may be from the true one
+_LEAST_PIECE = 0.002  # of the cavity; a smaller one lies beyond a wall, in an orbit or sinus
 _BY_BONE_MM = 2.0
 
 
@@ -52,5 +53,6 @@ def _cavity(field: Field, bone: Array, air: Array) -> Array:
     free = ~bone & ~(air & (depths >= 0)[pockets])
     room = free & ((distances < 0) | (near & grown(bone, _BY_BONE_MM, field.spacing)))
     seeds = free & (distances < -_SLACK_MM)
-    cavity[box] = flooded(seeds, room, 2 * _SLACK_MM + field.spacing.max(), field.spacing)
+    reached = flooded(seeds, room, 2 * _SLACK_MM + field.spacing.max(), field.spacing)
+    cavity[box] = large_components(reached, _LEAST_PIECE)
     return cavity
