@@ -35,6 +35,7 @@ nav:
   - How to:
       - library.md
       - batch.md
+      - export.md
       - training.md
   - Reference:
       - command-line.md

@@ -50,6 +50,8 @@ from .workflows.build import build as build
 from .workflows.convert import convert as convert
 from .workflows.demo import demo as demo
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.export import Exported as Exported
+from .workflows.export import export as export
 from .workflows.fit import fit as fit
 from .workflows.info import info as info
 from .workflows.landmark import landmark as landmark

@@ -5,7 +5,14 @@ from typing import Any
 
 from .errors import PackageError
 
-PACKAGES = {"sklearn": "scikit-learn", "h5py": "h5py", "nibabel": "nibabel", "distributed": "distributed"}
+PACKAGES = {
+    "sklearn": "scikit-learn",
+    "h5py": "h5py",
+    "nibabel": "nibabel",
+    "distributed": "distributed",
+    "mne": "mne",
+    "highdicom": "highdicom",
+}
 _LONGEST_FAULT = 200  # some packages explain themselves for pages
 
 

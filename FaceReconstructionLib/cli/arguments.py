@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
-from ..lists import METHOD_NAMES, names_in, number_or_range, values_in
+from ..lists import EXPORT_NAMES, METHOD_NAMES, names_in, number_or_range, values_in
 from ..models.sex import SEXES, sex_named
 
 
@@ -40,6 +40,10 @@ def _scan_options(command: argparse.ArgumentParser) -> None:
         choices=["ct", "mr"],
         help="what the scan is (default: as its header says, or else as its image shows)",
     )
+    _series_option(command)
+
+
+def _series_option(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--series",
         "--frame",
@@ -55,6 +59,11 @@ def _units_option(command: argparse.ArgumentParser) -> None:
         metavar="UNIT",
         help="of the meshes, if not mm: cm, m, in or um; results are in mm",
     )
+
+
+def _export_option(command: argparse.ArgumentParser, name: str, more: str = "") -> None:
+    kinds = f"files for other programs, with commas: {', '.join(EXPORT_NAMES)}{more}"
+    command.add_argument(name, type=names_in, default=(), required=name == "--to", metavar="LIST", help=kinds)
 
 
 def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
@@ -182,6 +191,7 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("volume", metavar="VOLUME", help="NRRD, NIfTI, MHA, MGZ, Analyze, MINC or DICOM")
     _scan_options(fit)
     fit.add_argument("--stl", action="store_true", help="also write skull.stl, watertight for printing")
+    _export_option(fit, "--export")
     correction = fit.add_argument_group("corrections").add_argument
     correction(
         "--start", metavar="POINTS", help="a landmark file of the nasion, the right ear and the left ear"
@@ -196,6 +206,14 @@ def parser() -> argparse.ArgumentParser:
     measure = command("measure", "measure a fit again after editing its segmentation", out=False)
     measure.add_argument("folder", metavar="DIR", help="what fit wrote")
     measure.add_argument("--segmentation", metavar="FILE", help="default: the one in DIR")
+
+    export = command("export", "write a fit, as you have edited it, for other programs", out=False)
+    export.add_argument("folder", metavar="DIR", help="what fit wrote; the new files go there too")
+    _export_option(export, "--to")
+    export.add_argument(
+        "--scan", metavar="VOLUME", help="the one that was fitted; all but nifti and electrodes need it"
+    )
+    _series_option(export)
 
     _reconstruct_options(command("reconstruct", "predict a face from a skull"))
 
@@ -261,6 +279,7 @@ def parser() -> argparse.ArgumentParser:
     batch.add_argument("--attributes", metavar="CSV", help="what is known of each case, for reconstruct")
     _scan_options(batch)
     _units_option(batch)
+    _export_option(batch, "--export", "; for a BIDS tree also bids")
     _worker_options(batch)
 
     convert = command(

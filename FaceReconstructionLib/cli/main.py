@@ -86,6 +86,10 @@ def _run(command: str, options: dict[str, Any]) -> None:
     if command == "measure":
         print(*("{}: {}".format(*one.row()) for one in result), *notes, sep="\n")
         return
+    if command == "export":
+        print(f"Quality: {result.verdict.quality}", *result.verdict.warnings, *notes, sep="\n  ")
+        print("Saved:", *result.files, sep="\n  ")
+        return
     label = {"landmark": "Landmarks", "convert": "Saved"}.get(command, "Report")
     written = Path(options["out"], "report.html") if label == "Report" else Path(options["out"])
     if command == "evaluate":

@@ -8,6 +8,7 @@ from ..geometry.cloud import Cloud
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length
+from ..imaging.scan import Scan
 from ..models.head.growth import Growth
 from ..models.head.prior import HeadPrior
 from ..registration.freeform import FreeForm, Level
@@ -15,6 +16,7 @@ from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource, facing_pairs
 from ..registration.pose.pair_search import PairSearch
 
+_ON_SKIN_MM, _ON_SKIN_SHARE = 1.5, 0.45  # a fit to another head, or to this one moved, has far less
 _TRIAL_MODES = 24
 _TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))
 _HEAD_REACH_MM = 165.0  # from its middle: past the largest nose and chin, and short of the shoulders
@@ -94,6 +96,13 @@ def placed_cloud(prior: HeadPrior, fit: Fit) -> Cloud:
 def supported(probes: Cloud, target: Cloud, within: float) -> Array:
     """Which probes have the target close above or below them."""
     return np.isin(np.arange(len(probes)), facing_pairs(probes, target, within)[0])
+
+
+def lies_on(skin: Cloud, scan: Scan) -> bool:
+    """Whether this skin may have been fitted to this scan."""
+    probes = skin[::20]
+    probes = probes[scan.shows(probes.points)]
+    return bool(len(probes)) and bool(supported(probes, scan.skin, _ON_SKIN_MM).mean() >= _ON_SKIN_SHARE)
 
 
 def near_head(target: Cloud, fit: Fit) -> Cloud:

@@ -13,6 +13,19 @@ from .surface import Surface
 from .vectors import Array, length, unit
 
 _WORTH_THREADS = 90_000
+_SAME_GRID_MM = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Forms:
+    """How a NIfTI's header placed its voxels, to be written again as it was. A form may be absent."""
+
+    steps: Array
+    units: int
+    qform: Array | None
+    qform_code: int
+    sform: Array | None
+    sform_code: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +39,7 @@ class Volume:
         notes: What had to be decided in reading it.
         modality: "CT" or "MR", where the file's header says so.
         coverage: For a fit's labels, where the scan held data. None for a volume that is all data.
+        forms: The qform and sform of the NIfTI that it was read from, while it is on that grid.
 
     Raises:
         InputError: An array has the wrong shape.
@@ -43,6 +57,7 @@ class Volume:
     notes: tuple[str, ...] = ()
     modality: str | None = None
     coverage: Coverage | None = None
+    forms: Forms | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "voxels", np.asarray(self.voxels))
@@ -72,7 +87,7 @@ class Volume:
 
     def regridded(self, voxels: Array, affine: Array) -> "Volume":
         """The same thing in the same place, on another grid."""
-        return replace(self, voxels=voxels, affine=affine)
+        return replace(self, voxels=voxels, affine=affine, forms=None)
 
     def with_marks_of(self, skull: Surface) -> "Volume":
         """For labels that have no record, as in version 0.1: that of the skull that was fitted with them."""
@@ -84,12 +99,17 @@ class Volume:
     def moved_by(self, matrix: Array) -> "Volume":
         """Taken elsewhere by a (4, 4) matrix in RAS millimetres."""
         coverage = self.coverage and self.coverage.moved_by(matrix)
-        return replace(self, affine=matrix @ self.affine, coverage=coverage)
+        return replace(self, affine=matrix @ self.affine, coverage=coverage, forms=None)
 
     @property
     def spacing(self) -> Array:
         """(3,) millimetres between voxels, along each axis of the array."""
         return length(self.affine[:3, :3].T)
+
+    def has_grid_of(self, other: "Volume") -> bool:
+        """Whether each voxel of the two is in the same place."""
+        is_aligned = np.allclose(self.affine, other.affine, rtol=0, atol=_SAME_GRID_MM)
+        return is_aligned and self.voxels.shape == other.voxels.shape
 
     @cached_property
     def _inverse(self) -> Array:
@@ -181,6 +201,17 @@ class Volume:
             self.voxels, to_own, output_shape=grid.voxels.shape, order=0, mode="grid-constant"
         )
         return self.regridded(voxels, grid.affine)
+
+    def interpolated_on(self, grid: "Volume", outside: float = 0.0) -> "Volume":
+        """On another volume's grid, as trilinear floats."""
+        import SimpleITK as sitk  # several times faster at this than SciPy
+
+        to_own = (self._inverse @ grid.affine)[[2, 1, 0]][:, [2, 1, 0, 3]]
+        transform = sitk.AffineTransform(to_own[:, :3].ravel().tolist(), to_own[:, 3].tolist())
+        image = sitk.GetImageFromArray(self.voxels.astype(np.float32, copy=False))
+        size = grid.voxels.shape[::-1]
+        moved = sitk.Resample(image, size, transform, sitk.sitkLinear, defaultPixelValue=outside)
+        return self.regridded(sitk.GetArrayFromImage(moved), grid.affine)
 
     def blurred(self, sigma: float) -> "Volume":
         """By a Gaussian whose SD is `sigma` millimetres."""

@@ -63,6 +63,13 @@ def cases_in_bids(root: Path, for_bone: bool) -> tuple[list[Case], list[str]]:
     return cases, [f"These sessions have no usable scan: {', '.join(bare)}."] if bare else []
 
 
+def scans_in_bids(root: Path) -> dict[str, Path]:
+    """Where each case's scan is within the tree. Links, as DataLad's, are not followed."""
+    folders = (*root.glob("sub-*/anat"), *root.glob("sub-*/ses-*/anat"))
+    scans = (scan for folder in folders for scan in _session_scans(folder, _BIDS_KINDS).items())
+    return {name: path.relative_to(root) for name, path in scans}
+
+
 def cases_in_folder(
     folder: Path, suffixes: Sequence[str], out: Path, for_bone: bool
 ) -> tuple[list[Case], list[str]]:

@@ -1,16 +1,18 @@
 """`facerecon batch`: many fits or reconstructions, with one table and one page to review them by."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..errors import FaceReconstructionError, InputError, checked_path
+from ..errors import FaceReconstructionError, InputError, checked_path, collecting
+from ..exporting.kinds import KINDS, files_of, kind_names, ready_kinds
 from ..geometry.units import millimetres_in
 from ..imaging.modality import checked_modality
-from ..io.case_folders import Case
+from ..io.case_folders import Case, is_bids
 from ..io.digests import digest
 from ..io.meshes.reading import MESH_SUFFIXES
 from ..io.models.files import STARTER_MODEL
@@ -39,6 +41,8 @@ from ..progress import Progress, silent
 from ..reports.pictures.contact_sheet import fit_strip
 from ..verdict import Quality, Verdict
 from ..workers import Workers
+from .export import export as export_fit
+from .export import outdated
 from .fit import fit
 from .reconstruct import reconstruct
 from .results.batch import TABLE_FILE, Batch, CaseResult, case_folder, save_batch
@@ -57,6 +61,7 @@ class _Work:
     series: str | None = None
     modality: str | None = None
     units: str | None = None
+    export: tuple[str, ...] = ()
 
     def failure(self, why: str) -> CaseResult:
         return CaseResult(self.case.name, str(self.case.path), self.task, Quality.FAILED, (why,))
@@ -73,6 +78,7 @@ def batch(
     series: str | int | None = None,
     modality: str | None = None,
     units: str | None = None,
+    export: str | Sequence[str] = (),
     model: PathLike | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -88,6 +94,8 @@ def batch(
         series: Which series of each DICOM folder to take, or which frame of each 4D file, counted from 1.
         modality: "ct" or "mr", for every case. By default each one's header says, or else its image.
         units: Those of the meshes, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
+        export: Kinds of file for other programs to add to each fit, as `export` takes them. For a BIDS tree,
+            `bids` also writes the labels as a derivative. A case that cannot give a kind gets a warning.
         model: A head model's file, in place of the starter model.
         workers: How many processes to use; by default one for each core, up to 8.
         scheduler: The address of a Dask cluster to use in their place.
@@ -111,6 +119,12 @@ def batch(
     millimetres_in(units)
     cases, out = checked_path(cases, "cases"), Path(out).resolve()
     model_path = str(checked_path(model, "model").resolve()) if model else None
+    wanted = kind_names(export)
+    kinds = ready_kinds(["nifti" if name == "bids" else name for name in wanted])
+    if kinds and task != "fit":
+        raise InputError("Only a fit can be exported.")
+    if "bids" in wanted and not (cases.is_dir() and is_bids(cases)):
+        raise InputError(f"{cases} is not a BIDS tree, so it can have no BIDS derivative.")
     check_destination(out, [TABLE_FILE, f"{CASES_FOLDER}/{RESULT_FILE}"], [cases, attributes])
     suffixes = VOLUME_SUFFIXES if task == "fit" else VOLUME_SUFFIXES + MESH_SUFFIXES
     head_model = load_model(model)
@@ -137,6 +151,7 @@ def batch(
             None if series is None else str(series),
             modality,
             units,
+            tuple(kind.name for kind in kinds),
         )
         for case in found
     ]
@@ -153,7 +168,8 @@ def batch(
     outcomes.sort(key=lambda one: (-list(Quality).index(Quality(one.quality)), one.support))
     notes = warnings + _set_aside_notes(outcomes)
     result = Batch(tuple(outcomes), _verdict(outcomes).noting(notes))
-    save_batch(result, out, Provenance({"model": head_model, "attributes": attributes}, {"task": task}))
+    provenance = Provenance({"model": head_model, "attributes": attributes}, {"task": task})
+    save_batch(result, out, provenance, cases if "bids" in wanted else None)
     progress(1.0, "Done")
     return result
 
@@ -175,10 +191,12 @@ def _outcome(work: _Work) -> CaseResult:
             if not reused:
                 with claimed(work.folder):
                     _run(work)
+            problems = _export(work)
         saved = Manifest.read(work.folder)
         if saved is None:
             return work.failure("Its results were removed as soon as they were written.")
-        return replace(work.failure(""), reused=reused).with_result(saved)
+        outcome = replace(work.failure(""), reused=reused).with_result(saved)
+        return replace(outcome, warnings=(*outcome.warnings, *problems))
     except (FaceReconstructionError, OSError) as error:
         return work.failure(str(error))
     except Exception as error:  # one odd scan must not end a biobank
@@ -199,9 +217,28 @@ def _is_done(work: _Work) -> bool:
         and work.modality in (None, settings.get("modality"))
         and work.series in (None, str(settings.get("series")))
         and (work.task == "fit" or work.units == settings.get("units"))
-        and saved.present() >= set(record["files"])
+        and saved.present() >= set(record["files"]) - set(files_of(list(KINDS.values())))
         and (made_from.get("model"), made_from.get("input")) == (work.model_digest, digest(work.case.path))
     )
+
+
+def _export(work: _Work) -> list[str]:
+    """What the case lacks, or has edited since. Gives the reasons for any kinds that it cannot have."""
+    saved, problems = Manifest.read(work.folder), list[str]()
+    if not work.export or saved is None or saved.record["quality"] == Quality.FAILED:
+        return problems
+    kinds = []
+    for kind in outdated(saved, ready_kinds(work.export)):
+        with collecting(problems):
+            kind.check_scan(work.case.path, work.series)
+            kind.check_modality(saved.record["modality"])
+            kinds.append(kind)
+    if kinds:
+        scan = work.case.path if any(kind.needs_scan for kind in kinds) else None
+        model = _model(work.model, work.model_digest)
+        with collecting(problems):
+            export_fit(work.folder, [kind.name for kind in kinds], scan=scan, model=model)
+    return problems
 
 
 def _without_old_result(failure: CaseResult, out: Path) -> CaseResult:

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, naming, wrong_type
-from ..fitting.placement import HeadFit, supported
+from ..exporting.kinds import files_of, ready_kinds
+from ..fitting.placement import HeadFit, lies_on
 from ..fitting.scan.corrections import START_POINTS, Corrections
 from ..fitting.scan.findings import examine
 from ..fitting.scan.pipeline import fit_scan
@@ -28,6 +29,8 @@ from ..models.head.model import HeadModel
 from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..threads import together
+from ..verdict import Quality
+from .export import add_exports, read_head
 from .measure import SKIN_FILE, SKULL_FILE
 from .results.fit import FitResult
 from .results.fit_outputs import FIT_FILES
@@ -51,6 +54,7 @@ def fit(
     mask: Volume | PathLike | None = None,
     previous: FitResult | Array | PathLike | None = None,
     stl: bool = False,
+    export: str | Sequence[str] = (),
     progress: Progress = silent,
 ) -> FitResult:
     """Fit skin and skull to an MR or a CT of a head.
@@ -72,6 +76,7 @@ def fit(
         previous: An earlier fit to this scan: its result, its (n, 3) vertices or its folder. It is then
             changed only around the points and in the mask.
         stl: Also write the meshes as STL.
+        export: Kinds of file to add to `out` for other programs, as in `export`, unless the fit fails.
         progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
 
     Returns:
@@ -100,8 +105,11 @@ def fit(
         "bone_points": bone_points,
         "mask": mask,
     }
+    kinds, wanted = ready_kinds(export), None if series is None else str(series)
     if out is not None:
-        check_destination(Path(out), FIT_FILES, inputs.values())
+        check_destination(Path(out), [*FIT_FILES, *files_of(kinds)], inputs.values())
+    elif kinds:
+        raise InputError("`export` needs `out`, the folder to write in.")
     progress(0.0, "Reading the scan")
     model = previous.model if isinstance(previous, FitResult) and model is None else model
     volume, head_model = together(
@@ -122,6 +130,9 @@ def fit(
             isinstance(previous, FitResult) and previous.volume is volume and not previous.scan.is_masked
         )
         whole = previous.scan if isinstance(previous, FitResult) and is_known else Scan.of(volume)
+        for kind in kinds:
+            kind.check_scan(source, wanted)
+            kind.check_modality(whole.modality)
         pose = corrections.start_pose(prior)
         earlier = None if pose is not None else _earlier(head_model, previous, whole)
         found = fit_scan(prior, volume, whole, mask, pose, earlier, portion(progress, 0.2, 0.7))
@@ -145,6 +156,9 @@ def fit(
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)
+        if kinds and result.verdict.quality != Quality.FAILED:
+            head = read_head(Path(out), head_model, volume, source, wanted)
+            add_exports(Path(out), head, kinds, portion(progress, 0.85, 1.0))
     progress(1.0, "Done")
     return result
 
@@ -191,8 +205,6 @@ def _earlier(model: HeadModel, previous: FitResult | Array | PathLike | None, sc
         fit = recovered(model.prior, previous)
     if not fit:
         return None
-    skin = model.prior.anatomy.skin_surface(fit.vertices).cloud[::20]
-    skin = skin[scan.shows(skin.points)]
-    if not len(skin) or supported(skin, scan.skin, 1.5).mean() < 0.45:
+    if not lies_on(model.prior.anatomy.skin_surface(fit.vertices).cloud, scan):
         raise InputError("The earlier fit does not lie on this scan.")
     return fit

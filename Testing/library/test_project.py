@@ -27,6 +27,7 @@ LAYERS = (
     *(
         "morphometrics",
         "reconstruction",
+        "exporting",
         "training",
         "evaluation",
         "reports",

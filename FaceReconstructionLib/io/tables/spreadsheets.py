@@ -82,7 +82,7 @@ def _rows(text: str, separator: str) -> list[Row]:
     return rows
 
 
-def write_table(path: Path, rows: Iterable[Iterable[str | float | None]]) -> None:
+def write_table(path: Path, rows: Iterable[Iterable[str | float | None]], separator: str = ",") -> None:
     """CSV in which text that a spreadsheet would run as a formula is quoted with an apostrophe."""
 
     def cell(value: str | float | None) -> str | float | None:
@@ -91,4 +91,7 @@ def write_table(path: Path, rows: Iterable[Iterable[str | float | None]]) -> Non
         return value if value == value else None
 
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(map(cell, row) for row in rows)
+        line_end = "\r\n" if separator == "," else "\n"  # as the standards of CSV and of BIDS have it
+        csv.writer(file, delimiter=separator, lineterminator=line_end).writerows(
+            map(cell, row) for row in rows
+        )

@@ -67,9 +67,14 @@ def read_volume(path: str | Path, series: str | int | None = None) -> Volume:
     return volume
 
 
+def is_dicom(path: Path) -> bool:
+    """Whether it is read as DICOM, which has no ending of its own."""
+    return path.is_dir() or not (path.name.lower().endswith(VOLUME_SUFFIXES) or _is_half_of_a_pair(path))
+
+
 def _read(path: Path, series: str | None) -> Volume:
     name = path.name.lower()
-    if path.is_dir() or not (name.endswith(VOLUME_SUFFIXES) or _is_half_of_a_pair(path)):
+    if is_dicom(path):
         from .dicom.series import read_dicom  # only now, since pydicom takes a while to load
 
         return read_dicom(path, series)

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...errors import FaceReconstructionError, InputError
 from ...geometry.vectors import Array
-from ...geometry.volume import Volume
+from ...geometry.volume import Forms, Volume
 from ...optional import require
 from .headers import NO_ORIENTATION, check_size, chosen_frame
-from .nifti import nifti_placement
+from .nifti import REVERSED_AXES, nifti_placement
 
 _HDF5 = b"\x89HDF"
 
@@ -31,21 +31,28 @@ def read_with_nibabel(path: Path, frame: str | None) -> Volume:
         check_size(path, size[:3], len(image.get_data_dtype().names or "1"))
         place = np.unravel_index(chosen_frame(path, int(np.prod(size[3:])), frame), size[3:], order="F")
         voxels = image.dataobj[(*place, ...) if is_minc else (..., *place)]
-        affine, notes = _placement(nibabel, image, path)
+        forms = _forms(image.header) if isinstance(image, nibabel.Nifti1Pair) else None
+        affine, notes = _placement(nibabel, image, forms, path)
     except (FaceReconstructionError, MemoryError):
         raise
     except Exception as error:  # nibabel has a kind for each format
         raise ValueError from error
     kind = np.float32 if voxels.dtype.kind == "f" else voxels.dtype.newbyteorder("=")
-    return Volume(np.ascontiguousarray(voxels.T, kind), affine[:, [2, 1, 0, 3]], notes=notes)
+    return Volume(np.ascontiguousarray(voxels.T, kind), affine[:, REVERSED_AXES], notes=notes, forms=forms)
 
 
-def _placement(nibabel: Any, image: Any, path: Path) -> tuple[Array, tuple[str, ...]]:
-    header = image.header
-    if isinstance(image, nibabel.Nifti1Pair):
-        (sform, sform_code), (qform, _) = header.get_sform(coded=True), header.get_qform(coded=True)
-        steps, units = header.get_zooms()[:3], int(header["xyzt_units"])
-        return nifti_placement(image.shape[:3], steps, units, qform, sform, sform_code)
+def _forms(header: Any) -> Forms:
+    (qform, qform_code), (sform, sform_code) = header.get_qform(coded=True), header.get_sform(coded=True)
+    steps = np.array(header.get_zooms()[:3], float)
+    return Forms(steps, int(header["xyzt_units"]), qform, int(qform_code), sform, int(sform_code))
+
+
+def _placement(nibabel: Any, image: Any, forms: Forms | None, path: Path) -> tuple[Array, tuple[str, ...]]:
+    if forms is not None:
+        steps = forms.steps.tolist()
+        return nifti_placement(
+            image.shape[:3], steps, forms.units, forms.qform, forms.sform, forms.sform_code
+        )
     # Analyze records no orientation, unless SPM has put one beside it.
     is_unoriented = isinstance(image, nibabel.AnalyzeImage) and not path.with_suffix(".mat").exists()
     return image.affine, (NO_ORIENTATION,) if is_unoriented else ()

@@ -9,10 +9,13 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ...geometry.meshing.tags import DEFACED
 from ...geometry.vectors import Array, length
-from ...geometry.volume import Volume
+from ...geometry.volume import Forms, Volume
 from .headers import FLIP, NO_ORIENTATION, image_header, read_frame
 
+REVERSED_AXES = [2, 1, 0, 3]  # the columns of a matrix, between our order of voxels and NIfTI's
+_DESCRIPTION = slice(148, 228)
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
 _HEADER_BYTES = 348
 _SECOND_VERSION = b"n+2\0"
@@ -53,7 +56,9 @@ def read_nifti(path: Path, frame: str | None) -> Volume:
     qform = _qform(values[:6], steps, handedness) if qform_code > 0 else None
     sform = np.vstack([np.reshape(values[6:], (3, 4)), [0, 0, 0, 1]]) if sform_code > 0 else None
     affine, notes = nifti_placement(voxels.shape[::-1], steps, header[123], qform, sform, sform_code)
-    return Volume(voxels, affine[:, [2, 1, 0, 3]], notes=notes)
+    forms = Forms(np.array(steps), header[123], qform, max(qform_code, 0), sform, max(sform_code, 0))
+    is_defaced = DEFACED.encode() in header[_DESCRIPTION]  # as our own exports say
+    return Volume(voxels, affine[:, REVERSED_AXES], is_defaced, notes, forms=forms)
 
 
 def nifti_placement(

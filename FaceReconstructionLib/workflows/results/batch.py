@@ -11,6 +11,8 @@ from urllib.parse import quote
 from PIL import Image
 
 from ...errors import InputError
+from ...exporting.bids import write_derivative
+from ...io.case_folders import scans_in_bids
 from ...io.digests import digest
 from ...io.output import CASES_FOLDER, REPORT_FILE, THUMBNAIL_FILE, Manifest, amending, claimed, result_folder
 from ...io.tables.spreadsheets import write_table
@@ -140,9 +142,14 @@ def read_cases(out: str | Path) -> list[CaseResult]:
         raise InputError(f"{out} does not hold a finished batch. Run it again to resume.") from error
 
 
-def save_batch(result: Batch, out: Path, provenance: Provenance) -> None:
+def save_batch(result: Batch, out: Path, provenance: Provenance, bids_tree: Path | None = None) -> None:
+    """With `bids_tree`, the cases' exported labels are also written as a derivative of it."""
     with result_folder(out, "batch", [case_folder(out, one.name) for one in result.cases]) as draft:
         _write(draft, out, result, provenance.record())
+        if bids_tree is not None:
+            scans = scans_in_bids(bids_tree)
+            fits = ((scans.get(one.name), Manifest.read(one.folder(out))) for one in result.cases)
+            write_derivative(draft, bids_tree, [(scan, saved) for scan, saved in fits if scan and saved])
 
 
 @contextmanager

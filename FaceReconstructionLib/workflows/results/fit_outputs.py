@@ -17,6 +17,7 @@ from ...io.landmarks.files import read_landmarks, write_landmarks
 from ...io.meshes.reading import read_surface, read_vertex_maps
 from ...io.meshes.writing import write_ply, write_stl
 from ...io.output import RESULT_FILE, result_folder
+from ...io.volumes.grids import record_of_grid
 from ...io.volumes.segmentations import read_segmentation, write_segmentation
 from ...models.head.attributes import USUAL, Attributes
 from ...models.head.prior import HeadPrior
@@ -36,7 +37,8 @@ from ..measure import (
 )
 from .summary import ModelLike, PathLike, Provenance, load_model, write_summary
 
-LANDMARKS_FILE, STL_FILE = "landmarks.mrk.json", "skull.stl"
+LANDMARKS_FILE = "landmarks.mrk.json"
+STL_FILE = "skull.stl"
 FIT_FILES = SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE, LANDMARKS_FILE, STL_FILE
 _DETAILS = ("modality", "weighting", "defect_cm2", "evidence")
 
@@ -139,5 +141,6 @@ class FitOutputs:
                 defaced=self.skull.defaced,
                 attributes=dict.fromkeys(USUAL) | self.attributes.stated(),
                 measurements={one.name: one.value for one in self.measurements},
+                grid=record_of_grid(scan),
                 **provenance.record(),
             )

@@ -3,6 +3,8 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,12 +31,8 @@ _GUESSES = {
 
 def read_dicom(source: Path, wanted: str | None = None) -> Volume:
     """A folder, or one file of a series, which stands for the others beside it."""
-    # pydicom's warnings quote the values that it dislikes, and those may name the patient.
-    with disable_value_validation(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pydicom")
-        found = _labelled(stacks_of(_frames_of(source)))
-        if not found:
-            raise InputError(f"{source} holds no DICOM images, and is not {FORMAT_NAMES}.")
+    with without_quoting():
+        found = _stacks_in(source)
         label = _chosen(source, found, wanted)
         volume = _stacked(source, found[label])
     if wanted is None and len(found) > 1:
@@ -44,6 +42,28 @@ def read_dicom(source: Path, wanted: str | None = None) -> Volume:
         )
         return replace(volume, notes=(note, *volume.notes))
     return volume
+
+
+def frames_of_scan(source: Path, wanted: str | None = None) -> list[Frame]:
+    """Those that `read_dicom` makes its volume of."""
+    with without_quoting():
+        found = _stacks_in(source)
+        return list(found[_chosen(source, found, wanted)].frames)
+
+
+@contextmanager
+def without_quoting() -> Iterator[None]:
+    """The DICOM libraries' warnings quote the values that they dislike, and those may name the patient."""
+    with disable_value_validation(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pydicom|highdicom")
+        yield
+
+
+def _stacks_in(source: Path) -> dict[str, Stack]:
+    found = _labelled(stacks_of(_frames_of(source)))
+    if not found:
+        raise InputError(f"{source} holds no DICOM images, and is not {FORMAT_NAMES}.")
+    return found
 
 
 def _frames_of(source: Path) -> list[Frame]:

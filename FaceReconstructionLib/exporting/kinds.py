@@ -1,0 +1,91 @@
+"""The kinds of export, and what each needs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import InputError
+from ..imaging.scan import Modality
+from ..io.volumes.files import is_dicom
+from ..lists import names_in
+from ..optional import require
+from . import bem, electrodes, nifti
+from .head import Head
+
+DICOM_FILE = "segmentation.dcm"
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    write: Callable[[Path, Head], None]
+    files: tuple[str, ...]
+    packages: tuple[str, ...] = ()
+    needs_scan: bool = False
+    if_ct: str = ""  # why a CT cannot give it
+
+    def check_scan(self, source: Path | None, series: str | None) -> None:
+        """`source` is None for a scan that is only in memory."""
+        if self.name != "dicom":
+            return
+        if source is None or not is_dicom(source):
+            raise InputError(
+                "A DICOM Segmentation refers to the series that was fitted, and this scan is not DICOM."
+            )
+        from .dicom import source_frames
+
+        source_frames(source, series)
+
+    def check_modality(self, modality: str) -> None:
+        if self.if_ct and modality == Modality.CT:
+            raise InputError(self.if_ct)
+
+
+def _write_dicom(folder: Path, head: Head) -> None:
+    from .dicom import write_dicom  # only now, since pydicom takes a while to load
+
+    write_dicom(folder / DICOM_FILE, head)
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind(
+            "nifti",
+            nifti.write_labels,
+            (nifti.LABELS_FILE, nifti.NAMES_FILE, nifti.STATUS_FILE),
+            ("nibabel",),
+        ),
+        Kind("mne", bem.write_subject, bem.FILES, ("nibabel", "mne"), needs_scan=True),
+        Kind(
+            "electrodes",
+            electrodes.write_electrodes,
+            (electrodes.TABLE_FILE, electrodes.FRAME_FILE, electrodes.POINTS_FILE),
+        ),
+        Kind("dicom", _write_dicom, (DICOM_FILE,), ("highdicom",), needs_scan=True),
+    )
+}
+
+
+def kind_names(wanted: str | Iterable[str]) -> list[str]:
+    """From a list, or from text with commas, in any letter case. Each comes once."""
+    names = names_in(wanted if isinstance(wanted, str) else ",".join(wanted))
+    return list(dict.fromkeys(name.lower().replace("_", "-") for name in names))
+
+
+def ready_kinds(wanted: str | Iterable[str]) -> list[Kind]:
+    """These kinds, once it is known that they exist and that their packages load."""
+    names = kind_names(wanted)
+    unknown = [name for name in names if name not in KINDS]
+    if "bids" in unknown:
+        raise InputError("Only batch writes a BIDS derivative, from a BIDS tree.")
+    if unknown:
+        raise InputError(f"There is no export called {unknown[0]!r}. The kinds are {', '.join(KINDS)}.")
+    for name in names:
+        for package in KINDS[name].packages:
+            require(package)
+    return [KINDS[name] for name in names]
+
+
+def files_of(kinds: Sequence[Kind]) -> list[str]:
+    return [name for kind in kinds for name in kind.files]
