@@ -1,5 +1,7 @@
 """Quick operations on masks whose voxels need not be cubes. Lengths are in millimetres."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import ndimage
 
@@ -86,3 +88,23 @@ def beyond_plane(grid: Volume, point: Array, normal: Array) -> Array:
 def positions_of(mask: Array, grid: Volume) -> Array:
     """(n, 3), in the order of `voxels[mask]`."""
     return grid.to_world(np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)))
+
+
+def watershed(names: Array, room: Array, values: Array, levels: Iterable[float]) -> None:
+    """In place: names spread through `room`, at first only where `values` reach the first of the levels."""
+    padded = np.ascontiguousarray(np.pad(names, 1))
+    flat, (plane, row, _) = padded.ravel(), padded.strides
+    steps = np.array([-plane, plane, -row, row, -1, 1])
+    unnamed = room & (names == 0)
+    waiting, heights = np.flatnonzero(np.pad(unnamed, 1)), values[unnamed]
+    is_open = np.zeros(flat.shape, bool)
+    for level in levels:
+        front = waiting[(heights >= level) & (flat[waiting] == 0)]
+        is_open[front] = True
+        while len(front):
+            offered = flat[front[:, None] + steps].max(axis=1)
+            front = front[offered > 0]
+            flat[front], is_open[front] = offered[offered > 0], False
+            around = (front[:, None] + steps).ravel()
+            front = np.unique(around[is_open[around]])
+    names[...] = padded[1:-1, 1:-1, 1:-1]

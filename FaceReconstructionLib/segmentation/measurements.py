@@ -1,25 +1,30 @@
 """What clinicians measure on a head. All is read from the labels, so it follows the user's edits."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
 from ..geometry.cloud import search_tree
+from ..geometry.landmarks import Landmarks
 from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array, dot, length, unit
+from ..geometry.vectors import Array, dot, unit
 from ..geometry.volume import Volume
 from ..models.head.anatomy import Anatomy
-from ..models.head.tissue_depths import MARKERS
+from ..models.head.prior import HeadPrior
 from .labels import Label
+from .measures.depths import depth_sites
+from .measures.rays import first_exits, last_exits
+from .measures.sinuses import SINUSES, face_scale, in_box, sinus_volumes
+from .measures.vault import mean_thickness, vault_patches
 
 _VOLUME = "Intracranial volume"
 _GIRTH = "Head circumference"
 _LENGTH = "Cranial length"
 _BREADTH = "Cranial breadth"
-_STEP_MM = 0.25
+_WIDEST_MM = 150.0  # from the middle of a head to its skin
 # The share of a measure's vertices that must have been seen. A volume needs all its walls, bar a few strays.
 _SEEN_FOR_VOLUME, _SEEN_FOR_OTHERS = 0.98, 0.9
 _GIRTH_BAND_MM = 4.0  # either side of the tape: about one edge of the mesh
@@ -51,7 +56,7 @@ class Measurement:
 
     def row(self) -> tuple[str, ...]:
         """The name, the value with its unit, and the published value, for a table."""
-        digits = 1 if self.name.startswith("Tissue") else 0
+        digits = 0 if self.name in (_VOLUME, _GIRTH, _LENGTH, _BREADTH) else 1
         return (
             self.name,
             "not covered" if self.value is None else f"{self.value:.{digits}f} {self.unit}",
@@ -59,10 +64,10 @@ class Measurement:
         )
 
 
-def uncovered_measures(anatomy: Anatomy, shape: Array, seen: Array) -> tuple[str, ...]:
+def uncovered_measures(prior: HeadPrior, shape: Array, seen: Array) -> tuple[str, ...]:
     """`shape` is the head in the model's frame, and `seen` is from its record."""
-    marks, skin = anatomy.landmarks(shape), shape[anatomy.skin]
-    near = search_tree(shape)
+    anatomy = prior.anatomy
+    marks, skin, near = anatomy.landmarks(shape), shape[anatomy.skin], search_tree(shape)
 
     def around(*points: Array) -> Array:
         return near.query(np.array(points), 12)[1]
@@ -75,9 +80,19 @@ def uncovered_measures(anatomy: Anatomy, shape: Array, seen: Array) -> tuple[str
         _LENGTH: around(front, back),
         _BREADTH: around(marks["skull_euryon_left"], marks["skull_euryon_right"]),
     }
-    for name, title, _ in _depth_sites(anatomy):
-        over = skin[length(skin - marks[name]).argmin()]
-        needed[title] = around(marks[name], over)
+    for site in depth_sites(anatomy, marks):
+        needed[site.title] = around(site.bone, site.skin_over(skin))
+    return (*_unseen(needed, seen), *uncovered_in_skull(prior, seen))
+
+
+def uncovered_in_skull(prior: HeadPrior, seen: Array) -> tuple[str, ...]:
+    """The sinuses and the bones of the vault, which need only the skull's part of the record."""
+    places = prior.shape.mean - prior.anatomy.landmarks(prior.shape.mean)["skull_nasion"]
+    walls = {name: prior.on_skull & in_box(places, extent) for name, (_, extent) in SINUSES.items()}
+    return _unseen(walls | vault_patches(prior), seen)
+
+
+def _unseen(needed: dict[str, Array], seen: Array) -> tuple[str, ...]:
     return tuple(
         name
         for name, vertices in needed.items()
@@ -86,60 +101,59 @@ def uncovered_measures(anatomy: Anatomy, shape: Array, seen: Array) -> tuple[str
 
 
 def measure_head(
-    anatomy: Anatomy, vertices: Array, pose: Pose, labels: Volume, uncovered: Collection[str]
+    prior: HeadPrior, vertices: Array, pose: Pose, labels: Volume, uncovered: Collection[str]
 ) -> list[Measurement]:
-    """The fit says only where to look."""
-    marks, skin = anatomy.landmarks(vertices), vertices[anatomy.skin]
-    head = labels.holding(labels.voxels > 0)
-    bone = labels.holding((labels.voxels == Label.CRANIUM) | (labels.voxels == Label.MANDIBLE))
+    """The fit says only where to look. A measure whose segment is empty has no value, rather than zero."""
+    anatomy, voxels = prior.anatomy, labels.voxels
+    marks = anatomy.landmarks(pose.inverse()(vertices))
+    head, cranium = labels.holding(voxels > 0), labels.holding(voxels == Label.CRANIUM)
+    bone = labels.holding(cranium.voxels | (voxels == Label.MANDIBLE))
+    has_bone = bone.voxels.any()
+    cavity = np.count_nonzero(voxels == Label.INTRACRANIAL) * abs(np.linalg.det(labels.affine)) / 1000
+    found = [
+        Measurement(_VOLUME, float(cavity) or None, "ml"),
+        Measurement(_GIRTH, _girth(head, marks, pose), "mm"),
+    ]
+    for name, size in _cranial_size(bone, marks, pose).items():
+        found.append(Measurement(name, size if has_bone else None, "mm"))
+    for site in depth_sites(anatomy, marks):
+        depth = site.depth(pose, bone, head) if has_bone else None
+        found.append(Measurement(site.title, depth, "mm", f"{site.marker.mean:g} ± {site.marker.sd:g} mm"))
+    scale = face_scale(marks, anatomy.landmarks(prior.shape.mean))
+    volumes = sinus_volumes(labels, pose, marks["skull_nasion"], scale)
+    has_air = any(volumes.values()) or (voxels == Label.AIR).any()
+    found += [Measurement(name, volume if has_air else None, "ml") for name, volume in volumes.items()]
+    fitted = Surface(vertices, anatomy.triangles).cloud
+    for name, patch in vault_patches(prior).items():
+        found.append(Measurement(name, mean_thickness(cranium, fitted[patch]), "mm"))
+    return [replace(one, value=None) if one.name in uncovered else one for one in found]
+
+
+def _girth(head: Volume, marks: Landmarks, pose: Pose) -> float | None:
     front, back = marks["skull_glabella"], marks["skull_opisthocranion"]
-    right, forward, up = pose.turn(_girth_axes(*pose.inverse()(np.array([front, back]))))
+    angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
+    flat = np.column_stack([np.cos(angles), np.sin(angles)])
+    middle = pose(np.tile((front + back) / 2, (len(flat), 1)))
+    radii = first_exits(head, middle, flat @ pose.turn(_girth_axes(front, back)[:2]), 0, _WIDEST_MM)
+    return None if np.isnan(radii).any() else float(ConvexHull(flat * radii[:, None]).area)
 
-    def girth() -> float:
-        angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
-        flat = np.column_stack([np.cos(angles), np.sin(angles)])
-        radii = _exits(
-            head, np.tile((front + back) / 2, (len(flat), 1)), flat @ [right, forward], 0, 130, first=True
-        )
-        return float(ConvexHull(flat * radii[:, None]).area)
 
-    def reach(site: Array, direction: Array, across: Array, spans: tuple[float, float]) -> float:
-        """How far the bone near a site extends in a direction."""
+def _cranial_size(bone: Volume, marks: Landmarks, pose: Pose) -> dict[str, float]:
+    right, forward, up = pose.turn(_girth_axes(marks["skull_glabella"], marks["skull_opisthocranion"]))
+
+    def reach(landmark: str, direction: Array, across: Array, spans: tuple[float, float]) -> float:
+        """How far the bone near a landmark extends in a direction."""
+        site = pose(marks[landmark][None])[0]
         grid = np.stack(np.meshgrid(*(np.linspace(-span, span, 9) for span in spans)), axis=-1).reshape(-1, 2)
-        starts = site + grid @ [across, up]
-        ends = _exits(bone, starts, np.tile(direction, (len(starts), 1)), -15, 12)
+        ends = last_exits(bone, site + grid @ [across, up], direction, -15, 12)
         return float(site @ direction + np.nanmax([*ends, -15]))
 
-    def depth(name: str) -> float:
-        site = marks[name][None]
-        direction = unit(skin[np.argsort(length(skin - site))[:6]].mean(axis=0) - site)
-        start = np.nan_to_num(_exits(bone, site, direction, -6, 6))[0]
-        return float(_exits(head, site, direction, start, 45, first=True)[0] - start)
-
-    sides = (("skull_euryon_right", right), ("skull_euryon_left", -right))
-    values = {
-        _VOLUME: lambda: (
-            np.count_nonzero(labels.voxels == Label.INTRACRANIAL) * abs(np.linalg.det(labels.affine)) / 1000
-        ),
-        _GIRTH: girth,
-        _LENGTH: lambda: reach(front, forward, right, (3, 4)) + reach(back, -forward, right, (4, 20)),
-        _BREADTH: lambda: sum(reach(marks[name], outward, forward, (25, 15)) for name, outward in sides),
+    return {
+        _LENGTH: reach("skull_glabella", forward, right, (3, 4))
+        + reach("skull_opisthocranion", -forward, right, (4, 20)),
+        _BREADTH: reach("skull_euryon_right", right, forward, (25, 15))
+        + reach("skull_euryon_left", -right, forward, (25, 15)),
     }
-    # Without its segment a measure would read as zero.
-    uncovered = set(uncovered)
-    if not (labels.voxels == Label.INTRACRANIAL).any():
-        uncovered.add(_VOLUME)
-    if not bone.voxels.any():
-        uncovered |= {_LENGTH, _BREADTH, *(title for _, title, _ in _depth_sites(anatomy))}
-    found = [
-        Measurement(name, None if name in uncovered else float(read()), "ml" if name == _VOLUME else "mm")
-        for name, read in values.items()
-    ]
-    for name, title, (mean, sd) in _depth_sites(anatomy):
-        found.append(
-            Measurement(title, None if title in uncovered else depth(name), "mm", f"{mean:g} ± {sd:g} mm")
-        )
-    return found
 
 
 def bone_maps(anatomy: Anatomy, vertices: Array) -> dict[str, Array]:
@@ -161,30 +175,7 @@ def bone_maps(anatomy: Anatomy, vertices: Array) -> dict[str, Array]:
     }
 
 
-def _depth_sites(anatomy: Anatomy) -> list[tuple[str, str, tuple[float, float]]]:
-    return [
-        (name, f"Tissue depth at {', '.join(name.split('_')[1:])}", (marker.mean, marker.sd))
-        for site, marker in MARKERS.items()
-        for name in anatomy.landmark_names
-        if name.split("_")[:2] == ["skull", site]
-    ]
-
-
 def _girth_axes(front: Array, back: Array) -> Array:
     """Right, forward and up, of the plane through the glabella and the back of the head."""
     forward = unit((front - back) * [0, 1, 1])
     return np.array([[1, 0, 0], forward, np.cross([1, 0, 0], forward)])
-
-
-def _exits(
-    mask: Volume, starts: Array, directions: Array, near: float, far: float, first: bool = False
-) -> Array:
-    """Where each line leaves the mask: for the first time, or else for the last.
-
-    NaN if it never is inside.
-    """
-    offsets = np.arange(near, far, _STEP_MM)
-    inside = mask.profiles(starts, directions, offsets) > 0.5
-    if first:
-        return near + _STEP_MM * (np.cumprod(inside, axis=1).sum(axis=1) - 0.5).clip(0.1)
-    return np.where(inside.any(axis=1), offsets[::-1][inside[:, ::-1].argmax(axis=1)] + _STEP_MM / 2, np.nan)

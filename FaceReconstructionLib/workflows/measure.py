@@ -19,7 +19,7 @@ from ..io.volumes.segmentations import read_segmentation
 from ..memory import enough_memory
 from ..parameters import public
 from ..reports.amendments import with_measurements
-from ..segmentation.measurements import Measurement, measure_head
+from ..segmentation.measurements import Measurement, measure_head, uncovered_in_skull
 from ..segmentation.segments import labels_in
 from .results.batch import keeping_batch_current
 from .results.summary import MEASUREMENTS_FILE, SEGMENTATION_FILE, ModelLike, PathLike, load_model
@@ -123,9 +123,10 @@ def measure_labels(
     prior, vertices = load_model(model).prior, np.vstack([skin.vertices, skull.vertices])
     if vertices.shape != prior.shape.mean.shape:
         raise InputError("The fit was made with another model, or its meshes have been changed.")
-    return measure_head(
-        prior.anatomy, vertices, procrustes(prior.shape.mean, vertices, prior.on_skull), labels, uncovered
-    )
+    # A fit of version 0.1 did not say which of the measures that came later it had not seen.
+    unseen = uncovered_in_skull(prior, np.concatenate([skin.seen, skull.seen]))
+    pose = procrustes(prior.shape.mean, vertices, prior.on_skull)
+    return measure_head(prior, vertices, pose, labels, {*uncovered, *unseen})
 
 
 def write_measurements(path: Path, measurements: Sequence[Measurement]) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from ...geometry.vectors import Array
 from ..labels import Label
 from ..layout import FAR_MM
-from ..masks import positions_of
+from ..masks import positions_of, watershed
 from .field import Field
 
 _APART_MM = 3.0  # a voxel is surely of one jaw if the other is this much further away
@@ -36,7 +36,7 @@ def named(field: Field, bone: Array) -> Array:
     )
     names = np.zeros(bone.shape, np.uint8)
     names[bone] = np.select([is_sure, is_spine], [nearer, Label.SPINE])
-    _spread(names, bone, field.values)
+    watershed(names, bone, field.values, _FLOOD_HU)
 
     is_loose = (to_skull < _LOOSE_MM) & (field.to_cavity[bone] > -_IN_BRAIN_MM)
     is_loose &= field.to_skin[bone] < -_IN_BRAIN_MM
@@ -47,23 +47,3 @@ def named(field: Field, bone: Array) -> Array:
         [reached, Label.SPINE, nearer, Label.SPINE],
     )
     return names
-
-
-def _spread(names: Array, bone: Array, values: Array) -> None:
-    """In place: a watershed. Names run through dense bone first, and cross faint bone last."""
-    padded = np.pad(names, 1)
-    flat, (plane, row, _) = padded.ravel(), padded.strides
-    steps = np.array([-plane, plane, -row, row, -1, 1])
-    unnamed = bone & (names == 0)
-    waiting, brightness = np.flatnonzero(np.pad(unnamed, 1)), values[unnamed]
-    is_open = np.zeros(flat.shape, bool)
-    for level in _FLOOD_HU:
-        front = waiting[(brightness >= level) & (flat[waiting] == 0)]
-        is_open[front] = True
-        while len(front):
-            offered = flat[front[:, None] + steps].max(axis=1)
-            front = front[offered > 0]
-            flat[front], is_open[front] = offered[offered > 0], False
-            around = (front[:, None] + steps).ravel()
-            front = np.unique(around[is_open[around]])
-    names[...] = padded[1:-1, 1:-1, 1:-1]

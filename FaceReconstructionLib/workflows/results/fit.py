@@ -155,16 +155,14 @@ class FitResult:
     @property
     def uncovered(self) -> tuple[str, ...]:
         """The names of the measurements that would rest on a guess."""
-        return uncovered_measures(self.model.prior.anatomy, self.fit.shape, self.record.seen)
+        return uncovered_measures(self.model.prior, self.fit.shape, self.record.seen)
 
     @cached_property
     def measurements(self) -> list[Measurement]:
-        """Volume, girth, length, breadth and tissue depths. There are none for a failed fit."""
+        """Size, tissue depths, sinus volumes and the thickness of the vault. A failed fit has none."""
         if self.verdict.quality == Quality.FAILED:
             return []
-        return measure_head(
-            self.model.prior.anatomy, self.vertices, self.pose, self.segmentation, self.uncovered
-        )
+        return measure_head(self.model.prior, self.vertices, self.pose, self.segmentation, self.uncovered)
 
     @cached_property
     def attributes(self) -> Attributes:
