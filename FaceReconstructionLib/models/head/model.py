@@ -7,6 +7,7 @@ from ...geometry.landmarks import Landmarks, Origin
 from ...geometry.record import Record
 from ...geometry.surface import Surface, joined
 from .attributes import AttributeRegressor
+from .casework import Casework
 from .link import Link
 from .prior import HeadPrior
 
@@ -22,6 +23,8 @@ class HeadModel:
         regressors: One for each attribute that it reads from a face, such as age.
         card: Its description, credits and licence, and how many people it was learnt from.
         digest: The SHA-256 of the file that it was read from.
+        casework: What portraits and the sex of a skull need. Without it the starter model's serves, if
+            the mesh is the same.
 
     Example:
         ```python
@@ -35,6 +38,7 @@ class HeadModel:
     regressors: tuple[AttributeRegressor, ...]
     card: dict[str, Any]
     digest: str = ""
+    casework: Casework | None = None
 
     def __repr__(self) -> str:
         shape = self.prior.shape
