@@ -27,7 +27,13 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadab
 import FaceReconstructionLib as fr
 
 # Each correction with its kind of node. The names are also those of its setting, keyword and button.
-_CORRECTIONS = {"start": "Fiducial", "skinPoints": "Fiducial", "bonePoints": "Fiducial", "mask": "ROI"}
+_CORRECTIONS = {
+    "start": "Fiducial",
+    "skinPoints": "Fiducial",
+    "bonePoints": "Fiducial",
+    "airPoints": "Fiducial",
+    "mask": "ROI",
+}
 
 
 class MRIFitting(ScriptedLoadableModule):
@@ -189,6 +195,7 @@ class MRIFittingWidget(Panel):
                 start=None if refit else settings.start,  # the earlier fit has already followed it
                 skinPoints=settings.skinPoints,
                 bonePoints=settings.bonePoints,
+                airPoints=settings.airPoints,
                 mask=settings.mask,
                 refit=refit,
                 model=settings.modelPath or None,

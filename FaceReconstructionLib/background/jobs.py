@@ -59,6 +59,7 @@ class FitJob:
     bone_points: Array | None = None
     mask: Volume | None = None
     previous: Array | None = None
+    air_points: Array | None = None
     Answer: ClassVar = FitOutputs
 
     def run(self, progress: Progress) -> FitOutputs:
@@ -70,6 +71,7 @@ class FitJob:
             start=self.start,
             skin_points=self.skin_points,
             bone_points=self.bone_points,
+            air_points=self.air_points,
             mask=self.mask,
             previous=last if is_same else self.previous,
             progress=progress,

@@ -198,6 +198,7 @@ def parser() -> argparse.ArgumentParser:
     )
     correction("--skin-points", metavar="POINTS", help="points on the true skin")
     correction("--bone-points", metavar="POINTS", help="points on the true inner or outer surface of bone")
+    correction("--air-points", metavar="POINTS", help="points in a sinus or other air that was missed")
     correction(
         "--mask", metavar="REGION", help="what to ignore: a label map, a closed mesh, or a box (.mrk.json)"
     )

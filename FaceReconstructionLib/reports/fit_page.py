@@ -28,6 +28,7 @@ def add_fit(
     supported: Array,
     maps: Mapping[str, Array],
     measurements: Sequence[Measurement],
+    labels: Volume,
 ) -> None:
     """`head` is skin and skull, `supported` is for each of its vertices, and `maps` are the skull's.
 
@@ -35,11 +36,14 @@ def add_fit(
     """
     page.section(
         "Outlines on the scan",
-        "Skin is blue and the skull yellow. Both are red where the image does not bear them out.",
+        "Skin is blue and the skull yellow. Both are red where the image does not bear them out. "
+        "The segmentation is tinted: cranium cream, mandible orange, air violet, spine pink and eyes green.",
     )
     record = head.full_record
     page.pictures(
-        head_slices(volume, anatomy, head.vertices, pose, doubted=~supported, hidden=record.removed),
+        head_slices(
+            volume, anatomy, head.vertices, pose, doubted=~supported, hidden=record.removed, labels=labels
+        ),
         photographs=True,
     )
     if measurements:

@@ -12,6 +12,7 @@ from ..models.head.prior import HeadPrior
 from .ct.labelling import label_ct
 from .labels import Label, relabel
 from .layout import Layout
+from .neck import add_neck
 from .sinuses import hollow_sinuses
 
 _DEFECT_REACH_MM = 8.0
@@ -27,6 +28,7 @@ def labels_of(prior: HeadPrior, scan: Scan, found: Findings, grid: Volume) -> Vo
         assert isinstance(scan, MRScan)
         labels = label_mr(layout, scan)
         _open_defects(labels, prior, found)
+        add_neck(labels, layout, scan)
     if found.cut is not None:
         relabel(labels, found.vertices[found.removed], _REMOVED_REACH_MM, found.cut.blanks, list(Label), 0)
     coverage = Coverage.of(scan.shows, found.vertices[prior.anatomy.skull], scan.image.affine)

@@ -16,7 +16,7 @@ from .labels import Label, box_around, fitted_surfaces, segment
 
 _CELL_MM = 2.0  # the surfaces are smooth, so distances between cells interpolate well
 FAR_MM = 12.0  # distances are cut off here
-_RIM_MM = 6.0
+RIM_MM = 6.0  # of a scan, which may be left out when it is prepared
 # The middles of the four triangles that one splits into: about a cell apart.
 _SAMPLES = np.array([[2, 2, 2], [4, 1, 1], [1, 4, 1], [1, 1, 4]], np.float32) / 6
 
@@ -116,7 +116,7 @@ class Overlay:
         box, cells = [], []
         for axis, size in enumerate(image.voxels.shape):
             at = np.floor(first[axis] + steps[axis] * np.arange(grid.voxels.shape[axis]) + 0.501).astype(int)
-            rim = max(_RIM_MM / image.spacing[axis], 2)
+            rim = max(RIM_MM / image.spacing[axis], 2)
             start = 0 if at[0] >= -rim else int(np.searchsorted(at, 0))
             end = len(at) if at[-1] < size + rim else int(np.searchsorted(at, size))
             box.append(slice(start, end))

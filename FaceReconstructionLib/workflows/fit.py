@@ -28,6 +28,7 @@ from ..io.volumes.files import read_volume
 from ..models.head.model import HeadModel
 from ..parameters import public
 from ..progress import Progress, portion, silent
+from ..segmentation.marked import check_air_points
 from ..threads import together
 from ..verdict import Quality
 from .export import add_exports, read_head
@@ -51,6 +52,7 @@ def fit(
     start: Points = None,
     skin_points: Points = None,
     bone_points: Points = None,
+    air_points: Points = None,
     mask: Volume | PathLike | None = None,
     previous: FitResult | Array | PathLike | None = None,
     stl: bool = False,
@@ -69,9 +71,11 @@ def fit(
         series: Which series of a DICOM folder to take, or which frame of a 4D file, counted from 1.
         modality: "ct" or "mr". By default the header says, or else the image does.
         start: (3, 3) RAS millimetres: the nasion, then the right ear, then the left. For a head that is
-            not found otherwise. Like the next two, it may also be `Landmarks` or a landmark file.
+            not found otherwise. Like the next three, it may also be `Landmarks` or a landmark file.
         skin_points: (n, 3) RAS millimetres on the true skin, which the fit is drawn to.
         bone_points: (n, 3) RAS millimetres on the true surface of bone, inner or outer.
+        air_points: (n, 3) RAS millimetres in air that was labelled otherwise, such as a sinus. Like a mask,
+            they must be given again with each refit.
         mask: A region to ignore, such as an artefact: a volume that is not zero there, or a region's file.
         previous: An earlier fit to this scan: its result, its (n, 3) vertices or its folder. It is then
             changed only around the points and in the mask.
@@ -103,6 +107,7 @@ def fit(
         "start": start,
         "skin_points": skin_points,
         "bone_points": bone_points,
+        "air_points": air_points,
         "mask": mask,
     }
     kinds, wanted = ready_kinds(export), None if series is None else str(series)
@@ -123,6 +128,7 @@ def fit(
         _points(skin_points, "skin_points"),
         _points(bone_points, "bone_points"),
         mask,
+        _points(air_points, "air_points"),
     )
     prior = head_model.prior
     with naming(source):
@@ -141,6 +147,7 @@ def fit(
         if earlier or len(corrections.skin) or len(corrections.bone):
             progress(0.7, "Following your corrections")
             fitted, pinned = corrected(prior, scan, fitted, corrections, forget=earlier is not None)
+        check_air_points(corrections.air, prior.anatomy, fitted.vertices)
     provenance = Provenance(
         {**inputs, "model": head_model, "previous": earlier and earlier.shape},
         {"series": series, "modality": modality},
@@ -152,7 +159,7 @@ def fit(
     findings = examine(prior, scan, fitted, found.cut, pinned, same, guessed)
     if whole.image.notes != volume.notes:  # it was rescaled, and labels and slices go by Hounsfield units
         volume = Levels.of(replace(volume, modality=whole.modality)).in_hounsfield(volume)
-    result = FitResult(head_model, volume, scan, findings, provenance)
+    result = FitResult(head_model, volume, scan, findings, provenance, corrections)
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)

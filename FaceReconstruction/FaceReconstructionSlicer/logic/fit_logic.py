@@ -60,6 +60,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         start: Node | None = None,
         skinPoints: Node | None = None,
         bonePoints: Node | None = None,
+        airPoints: Node | None = None,
         mask: Node | None = None,
         refit: bool = False,
         modality: str | None = None,
@@ -74,7 +75,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
         """
 
         checkOutputs([], skin, skull)
-        checkOutputs([start, skinPoints, bonePoints, mask], segmentation, landmarks)
+        checkOutputs([start, skinPoints, bonePoints, airPoints, mask], segmentation, landmarks)
         if refit and (skin is None or skull is None):
             raise fr.InputError(_("A refit needs the skin and the skull of the earlier fit."))
         previous = _vertices(skin, skull) if refit and not isDefaced(skull) else None
@@ -86,6 +87,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             _points(bonePoints),
             mask and maskFromNode(mask),
             previous,
+            _points(airPoints),
         )
         answer = runInBackground(job, progress)
         requireMatch(answer.verdict)

@@ -77,6 +77,7 @@ class MRIFittingSettings(State):
     start = Reference("startSelector")
     skinPoints = Reference("skinPointsSelector")
     bonePoints = Reference("bonePointsSelector")
+    airPoints = Reference("airPointsSelector")
     mask = Reference("maskSelector")
 
     cases = Value("", "casesEdit")

@@ -1,15 +1,16 @@
-"""What a user can tell a fit: where to start, where skin or bone truly is, and what to ignore."""
+"""What a user can tell a fit: where to start, where skin, bone or air truly is, and what to ignore."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ...errors import InputError
-from ...geometry.cloud import search_tree
+from ...geometry.cloud import Cloud, search_tree
 from ...geometry.procrustes import Pose, procrustes
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array, length
 from ...geometry.volume import Volume
+from ...imaging.scan import Modality, Scan
 from ...models.head.prior import HeadPrior
 from ...registration.completion import complete
 from ...registration.loop import Fit
@@ -18,6 +19,8 @@ from ..placement import placed_cloud
 
 START_POINTS = ("skin_nasion", "skin_tragion_right", "skin_tragion_left")
 _FURTHEST_MM = 25.0
+_THIN_WALL_MM = 4.5
+_SIDE_MM, _CT_EDGE_HU, _MR_EDGE = 1.0, 200.0, 0.25  # a step this high, over twice this distance, is an edge
 _REACH_MM = 14.0  # the SD of the bump that one point raises
 _SUSPECT_MM = 6.0  # so near an unknown place, the surface was drawn along with it
 _FADE_MM = 6.0  # how far into such a place the detail around it still tells
@@ -34,6 +37,7 @@ class Corrections:
     skin: Array = field(default_factory=_none)  # (n, 3) points on the true skin
     bone: Array = field(default_factory=_none)  # (n, 3) points on the true surface of bone, inner or outer
     mask: Volume | None = None  # not zero where the image is to be ignored
+    air: Array = field(default_factory=_none)  # (n, 3) points in air inside the head; for the labels alone
 
     def start_pose(self, prior: HeadPrior) -> Pose | None:
         if not len(self.start):
@@ -47,7 +51,7 @@ class Corrections:
             )
         return pose
 
-    def pins(self, prior: HeadPrior, fit: Fit) -> PointSource:
+    def pins(self, prior: HeadPrior, fit: Fit, scan: Scan) -> PointSource:
         """Each point holds the nearest vertex of its kind, which moves only along its normal."""
         head, vertices, targets = placed_cloud(prior, fit), [np.zeros(0, int)], [_none()]
         for kind, points, region in (("skin", self.skin, prior.on_skin), ("bone", self.bone, prior.on_skull)):
@@ -60,7 +64,7 @@ class Corrections:
                     f"fitted {kind}. "
                     "If the whole fit is misplaced, give it a start instead."
                 )
-            vertices.append(np.flatnonzero(region)[nearest])
+            vertices.append(_side_meant(prior, head, np.flatnonzero(region)[nearest], points, scan))
             own = head[vertices[-1]]
             targets.append(
                 own.points + own.normals * ((points - own.points) * own.normals).sum(axis=1, keepdims=True)
@@ -68,16 +72,36 @@ class Corrections:
         return PointSource(np.concatenate(vertices), np.vstack(targets), 0.002)
 
 
+def _in_thin_walls(prior: HeadPrior, vertices: Array) -> Array:
+    """Whether each is on a wall of the face, such as a sinus has. Its two sides can only move together."""
+    anatomy, mean = prior.anatomy, prior.shape.mean
+    across, cavity = anatomy.opposite[vertices], anatomy.cavity_triangles
+    is_table = np.isin(vertices, cavity) | np.isin(across, cavity)
+    return (across != vertices) & ~is_table & (length(mean[vertices] - mean[across]) < _THIN_WALL_MM)
+
+
+def _side_meant(prior: HeadPrior, head: Cloud, nearest: Array, points: Array, scan: Scan) -> Array:
+    """Of a thin wall, the side that faces the tissue at each point, though the other side be nearer."""
+    is_ct = scan.modality is Modality.CT
+    sides = scan.image.profiles(points, head.normals[nearest], np.array([-_SIDE_MM, _SIDE_MM]))
+    behind, ahead = sides.T * (-1 if is_ct else 1)  # now bone is dark in both
+    is_reversed = behind - ahead > (_CT_EDGE_HU if is_ct else _MR_EDGE)
+    return np.where(is_reversed & _in_thin_walls(prior, nearest), prior.anatomy.opposite[nearest], nearest)
+
+
 def drawn_to(prior: HeadPrior, fit: Fit, pins: PointSource) -> tuple[Fit, Array]:
-    """The fit with a smooth bump at each pin, on that pin's own surface; and the vertices that it moved."""
+    """The fit with a smooth bump at each pin, on that pin's own surface or wall; and the vertices that it moved."""
     mean = prior.mean_cloud
     sides = mean.normals * prior.on_skull[:, None]  # skin has none, or a lip would be left behind
     places = np.column_stack([fit.shape, 1.5 * _REACH_MM * sides, 1000.0 * prior.anatomy.parts]).astype(
         np.float32
     )
-    kernel = np.stack(
-        [np.exp(-0.5 * np.square(length(places - pin) / _REACH_MM)) for pin in places[pins.vertices]], axis=1
-    )
+    reverse = np.array([1, 1, 1, -1, -1, -1, 1], np.float32)
+    gaps = []
+    for pin, is_thin in zip(places[pins.vertices], _in_thin_walls(prior, pins.vertices), strict=True):
+        own = length(places - pin)
+        gaps.append(np.minimum(own, length(places - pin * reverse)) if is_thin else own)
+    kernel = np.exp(-0.5 * np.square(np.stack(gaps, axis=1) / _REACH_MM))
     wanted = fit.pose.inverse()(pins.targets) - fit.shape[pins.vertices]
     weights = np.linalg.solve(kernel[pins.vertices] + 0.01 * np.eye(len(wanted)), wanted)
     return replace(fit, shape=fit.shape + kernel @ weights), kernel.max(axis=1) > 0.03

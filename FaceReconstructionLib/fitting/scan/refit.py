@@ -25,7 +25,7 @@ def corrected(
     prior, fit = grown(prior, head.growth), Fit(head.pose, head.coefficients, head.shape)
     if forget and corrections.mask is not None:
         fit = forgetting(prior, fit, in_mask(prior, fit, corrections.mask))
-    pins = corrections.pins(prior, fit)
+    pins = corrections.pins(prior, fit, scan)
     if len(pins.vertices):
         fit, moved = drawn_to(prior, fit, pins)
         # From its new place, the surface may find the edge that it missed before.

@@ -35,10 +35,10 @@ def _from_bite(prior: HeadPrior) -> Array:
 def bare_in_ct(prior: HeadPrior, scan: CTScan, head: Cloud) -> Array:
     """Which vertices of teeth and their sockets stand where the scan has no bone of their jaw."""
     dental, mesh = _from_bite(prior) < _SOCKET_MM, Surface(head.points, prior.anatomy.triangles)
-    bare = np.zeros(len(head))
-    bare[dental] = _brightest(scan, head[dental]) < _BONE_HU
+    is_dark = np.zeros(len(head))
+    is_dark[dental] = _brightest(scan, head[dental]) < _BONE_HU
     # A tooth is lost whole, so a lone vertex goes with its neighbours.
-    bare = dental & (smoothed(mesh, bare, 2) > 0.5)
+    bare = dental & (smoothed(mesh, is_dark, 2) > 0.5)
     # Crowns that this parts from their jaw were standing on the other jaw's teeth, or on a denture.
     kept = np.flatnonzero(~bare)
     piece = connected_components(mesh.neighbour_mean[kept][:, kept], directed=False)[1]
@@ -71,5 +71,5 @@ def shrunken_in_ct(prior: HeadPrior, scan: CTScan, fit: HeadFit) -> Array:
     head, is_soft = placed_cloud(prior, fit), np.zeros(len(gaps))
     is_soft[crowns] = _brightest(scan, head[crowns]) < _TOOTH_HU
     mesh = Surface(head.points, prior.anatomy.triangles)
-    is_soft = smoothed(mesh, is_soft, 4) > _NEARLY_ALL * smoothed(mesh, crowns.astype(float), 4)
-    return crowns & is_soft & (lost > _LOST_MM)
+    is_ridge = smoothed(mesh, is_soft, 4) > _NEARLY_ALL * smoothed(mesh, crowns.astype(float), 4)
+    return crowns & is_ridge & (lost > _LOST_MM)

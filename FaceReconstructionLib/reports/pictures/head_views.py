@@ -1,7 +1,10 @@
 """The standard pictures of a head, squared to its own axes whatever its pose."""
 
+from functools import partial
+
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from ...geometry.procrustes import Pose
 from ...geometry.surface import Surface
@@ -9,11 +12,13 @@ from ...geometry.vectors import Array
 from ...geometry.volume import Volume
 from ...models.head.anatomy import Anatomy
 from ...rendering.shaded import FRONT, SIDE, Colour, shaded_view
+from ...segmentation.labels import SEGMENTS, Label
 from .slices import AXIAL, CORONAL, SAGITTAL, slice_view
 
 SKIN_OUTLINE: Colour = (80, 200, 255)
 SKULL_OUTLINE: Colour = (255, 200, 0)
 DOUBTED_OUTLINE: Colour = (255, 70, 70)
+_TINT_OPACITY = 110
 
 
 def head_slices(
@@ -25,6 +30,7 @@ def head_slices(
     doubted: Array | None = None,
     hidden: Array | None = None,
     few: bool = False,
+    labels: Volume | None = None,
 ) -> dict[str, Image.Image]:
     """Slices by caption. The sagittal one passes through an eye: the midline would show the profile."""
     triangles = (
@@ -45,13 +51,28 @@ def head_slices(
         "Axial, through the cheekbones": (AXIAL, marks["skull_zygion_left"]),
         "Axial, through the forehead": (AXIAL, marks["skull_glabella"] + np.array([0, 0, 15])),
     }
+    tints = None if labels is None else partial(_tints, labels)
     return {
         caption: slice_view(
-            volume, outlines, pose.turn(view), pose(middle + view[2] * (view[2] @ (point - middle))), size
+            volume,
+            outlines,
+            pose.turn(view),
+            pose(middle + view[2] * (view[2] @ (point - middle))),
+            size,
+            tints,
         )
         for index, (caption, (view, point)) in enumerate(planes.items())
         if not few or index in (0, 1, 4)
     }
+
+
+def _tints(labels: Volume, points: Array) -> Array:
+    """Soft tissue and the intracranial space are left clear, as they would cover the whole scan."""
+    colours = np.zeros((len(Label) + 1, 4), np.uint8)
+    for label in set(Label) - {Label.SOFT_TISSUE, Label.INTRACRANIAL}:
+        colours[label] = (*SEGMENTS[label][1], _TINT_OPACITY)
+    indices = np.moveaxis(labels.to_index(points), -1, 0)
+    return colours.take(ndimage.map_coordinates(labels.voxels, indices, order=0), axis=0, mode="clip")
 
 
 def front_and_side(surface: Surface, pose: Pose, colour: Colour, size: int = 420) -> dict[str, Image.Image]:

@@ -1,6 +1,6 @@
 """Slices of a scan with the outlines of surfaces drawn on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -22,17 +22,24 @@ def slice_view(
     view: Array,
     centre: Array,
     size: int = 420,
+    tints: Callable[[Array], Array] | None = None,
 ) -> Image.Image:
-    """The plane through `centre` across `view`; without a volume, the outlines alone."""
+    """The plane through `centre` across `view`; without a volume, the outlines alone.
+
+    `tints` gives a colour and an opacity, each up to 255, for each of an array of points.
+    """
     scale = size / _WIDTH_MM
     grey = np.zeros((size, size))
+    points = centre + (np.moveaxis(np.indices((size, size)), 0, -1) - size / 2) / scale @ view[:2]
     if volume is not None:
-        offsets = (np.moveaxis(np.indices((size, size)), 0, -1) - size / 2) / scale
-        values = volume.sample(centre + offsets @ view[:2])
+        values = volume.sample(points)
         if np.isfinite(values).any():
             low, high = np.nanpercentile(values, [2, 99.5])
             grey = np.nan_to_num(np.clip((values - low) / max(high - low, 1e-9), 0, 1)) ** 0.8
     picture = Image.fromarray((grey * 255).astype(np.uint8)).convert("RGB")
+    if tints is not None:
+        layer = Image.fromarray(tints(points))
+        picture.paste(layer, mask=layer)
     pen = ImageDraw.Draw(picture)
     for surface, colour in outlines:
         segments = _cut(surface, view, centre)

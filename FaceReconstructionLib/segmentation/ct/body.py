@@ -5,7 +5,7 @@ import numpy as np
 from ...geometry.vectors import Array
 from ..labels import box_around
 from ..masks import flooded, grown, hemmed_in, pieces_with, shrunk, touching
-from ..neck import below_the_head
+from ..neck import below_the_head, transverse_axes
 from .field import AIR_HU, Field
 
 _SHEET_MM = 3.0  # a ball of this radius fits in no mask, tube or shell of a couch
@@ -27,17 +27,15 @@ def body_and_air(field: Field) -> tuple[Array, Array]:
     solid = thick | (tissue & (field.to_skin < -_ON_SKIN_MM))
     solid = flooded(solid, tissue & (field.to_skin < _ON_SKIN_MM), 2 * _ON_SKIN_MM, spacing)
     # The fitted skin closes nostrils, lips and ears. Where it bridges a fold, nothing hems the air in.
-    walls = np.sum([hemmed_in(solid, axis) for axis in range(3)], axis=0, dtype=np.uint8)
+    walls = np.add.reduce([hemmed_in(solid, axis) for axis in range(3)], dtype=np.uint8)
     inside = (field.to_skin < -_ON_SKIN_MM) & (walls >= 2)
     nose = box_around(
         field.grid, field.layout.found.fit.pose(np.array([field.marks[name] for name in _NOSE]))
     )
     inside[nose] |= walls[nose] == 3  # the fitted nostrils run deep
     # Lower down the head and shoulders hem in open air too, but not from front to back and side to side.
-    across = np.argsort(
-        np.abs(field.layout.found.fit.pose.turn(np.eye(3))[2] @ field.grid.affine[:3, :3]) / spacing
-    )
-    inside |= below_the_head(field.layout) & hemmed_in(thick, across[0]) & hemmed_in(thick, across[1])
+    first, second = transverse_axes(field.layout)
+    inside |= below_the_head(field.layout, field.grid) & hemmed_in(thick, first) & hemmed_in(thick, second)
     inside &= ~solid
     # A pocket that is nowhere far from the open air is a fold, or lies under a mask.
     outside = ~(inside | solid)

@@ -38,7 +38,7 @@ def face_scale(marks: Landmarks, mean: Landmarks) -> Array:
 
 
 def in_box(places: Array, box: list[list[int]]) -> Array:
-    return ((places > box[0]) & (places < box[1])).all(axis=1)
+    return np.logical_and.reduce((places > box[0]) & (places < box[1]), axis=1)
 
 
 def sinus_volumes(labels: Volume, pose: Pose, nasion: Array, scale: Array) -> dict[str, float]:
@@ -55,7 +55,7 @@ def sinus_volumes(labels: Volume, pose: Pose, nasion: Array, scale: Array) -> di
     names = np.zeros(air.shape, np.uint8)
     sure = [in_box(places, core) for core, _ in SINUSES.values()]
     names[air] = np.select([elsewhere, *sure], range(1, len(SINUSES) + 2))
-    widths = np.sum([shrunk(air, radius, grid.spacing) for radius in _NARROWS_MM], axis=0, dtype=np.uint8)
+    widths = np.add.reduce([shrunk(air, radius, grid.spacing) for radius in _NARROWS_MM], dtype=np.uint8)
     watershed(names, air, widths, range(len(_NARROWS_MM), -1, -1))
     counts = np.bincount(names[air], minlength=len(SINUSES) + 2)[2:]
     return dict(zip(SINUSES, (counts * abs(np.linalg.det(grid.affine)) / 1000).tolist(), strict=True))

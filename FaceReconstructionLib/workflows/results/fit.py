@@ -1,11 +1,12 @@
 """What `fit` gives."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 from ...fitting.placement import HeadFit
 from ...fitting.quality.evidence import ScanEvidence
 from ...fitting.quality.verdicts import judge_scan
+from ...fitting.scan.corrections import Corrections
 from ...fitting.scan.findings import Findings
 from ...geometry.landmarks import Landmarks
 from ...geometry.procrustes import Pose
@@ -21,6 +22,7 @@ from ...rendering.notebook import png_of
 from ...reports.page import Page
 from ...reports.pictures.contact_sheet import fit_strip
 from ...segmentation.labelling import labels_of
+from ...segmentation.marked import follow_points
 from ...segmentation.measurements import Measurement, bone_maps, measure_head, uncovered_measures
 from ...segmentation.printing import printable_bone
 from ...threads import together
@@ -55,6 +57,7 @@ class FitResult:
     scan: Scan
     findings: Findings
     provenance: Provenance
+    corrections: Corrections = field(default_factory=Corrections)
 
     def __repr__(self) -> str:
         inferred = self.record.inferred[self.model.prior.anatomy.skull].mean()
@@ -144,7 +147,9 @@ class FitResult:
         return self._labels(self.volume)
 
     def _labels(self, grid: Volume) -> Volume:
-        return labels_of(self.model.prior, self.scan, self.findings, grid)
+        labels = labels_of(self.model.prior, self.scan, self.findings, grid)
+        follow_points(labels, self.model.prior.anatomy, self.vertices, self.scan, self.corrections)
+        return labels
 
     def printable(self) -> Surface:
         """The bone as a smooth, watertight surface, with its defects open."""

@@ -107,7 +107,17 @@ class FitOutputs:
         head = joined(self.skin, self.skull)
         pose = procrustes(prior.shape.mean, head.vertices, prior.on_skull & ~head.full_record.removed)
         supported = np.concatenate([maps["supported"] for maps in (self.skin_maps, self.skull_maps)]) > 0
-        add_fit(page, scan, prior.anatomy, head, pose, supported, self.skull_maps, self.measurements)
+        add_fit(
+            page,
+            scan,
+            prior.anatomy,
+            head,
+            pose,
+            supported,
+            self.skull_maps,
+            self.measurements,
+            self.segmentation,
+        )
 
     def save(
         self,
