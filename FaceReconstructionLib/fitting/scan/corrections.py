@@ -90,7 +90,7 @@ def _side_meant(prior: HeadPrior, head: Cloud, nearest: Array, points: Array, sc
 
 
 def drawn_to(prior: HeadPrior, fit: Fit, pins: PointSource) -> tuple[Fit, Array]:
-    """The fit with a smooth bump at each pin, on that pin's own surface or wall; and the vertices that it moved."""
+    """The fit with a smooth bump at each pin, on its own surface or wall; and the vertices that it moved."""
     mean = prior.mean_cloud
     sides = mean.normals * prior.on_skull[:, None]  # skin has none, or a lip would be left behind
     places = np.column_stack([fit.shape, 1.5 * _REACH_MM * sides, 1000.0 * prior.anatomy.parts]).astype(

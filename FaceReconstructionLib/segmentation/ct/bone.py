@@ -19,6 +19,7 @@ _INNER_HU = (1.5, 4.0), (400.0, 650.0)
 _EXPECTED_MM = 1.5
 _FAINT_REACH_MM = 4.0  # of faint bone from sure bone, where the fit has none
 _IN_BRAIN_MM = 3.0
+_BASE_MM = 8.0  # streaks stay in the plane of the teeth, and spare the skull base
 _UNDER_SKIN_MM = 3.0  # what is bright and shallower than this is a marker, a lead or an earring
 _PORE_MM = 2.0  # the radius of the widest gap in spongy bone
 _MARROW_HU = 100.0
@@ -44,7 +45,7 @@ def shown_bone(field: Field, body: Array, levels: Array) -> Array:
     """What is bright enough, less metal's streaks, things on the skin and vessels with contrast agent."""
     bright = body & (field.values >= levels)
     expected = field.to_skull < _EXPECTED_MM
-    bright &= ~field.near_metal() | (field.to_skull < 2 * _EXPECTED_MM) | field.metal | (field.to_cavity < 8)
+    bright &= ~field.near_metal() | expected | field.metal | (field.to_cavity < _BASE_MM)
     bright &= (field.to_skull < 2 * _EXPECTED_MM) | shrunk(body, _UNDER_SKIN_MM, field.spacing)
     sure = bright & ((field.values >= np.interp(field.voxel, *_SURE_HU)) | expected)
     return flooded(
