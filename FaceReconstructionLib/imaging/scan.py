@@ -72,6 +72,10 @@ class Scan:
         """The image with soft tissue near 1, and with air and bone dark."""
         raise NotImplementedError
 
+    def signal_at(self, points: Array) -> Array:
+        """0 in air and about 1 in soft tissue; NaN beyond the scan."""
+        return self.image.sample(points)
+
     def shows(self, points: Array) -> Array:
         return np.isfinite(self.image.sample(points))
 
@@ -110,6 +114,9 @@ class CTScan(Scan):
     @property
     def as_mr(self) -> Volume:
         return self.image.holding(np.interp(self.image.voxels, *_CT_AS_MR))
+
+    def signal_at(self, points: Array) -> Array:
+        return np.minimum(1 - self.image.sample(points) / AIR_HU, 1)
 
     @cached_property
     def bone(self) -> Cloud:

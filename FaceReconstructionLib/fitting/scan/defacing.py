@@ -1,6 +1,6 @@
-"""Scans whose face was removed to protect a person: recognising them, and not putting the face back."""
+"""Scans whose face was removed or hidden to protect a person: recognising them, and not putting the face back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -14,17 +14,22 @@ from ...imaging.scan import Scan
 from ...models.head.prior import HeadPrior
 from ...registration.loop import Fit
 from ..placement import placed_cloud
+from .front_view import FrontView
 
-_DEFACED = 0.45  # of the face, blank
+_DEFACED = 0.45  # of the face or of the eyes, blank
+_EYES_MM = 24.0  # from the nasion down
+_FAINTEST_FILL = 0.15  # of soft tissue
+_TISSUE = {Modality.CT: 0.5, Modality.MR: 0.08}  # the least signal of what is not air
 _UNDER_SKIN_MM = 9.0  # deeper than one face differs from another
 
 
 @dataclass(frozen=True, eq=False)
 class Blanks:
-    """Where a scan has nothing at all: neither tissue nor the noise that dark tissue has."""
+    """Where a scan has nothing of the person: neither tissue nor the noise that dark tissue has."""
 
     volume: Volume  # as given, with any empty slices
     level: float
+    painted: Volume | None = None  # of booleans: what was put in the place of the face
 
     @classmethod
     def of(cls, volume: Volume, modality: Modality) -> "Blanks":
@@ -36,11 +41,15 @@ class Blanks:
 
     def __call__(self, points: Array) -> Array:
         """False beyond the volume."""
-        return self.volume.covers(points) & ~(self.volume.sample(points) > self.level)
+        blank = ~(self.volume.sample(points) > self.level)
+        if self.painted is not None:
+            blank |= self.painted.sample(points, 0) > 0.5
+        return self.volume.covers(points) & blank
 
 
 def blank_share_of_face(prior: HeadPrior, blanks: Blanks, vertices: Array) -> float:
-    """Of where a face should be, going by the vault alone, since a fit crams its face into what is left.
+    """Of the face or of the eyes, whichever is more. They are placed by the vault alone, since a fit
+    crams its face into what is left.
 
     A scan that merely ends, and was padded, is as blank at the back of the head at that height.
     """
@@ -48,42 +57,57 @@ def blank_share_of_face(prior: HeadPrior, blanks: Blanks, vertices: Array) -> fl
     marks = anatomy.landmarks(mean)
     below_brow = mean[:, 2] < marks["skin_nasion"][2]
     face = mean[prior.spread(anatomy.face & below_brow & (mean[:, 2] > marks["skin_pogonion"][2]), 6.0)]
+    eyes = face[:, 2] > marks["skin_nasion"][2] - _EYES_MM
     face = face - _UNDER_SKIN_MM * unit(face - [0, 30, 0])
     behind = face * [0.3, 0, 1] + [0, -5, 0]
     place = _on_vault(prior, vertices)
     in_scan = blanks.volume.covers(place(face)) & blanks.volume.covers(place(behind)) & ~blanks(place(behind))
-    return float(blanks(place(face))[in_scan].sum() / max(in_scan.sum(), 0.3 * len(face)))
+    blank = blanks(place(face)) & in_scan
+    return max(
+        float(blank[part].sum() / max(in_scan[part].sum(), least * part.sum()))
+        for part, least in ((np.ones_like(eyes), 0.3), (eyes, 1.0))
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """Where a face was taken off."""
+    """Where a face was taken off, or painted over."""
 
     blanks: Blanks
     held: Volume  # of booleans: the head that is left
     mask: Volume  # of booleans: the blank in front of it, and its very edge, which is no skin
 
     @classmethod
-    def find(cls, prior: HeadPrior, volume: Volume, scan: Scan, fit: Fit) -> "Cut | None":
+    def find(
+        cls, prior: HeadPrior, volume: Volume, scan: Scan, fit: Fit, trusted: Scan | None = None
+    ) -> "Cut | None":
+        """Only the vault of `fit` counts. `trusted` is the scan without its padding and the user's mask."""
         blanks = Blanks.of(volume, scan.modality)
-        if blank_share_of_face(prior, blanks, fit.vertices) < _DEFACED:
+        front = FrontView(prior, trusted or scan, _on_vault(prior, fit.vertices))
+        is_blank = blank_share_of_face(prior, blanks, fit.vertices) >= _DEFACED
+        if not (is_blank or front.is_painted_over or front.lacks_nose):
             return None
         grid = scan.image.binned(2.0)
         places = grid.positions()
+        signal = scan.signal_at(places)
+        painted = front.altered().sample(places, 0) > 0.5
+        if front.is_painted_over:
+            painted = _with_all_the_fill(painted, front.grain.is_foreign(places, 3), signal)
+        blanks = replace(blanks, painted=grid.holding(painted))
         blank = blanks(places)
-        held = (grid.voxels > (-500 if scan.modality is Modality.CT else 0.08)) & ~blank
+        held = (signal > _TISSUE[scan.modality]) & ~blank
         # Sinuses and airways are as empty as the cut, but narrow.
         held = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(held, 3), iterations=3))[
             3:-3, 3:-3, 3:-3
         ]
         held = ndimage.binary_dilation(
-            ndimage.binary_erosion(held, iterations=2, border_value=1), iterations=2
+            ndimage.binary_erosion(held & ~painted, iterations=2, border_value=1), iterations=2
         )
         # Air may be blank everywhere. The cut is what lies well inside where a head with this vault would be.
         anatomy, mean = prior.anatomy, prior.mean_cloud
         inner = (mean.points - _UNDER_SKIN_MM * unit(mean.points - [0, 30, 0]))[anatomy.skin]
         expected = voxelise(anatomy.skin_surface(_on_vault(prior, fit.vertices)(inner)), grid)
-        gone = large_components(expected & blank & ~held, 0.1)
+        gone = painted | (is_blank & large_components(expected & blank & ~held, 0.1))
         return cls(
             blanks,
             grid.holding(held),
@@ -108,6 +132,13 @@ class Cut:
         reached = np.nan_to_num(self.held.profiles(vertices[removed], inward, steps)) > 0.5
         vertices[removed] += inward * steps[reached.argmax(axis=1), None]
         return vertices, removed
+
+
+def _with_all_the_fill(painted: Array, foreign: Array, signal: Array) -> Array:
+    """The fill goes on around the sides of the face and into the head, as far as its grain does."""
+    foreign = foreign & (ndimage.uniform_filter(np.nan_to_num(signal), 3) > _FAINTEST_FILL)
+    pieces = ndimage.label(ndimage.maximum_filter(foreign, 3) | painted)[0]
+    return np.isin(pieces, np.unique(pieces[painted]))
 
 
 def _on_vault(prior: HeadPrior, vertices: Array) -> Similarity:

@@ -34,7 +34,7 @@ def fit_scan(
     scan = without_padding(whole)
     scan = scan if mask is None else scan.without(mask)
     fit = earlier or fit_head(prior, scan, portion(progress, 0, 0.8), start)
-    cut = Cut.find(prior, volume, whole, fit)
+    cut = Cut.find(prior, volume, whole, fit, scan)
     if cut is not None:  # the first fit took the cut for a face, and crammed the bones behind it
         scan = scan.without(cut.mask)
         fit = earlier or fit_head(prior, scan, portion(progress, 0.8, 1), fit.pose)
