@@ -18,8 +18,6 @@ from FaceReconstructionLib.evaluation.metrics import skin_error, true_face_point
 from FaceReconstructionLib.evaluation.pair_trial import from_skin_alone
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.vectors import dot
-from FaceReconstructionLib.imaging.scan import Modality
-from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
 from FaceReconstructionLib.training.simulation import simulate_t1
 from FaceReconstructionLib.workflows.demo import generate_head
 
@@ -100,14 +98,9 @@ def alterations_of(path):
 
 
 def altered(data):
-    print(
-        "\nAltered scans of people kept out of training: the distance to the fit of the original, over what "
-        "the scan holds"
-    )
-    held_out = [
-        one.path for one in find_subjects(data / "mr-cohort", Modality.MR) if one.fold == HELD_OUT_FOLD
-    ]
-    each(alterations_of, [held_out[1], data / "mr" / "t1-adi.nii.gz"])
+    print("\nAltered scans: the distance to the fit of the original, over what the scan holds")
+    # From the training set, since these figures guide changes to the rules.
+    each(alterations_of, [data / "mr-cohort" / "IXI034.nii.gz", data / "mr" / "t1-adi.nii.gz"])
 
 
 if __name__ == "__main__":

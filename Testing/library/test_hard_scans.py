@@ -12,19 +12,23 @@ from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.evaluation.metrics import skin_error, true_face_points
 from FaceReconstructionLib.geometry.vectors import dot, length
 from FaceReconstructionLib.geometry.volume import bounding_box
-from FaceReconstructionLib.imaging.scan import Modality
 from FaceReconstructionLib.io.landmarks.files import read_landmarks
 from FaceReconstructionLib.io.volumes.files import read_volume
 from FaceReconstructionLib.segmentation.labels import Label
-from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
+from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, fold_of
 
 WEIGHTINGS = {"t2": "T2", "proton_density": "PD", "flair": "FLAIR"}
 
 
+def _training_scan(data, name):
+    """What these tests show leads to changes in the rules, so no held-out scan may take part."""
+    assert fold_of(name) != HELD_OUT_FOLD
+    return data / "mr-cohort" / f"{name}.nii.gz"
+
+
 @pytest.fixture(scope="module")
 def altered(data, model):
-    subject = next(one for one in find_subjects(data / "mr-cohort", Modality.MR) if one.fold == HELD_OUT_FOLD)
-    return Altered(fit(subject.path, model=model))
+    return Altered(fit(_training_scan(data, "IXI033"), model=model))
 
 
 @pytest.mark.parametrize("name", SOUND)
@@ -96,8 +100,8 @@ def test_a_craniotomy_stays_open_in_the_labels_and_is_completed_in_the_mesh(alte
 
 
 def test_thin_bone_and_a_face_wrapped_onto_the_occiput_are_no_defects(data, model):
-    folded = Altered(fit(data / "mr-cohort" / "IXI067.nii.gz", model=model))
-    for sound in (data / "mr-cohort" / "IXI521.nii.gz", folded.t2()[0], folded.wrap_around()[0]):
+    folded = Altered(fit(_training_scan(data, "IXI034"), model=model))
+    for sound in (_training_scan(data, "IXI521"), folded.t2()[0], folded.wrap_around()[0]):
         assert fit(sound, model=model).findings.defect_cm2 == 0
 
 

@@ -1,4 +1,4 @@
-"""Scans whose face was removed or hidden to protect a person: recognising them, and not putting the face back."""
+"""Scans whose face was removed or hidden to protect a person: knowing them, and not putting it back."""
 
 from dataclasses import dataclass, replace
 
@@ -137,8 +137,10 @@ class Cut:
 def _with_all_the_fill(painted: Array, foreign: Array, signal: Array) -> Array:
     """The fill goes on around the sides of the face and into the head, as far as its grain does."""
     foreign = foreign & (ndimage.uniform_filter(np.nan_to_num(signal), 3) > _FAINTEST_FILL)
-    pieces = ndimage.label(ndimage.maximum_filter(foreign, 3) | painted)[0]
-    return np.isin(pieces, np.unique(pieces[painted]))
+    # In coarse voxels, specks of real anatomy look like noise too.
+    pieces = ndimage.label(ndimage.minimum_filter(foreign, 3))[0]
+    fill = np.isin(pieces, pieces[painted & (pieces > 0)])
+    return painted | ndimage.maximum_filter(fill, 5)
 
 
 def _on_vault(prior: HeadPrior, vertices: Array) -> Similarity:
