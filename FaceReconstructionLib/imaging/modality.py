@@ -22,7 +22,8 @@ _LEAST_LINES = 100
 _IN_BODY, _BRIGHT_BONE, _DARK_BONE = 0.5, 1.2, 0.6
 _FEATURELESS = 0.045  # the usual step between voxels of soft tissue is less in CT, and more in MR
 _LEAST_BRIGHT_SHARE = 0.12  # of the lines into a CT; those into neck and shoulders meet no bone
-_LEAST_DARK_SHARE = 0.4  # of those into an MR; sinuses and a mask give a CT up to 0.2
+_LEAST_DARK_SHARE = 0.4  # of those into an MR, which has 0.55 to 0.9
+_MOST_DARK_IN_CT = 0.3  # sinuses and a mask give about 0.2
 _SOLID_SHARE = 0.2  # of a label's voxels, that have neighbours like them; noise leaves an image few
 _SATURATED_SHARE = 0.08  # of the body: bone is more, and the fat that an MR clips is less
 _APART = 0.15  # of the range of values: padding is further than this from air
@@ -189,7 +190,8 @@ def _shown_by_bone(relative: Array, inside: Array, spacing: Array) -> Modality |
     dark, bright = np.concatenate(darks).mean(), np.concatenate(brights).mean()
     texture = np.median(np.abs(relative - np.roll(relative, 1, (0, 1, 2)))[inside])
     is_windowed = np.mean(relative[body] == brightest) > _SATURATED_SHARE
-    # A cone-beam CT is noisy, and a mask gives a CT dark layers, so either sign will do.
-    if bright > _LEAST_BRIGHT_SHARE and (texture < _FEATURELESS or bright > (1 if is_windowed else 2) * dark):
+    # A cone-beam CT is noisy, and a mask or a narrow window gives a CT dark layers, so any sign will do.
+    is_brighter = bright > (dark if is_windowed or dark < _MOST_DARK_IN_CT else 2 * dark)
+    if bright > _LEAST_BRIGHT_SHARE and (texture < _FEATURELESS or is_brighter):
         return Modality.CT
     return Modality.MR if dark > _LEAST_DARK_SHARE else None

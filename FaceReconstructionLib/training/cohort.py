@@ -14,6 +14,8 @@ from ..io.volumes.files import VOLUME_SUFFIXES, read_volume
 
 FOLDS = 5
 HELD_OUT_FOLD = 0
+# Of the starter model's held-out fifth. Alterations of them set rules of the fit, so they prove nothing.
+USED_IN_TUNING = frozenset({"IXI051", "IXI067"})
 
 
 @dataclass(frozen=True)

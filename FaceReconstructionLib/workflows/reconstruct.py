@@ -231,6 +231,7 @@ def reconstruct(
     """
     stated = Attributes(sex, age, weight, height, dict(attributes or {}))
     check_method(method)
+    modality = checked_modality(modality)
     if not 0 <= samples <= MAX_SAMPLES or seed < 0:
         raise InputError(f"There may be up to {MAX_SAMPLES:,} samples, and the seed must not be negative.")
     inputs = {
@@ -251,7 +252,6 @@ def reconstruct(
         partial(_read, skull, series, units, labels), partial(load_model, model)
     )
     usable(head_model, stated)
-    modality = checked_modality(modality)
     given = with_modality(given, modality) if isinstance(given, Volume) else given
     source, mesh = as_path(skull), given if isinstance(given, Surface) else None
     true_face = None if true_face is None else as_surface(true_face, "true_face", units)
