@@ -6,7 +6,7 @@ from .errors import InputError
 
 # Named here too, so that the help need not import the predictors.
 METHOD_NAMES = ("blend", "paysan", "joint", "cca", "markers", "dense-depths")
-EXPORT_NAMES = ("nifti", "mne", "electrodes", "dicom")
+EXPORT_NAMES = ("nifti", "tissues", "pseudo-ct", "mne", "electrodes", "dicom")
 
 
 def names_in(text: str) -> list[str]:

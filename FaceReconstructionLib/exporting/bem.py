@@ -98,7 +98,7 @@ def _above_neck_cut(head: Head, centre: Array, rays: Array) -> Array:
 def write_subject(folder: Path, head: Head) -> None:
     mne, nibabel = require("mne"), require("nibabel")
     assert head.scan is not None
-    surfaces = bem_surfaces(head)
+    surfaces = head.once(bem_surfaces)
     t1 = conformed(head.scan, surfaces["outer_skull"].vertices)
     image = nibabel.MGHImage(t1.voxels.T, t1.affine[:, REVERSED_AXES])
     for name in (T1_FILE, FIDUCIALS_FILE):

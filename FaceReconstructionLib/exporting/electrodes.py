@@ -173,7 +173,7 @@ def _thicknesses(head: Head, points: Array, record: Record) -> tuple[Array, Arra
 
 
 def write_electrodes(folder: Path, head: Head) -> None:
-    found = electrodes_of(head)
+    found = head.once(electrodes_of)
     points = found.points
     values = np.column_stack([points.points, found.scalp, found.bone])
     rows = [

@@ -1,8 +1,10 @@
 """What every export is made from: a fit as the user has left it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from ..models.head.prior import HeadPrior
 from ..segmentation.labels import Label
 from ..segmentation.segments import identify, labels_in, segments_of
 
+T = TypeVar("T")
 FIDUCIALS = ("skin_nasion", "skin_tragion_left", "skin_tragion_right")
 _NEAR_CUT_MM = 12.0  # of a removed face, only the rim is marked: its outline would be a face again
 _SCAN_EDGE_MM = 4.0  # the record's cells that the edge of the scan runs through count as unseen
@@ -34,10 +37,18 @@ class Head:
     landmarks: Landmarks
     segmentation: Segmentation  # on any grid: Slicer may have cropped it
     grid: Volume  # the input's
-    scan: Volume | None = None
+    weighting: str
+    scan: Volume | None = None  # on that grid
     source: Path | None = None  # the scan's file or folder
     series: str | None = None
     is_edited: bool = False
+    _made: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, make: "Callable[[Head], T]") -> T:
+        """For what several kinds, or a file and a node, are made of."""
+        if make not in self._made:
+            self._made[make] = make(self)
+        return self._made[make]
 
     @cached_property
     def labels(self) -> Volume:

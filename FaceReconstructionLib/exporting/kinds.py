@@ -9,7 +9,7 @@ from ..imaging.scan import Modality
 from ..io.volumes.files import is_dicom
 from ..lists import names_in
 from ..optional import require
-from . import bem, electrodes, nifti
+from . import bem, electrodes, nifti, pseudo_ct, tissues
 from .head import Head
 
 DICOM_FILE = "segmentation.dcm"
@@ -55,6 +55,22 @@ KINDS = {
             nifti.write_labels,
             (nifti.LABELS_FILE, nifti.NAMES_FILE, nifti.STATUS_FILE),
             ("nibabel",),
+        ),
+        Kind(
+            "tissues",
+            tissues.write_tissues,
+            (tissues.FILE, tissues.NAMES_FILE, nifti.STATUS_FILE),
+            ("nibabel",),
+            needs_scan=True,
+            if_ct="A CT does not tell the brain's tissues apart. Export nifti for its labels, or fit an MR.",
+        ),
+        Kind(
+            "pseudo-ct",
+            pseudo_ct.write_pseudo_ct,
+            (pseudo_ct.FILE, pseudo_ct.SIDECAR_FILE, nifti.STATUS_FILE),
+            ("nibabel",),
+            needs_scan=True,
+            if_ct="This scan is a real CT, so it needs no pseudo-CT.",
         ),
         Kind("mne", bem.write_subject, bem.FILES, ("nibabel", "mne"), needs_scan=True),
         Kind(

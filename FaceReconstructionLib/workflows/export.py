@@ -156,6 +156,7 @@ def read_head(
         read_landmarks(folder / LANDMARKS_FILE),
         segmentation,
         grid,
+        saved.record.get("weighting", ""),
         scan,
         source,
         series,

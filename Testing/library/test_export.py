@@ -14,12 +14,13 @@ import numpy as np
 import pydicom
 import pytest
 from dicom_files import PRIVATE, write_series
+from export_checks import inner_skull_error, least_gap, montage_error, surface_in
 from scipy.spatial.transform import Rotation
 from test_dicom import enhanced
 
 import FaceReconstructionLib as fr
 from FaceReconstructionLib.cli.main import main
-from FaceReconstructionLib.exporting.bem import SURFACES, bem_surfaces
+from FaceReconstructionLib.exporting.bem import bem_surfaces
 from FaceReconstructionLib.exporting.electrodes import electrodes_of
 from FaceReconstructionLib.exporting.kinds import KINDS
 from FaceReconstructionLib.geometry.procrustes import similarity
@@ -50,17 +51,7 @@ def assert_nested(folder):
     """By MNE's own checks, which also hold for each surface that it is closed."""
     model = mne.make_bem_model("mne", ico=3, subjects_dir=folder, verbose="error")
     assert [len(surface["rr"]) for surface in model] == [642] * 3
-    inner, outer, skin = (surface_in(folder, name) for name in SURFACES)
-    for below, above in ((inner, outer), (outer, skin)):
-        assert np.linalg.norm(above.closest(below.vertices).points - below.vertices, axis=1).min() > 1
-
-
-def surface_in(folder, name):
-    """In the scan's frame, by way of T1.mgz as MNE goes."""
-    image = nibabel.load(folder / "mne/mri/T1.mgz")
-    vertices, triangles = mne.read_surface(folder / f"mne/bem/{name}.surf")
-    to_scan = image.affine @ np.linalg.inv(image.header.get_vox2ras_tkr())
-    return fr.Surface(nibabel.affines.apply_affine(to_scan, vertices), triangles.astype(int))
+    assert least_gap(folder) > 1
 
 
 @pytest.fixture(scope="module")
@@ -136,8 +127,8 @@ def test_the_recipe_for_mne_runs_to_a_forward_solution(home, monkeypatch):
 def test_the_surfaces_are_nested_and_lie_on_the_fit_and_its_scan(home, model):
     folder = home / "fitted"
     assert_nested(folder)
-    head, inner = read_head(folder, model, None, None, None), surface_in(folder, "inner_skull")
-    assert np.linalg.norm(head.cavity.closest(inner.vertices).points - inner.vertices, axis=1).mean() < 1
+    assert inner_skull_error(folder) < 1
+    head = read_head(folder, model, None, None, None)
     scan, conformed = (fr.read_volume(path) for path in (home / "t1.nii.gz", folder / "mne/mri/T1.mgz"))
     assert conformed.voxels.shape == (256,) * 3
     assert nibabel.aff2axcodes(nibabel.load(folder / "mne/mri/T1.mgz").affine) == ("L", "I", "A")
@@ -176,8 +167,7 @@ def test_electrodes_match_the_standard_montage_and_the_true_thicknesses(home, he
     rows = rows_of(home / "fitted/electrodes.tsv")
     ours = np.array([[float(row[axis]) for axis in "xyz"] for row in rows])
     assert fr.read_landmarks(home / "fitted/electrodes.mrk.json").points == pytest.approx(ours, abs=0.01)
-    standard = standard_montage([row["name"] for row in rows])
-    assert np.linalg.norm(similarity(standard, ours)(standard) - ours, axis=1).mean() < 8
+    assert montage_error(home / "fitted") < 6
 
     fitted = np.vstack([fr.read_surface(home / f"fitted/{part}.ply").vertices for part in ("skin", "skull")])
     truth = similarity(head, fitted)(head)
@@ -189,14 +179,6 @@ def test_electrodes_match_the_standard_montage_and_the_true_thicknesses(home, he
         depths = np.linalg.norm(surface.closest(ours[top]).points - ours[top], axis=1)
         stated = [sum(float(rows[index][name]) for name in columns) for index in top]
         assert np.abs(stated - depths).mean() < 1.2
-
-
-def standard_montage(names):
-    known = mne.channels.get_builtin_montages()
-    montage = mne.channels.make_standard_montage(
-        "colin27_1005" if "colin27_1005" in known else "standard_1005"
-    )
-    return 1000 * np.array([montage.get_positions()["ch_pos"][name] for name in names])
 
 
 def test_electrodes_follow_an_inion_that_the_user_places(folder):

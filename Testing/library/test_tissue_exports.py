@@ -1,0 +1,110 @@
+import nibabel
+import numpy as np
+import pytest
+from aims import missed
+from export_checks import colin_dice, inner_skull_error, least_gap, montage_error, pseudo_ct_errors
+from scipy import ndimage
+from shapes import dice
+
+import FaceReconstructionLib as fr
+from FaceReconstructionLib.geometry.procrustes import similarity
+from FaceReconstructionLib.segmentation.brain import brain_matter
+from FaceReconstructionLib.segmentation.labels import segment
+
+BRIGHTNESS = {"T1": (1.0, 0.68, 0.25), "T2": (0.3, 0.48, 1.0), "FLAIR": (0.7, 1.0, 0.15)}  # white, grey, CSF
+CORNERS = np.vstack([np.zeros(3), np.eye(3)])
+
+
+def phantom(weighting, seed):
+    """A folded ball with a ventricle, under noise and a bias as strong as its contrast."""
+    random, grid = np.random.default_rng(seed), fr.Volume(np.zeros((80,) * 3), np.eye(4))
+    places = grid.positions() - 39.5
+    radii = np.linalg.norm(places, axis=-1)
+    folds = ndimage.gaussian_filter(random.normal(size=radii.shape), 3)
+    truth = np.select(
+        [radii > 38, (radii > 35.5) | (radii < 11), radii + 3 * folds / folds.std() > 29], [0, 3, 2], 1
+    )
+    values = ndimage.gaussian_filter(np.array([0.05, *BRIGHTNESS[weighting]])[truth], 0.5)
+    values *= np.exp(places @ random.uniform(-0.005, 0.005, 3))
+    return grid.holding((700 * (values + random.normal(0, 0.04, values.shape))).astype(np.float32)), truth
+
+
+@pytest.mark.parametrize(("seed", "weighting"), list(enumerate(BRIGHTNESS)))
+def test_the_mixture_recovers_a_phantom_through_noise_and_bias(seed, weighting):
+    image, truth = phantom(weighting, seed)
+    found = brain_matter(image, truth > 0, weighting, similarity(CORNERS, CORNERS - 200))
+    assert min(dice(found == value, truth == value) for value in (1, 2, 3)) > 0.85
+
+
+def test_a_blank_cavity_is_refused():
+    image, truth = phantom("T1", 0)
+    with pytest.raises(fr.InputError, match="too little of the brain"):
+        brain_matter(image.holding(image.voxels * 0), truth > 0, "T1", similarity(CORNERS, CORNERS))
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"), [("tissues", "does not tell the brain's"), ("pseudo-ct", "real CT")]
+)
+def test_a_ct_gets_a_sentence_before_it_is_fitted(ct, model, tmp_path, monkeypatch, kind, said):
+    monkeypatch.setattr("FaceReconstructionLib.workflows.fit.fit_scan", None)
+    with pytest.raises(fr.InputError, match=said):
+        fr.fit(ct.binned(3.0), tmp_path / "out", model=model, export=kind)
+
+
+@pytest.fixture(scope="module")
+def colin(data, model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("colin")
+    fr.fit(data / "pairs/colin27-t1.nii.gz", folder, model=model, export="tissues,pseudo-ct,mne,electrodes")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def overlaps(data, colin):
+    return colin_dice(data, colin)
+
+
+@pytest.mark.parametrize(
+    ("tissue", "least"),
+    [
+        ("white", 0.80),
+        ("grey", 0.73),
+        ("brain", 0.90),
+        ("CSF", 0.66),
+        ("vault", 0.81),
+        pytest.param("CSF", 0.70, marks=missed("the aim is 0.70")),
+        pytest.param("vault", 0.85, marks=missed("the aim is 0.85")),
+    ],
+)
+def test_tissues_overlap_colin_27s_labels(overlaps, tissue, least):
+    assert overlaps[tissue] >= least
+
+
+def test_fluid_closes_around_the_brain_and_compact_bone_around_marrow(colin):
+    tissues = fr.read_volume(colin / "tissues.nii.gz").voxels
+    assert {0, 1, 2, 3, 5, 7, 8} <= set(np.unique(tissues)) <= {0, 1, 2, 3, 5, 6, 7, 8}
+    assert set(np.unique(tissues[ndimage.maximum_filter(np.isin(tissues, [1, 2]), 3)])) == {1, 2, 3}
+    assert set(np.unique(tissues[ndimage.binary_dilation(tissues == 8)])) == {7, 8}
+
+
+def test_the_pseudo_ct_is_graded_by_marrow_smooth_and_says_what_it_is(colin):
+    tissues, found = (fr.read_volume(colin / f"{name}.nii.gz").voxels for name in ("tissues", "pseudo-ct"))
+    inside = ndimage.binary_erosion(tissues >= 7)
+    compact, spongy = (np.median(found[inside & (tissues == value)]) for value in (7, 8))
+    assert 1500 > compact > spongy + 150 > 550
+    assert 20 < np.median(found[tissues == 1]) < 40 and np.median(found[tissues == 0]) == -1000
+    assert np.percentile(np.abs(np.diff(found, axis=0)), 99.9) < 900
+    assert b"Not for dose planning" in nibabel.load(colin / "pseudo-ct.nii.gz").header["descrip"].item()
+
+
+def test_electrodes_and_surfaces_on_the_head_of_mnes_standard_montage(colin):
+    assert montage_error(colin) < 3 and montage_error(colin, aligned=False) < 6
+    assert inner_skull_error(colin) < 1.5 and least_gap(colin) > 1
+
+
+@missed("the aim is a fifth less")
+def test_the_pseudo_ct_beats_the_best_flat_values_by_a_fifth_on_the_real_pair(data, model, tmp_path):
+    result = fr.fit(data / "pairs/visible-male-t1.mha", tmp_path, model=model, export="pseudo-ct")
+    ours, flat = pseudo_ct_errors(
+        data, tmp_path, segment(model.prior.anatomy, result.vertices, result.volume)
+    )
+    assert ours < 0.8 * flat
