@@ -21,6 +21,10 @@ _DARK_STREAKS_MM = 6.0
 def body_and_air(field: Field) -> tuple[Array, Array]:
     """All that is inside the skin, without couch and mask; and the part of it that is air."""
     tissue, spacing = field.values > AIR_HU, field.spacing
+    if field.is_dry:
+        bone = pieces_with(tissue, field.to_skull < 0)
+        air = ~bone & (field.to_cranium < -_ON_SKIN_MM)
+        return bone | air, air
     radius = max(_SHEET_MM, 1.01 * np.median(spacing))
     core = pieces_with(shrunk(tissue, radius, spacing), field.to_skin < -_DEEP_MM)
     thick = tissue & grown(grown(core, radius, spacing), spacing.min(), spacing)

@@ -7,7 +7,7 @@ from ...geometry.vectors import Array
 from ...geometry.volume import bounding_box
 from ..labels import BONE, Label
 from ..masks import bridged, flooded, grown, shrunk, touching
-from .field import Field
+from .field import AIR_HU, Field
 
 _SURE_HU = (1.5, 4.0), (400.0, 280.0)  # by voxel size in mm: above contrast agent in most vessels
 _EXPECTED_HU, _UNEXPECTED_HU = 150.0, 200.0  # the faintest bone where the fit has some, and elsewhere
@@ -32,12 +32,16 @@ _SHEET_HU, _SHEET_CONTRAST_HU = 90, 70
 
 def bone_levels(field: Field) -> Array:
     """The HU from which each voxel is bone."""
+    if field.is_dry:
+        return np.full(field.values.shape, AIR_HU, np.int16)
     voxel = field.voxel
     peaks = grown(field.values.astype(np.int16), max(2.0, 1.01 * field.spacing.max()), field.spacing)
     lowest = np.where(field.to_skull < _EXPECTED_MM, np.int16(_EXPECTED_HU), np.int16(_UNEXPECTED_HU))
     lowest[field.to_skull < 0] = np.interp(voxel, *_INSIDE_HU)
     inner = np.int16(np.interp(voxel, *_INNER_HU))
-    highest = np.where(field.to_cavity < voxel / 2, inner, np.int16(_USUAL_HU))
+    highest = np.where(
+        field.to_cavity < field.spacing.max() / 2 + _EXPECTED_MM / 2, inner, np.int16(_USUAL_HU)
+    )
     return np.clip((peaks * np.float32(_EDGE_SHARE)).astype(np.int16), lowest, highest)
 
 
@@ -46,6 +50,8 @@ def shown_bone(field: Field, body: Array, levels: Array) -> Array:
     bright = body & (field.values >= levels)
     expected = field.to_skull < _EXPECTED_MM
     bright &= ~field.near_metal() | expected | field.metal | (field.to_cavity < _BASE_MM)
+    if field.is_dry:
+        return bright
     bright &= (field.to_skull < 2 * _EXPECTED_MM) | shrunk(body, _UNDER_SKIN_MM, field.spacing)
     sure = bright & ((field.values >= np.interp(field.voxel, *_SURE_HU)) | expected)
     return flooded(
@@ -63,6 +69,7 @@ def fill_marrow(field: Field, names: Array, air: Array) -> None:
         own, free = own[box], (names[box] == 0) & ~air[box]
         expected = field.to_skull[box] < 0 if label in BONE else np.zeros(own.shape, bool)
         closed = bridged(own, max(_PORE_MM, 1.01 * np.median(field.spacing)), field.spacing)
+        closed &= own | (field.to_cavity[box] > 0)  # grooves of the inner table are no marrow
         marrow = _marrow_spaces(closed, expected, air[box], field.spacing.prod() / 1000)
         pores = expected | (field.values[box] > _MARROW_HU) | grown(marrow, _PORE_MM, field.spacing)
         pores |= shrunk(closed | marrow, max(_PORE_MM / 2, field.spacing.min()), field.spacing)

@@ -9,10 +9,11 @@ from .field import Field
 
 _STEPS_MM, _RADIUS_STEPS_MM = (3.0, 1.5, 0.7, 0.35), np.array([-0.5, 0.0, 0.5])  # of the search
 _USUAL_RADIUS_MM, _RADIUS_SD_MM = 12.0, 1.0
+_LARGEST_RADIUS_MM = 13.0  # beyond this the ball takes in the lids and muscles
 _FROM_RIMS = np.array([0.0, -4.0, 1.0])  # the globe's centre from the middle of the orbit's rims
 _PLACE_SD_MM = 4.0
 _PRIOR_WEIGHT = 0.012  # one SD from the usual costs this much contrast, at 1 mm
-_WALL_MM = 1.8  # to either side of the sclera
+_WALL_MM = 0.9  # to either side of the sclera
 _WATER = (-70.0, -10.0, 170.0, 350.0), (0.0, 1.0, 1.0, 0.0)  # how like the globe each HU is
 _FAT = (-60.0, 10.0), (1.0, 0.0)  # and like the fat or air around it
 _LEAST_WATER = 0.75  # an empty socket or an implant has less
@@ -48,11 +49,12 @@ def _globe(image: Volume, expected: Array) -> tuple[Array, float] | None:
         centres = centre + step * lattice
         surprise = np.square(length(centres - expected) / _PLACE_SD_MM)[:, None]
         surprise = surprise + np.square((radii - _USUAL_RADIUS_MM) / _RADIUS_SD_MM)
-        inside = np.interp(shells(centres, radii - _WALL_MM), *_WATER).mean(axis=-1)
-        outside = np.interp(shells(centres, radii + _WALL_MM), *_FAT).mean(axis=-1)
+        wall = max(_WALL_MM, min(step, 2 * _WALL_MM))  # wide at first, so that the search cannot stick
+        inside = np.interp(shells(centres, radii - wall), *_WATER).mean(axis=-1)
+        outside = np.interp(shells(centres, radii + wall), *_FAT).mean(axis=-1)
         scores = 2 * inside + outside - weight * surprise
         best, size = np.unravel_index(scores.argmax(), scores.shape)
         centre, radius = centres[best], float(radii[size])
-        radii = radius + _RADIUS_STEPS_MM
+        radii = np.minimum(radius + _RADIUS_STEPS_MM, _LARGEST_RADIUS_MM)
     water = np.interp(shells(centre[None], np.array([radius / 2])), *_WATER).mean()
     return (centre, radius) if water > _LEAST_WATER else None

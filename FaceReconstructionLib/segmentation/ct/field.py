@@ -32,6 +32,7 @@ class Field:
     known: Array  # false where the scan is to be ignored
     own: Volume  # in HU, at the scan's own resolution
     box: tuple[slice, ...]  # where `own` lies in the scan as it was given
+    is_dry: bool  # a skull with no flesh on it
 
     @classmethod
     def of(cls, layout: Layout, scan: CTScan) -> "Field":
@@ -47,7 +48,7 @@ class Field:
         if not known.all():
             image = image.holding(np.where(known, image.voxels, np.float32(-1000)))
             image.voxels[~known & (Layout(layout.prior, layout.found, image).filled.voxels > 0)] = 0
-        return cls(Layout(layout.prior, layout.found, image), known, own, box)
+        return cls(Layout(layout.prior, layout.found, image), known, own, box, levels.is_dry)
 
     @property
     def values(self) -> Array:

@@ -1,0 +1,198 @@
+"""Labels, the printable skull and their measures, on a generated CT whose truth is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from FaceReconstructionLib import InputError, Surface, Volume, fit, measure_labels, printable_bone
+from FaceReconstructionLib.geometry.closest import closest_points
+from FaceReconstructionLib.geometry.vectors import dot, length
+from FaceReconstructionLib.models.head.anatomy import Part
+from FaceReconstructionLib.segmentation.labelling import labels_of
+from FaceReconstructionLib.segmentation.labels import BONE, Label, segment
+from FaceReconstructionLib.segmentation.layout import Layout
+from FaceReconstructionLib.segmentation.masks import grown
+from FaceReconstructionLib.segmentation.neck import add_neck, below_the_head
+
+
+class Phantom:
+    """A head with what the model lacks, and without its upper teeth."""
+
+    def __init__(self, anatomy, head):
+        grid = Volume.around(head, 1.2, 14)
+        marks, places = anatomy.landmarks(head), grid.positions().astype(np.float32)
+        right, forward, up = np.moveaxis(places, -1, 0)
+        self.true = true = segment(anatomy, head, grid).voxels
+        soft, low = true == Label.SOFT_TISSUE, marks["skull_menton"][2]
+
+        def ball(centre, radii):
+            return length((places - np.float32(centre)) / np.float32(radii)) < 1
+
+        from_canal = np.hypot(right, forward - marks["skull_opisthion"][1] - 35)
+        self.neck = (from_canal < 45) & (up < low) & (true == 0)
+        self.spine = (from_canal < 9) & (up < marks["skull_opisthion"][2] - 12)
+        self.hole = ball(marks["skull_vertex"], [7.5, 7.5, 30]) & (true == Label.CRANIUM)
+        self.sinus = ball(marks["skull_orbitale_right"] + [-6, -19, -14], [6, 10, 8])
+        self.eye = ball(marks["skull_orbitale_left"] + [1, 2, 20], 12) & soft
+        self.teeth = (true == Label.CRANIUM) & (up < marks["skull_prosthion"][2] - 1) & (forward > 25)
+        self.couch = np.abs(forward - head[:, 1].min() + 1.5) < 1.5
+        jaw = head[anatomy.parts == Part.MANDIBLE]
+        filling = jaw[length(jaw - marks["skull_prosthion"] - [22, -20, -20]).argmin()]
+        self.streak = ball(filling - [18, 0, 0], [9, 2, 2]) & soft
+        values = np.array([-1000, -80, 1200, 1200, 30], np.float32)[true]
+        for part, value in (
+            (self.neck | self.hole | self.teeth | self.eye, 30),
+            (self.spine, 600),
+            (self.sinus, -1000),
+            (self.couch & (true == 0), 500),
+            (self.streak, 900),
+            (ball(filling, 3), 8000),
+        ):
+            values[part] = value
+        noise = np.random.default_rng(0).normal(0, 10, values.shape)
+        self.ct = grid.holding((grid.holding(values).blurred(0.5).voxels + noise).astype(np.int16))
+
+
+@pytest.fixture(scope="module")
+def phantom(anatomy, head):
+    return Phantom(anatomy, head)
+
+
+@pytest.fixture(scope="module")
+def result(phantom, model):
+    return fit(phantom.ct, model=model)
+
+
+def dice(first, second):
+    return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+@pytest.mark.parametrize(
+    "part, labels",
+    [
+        ("neck", [Label.SOFT_TISSUE, Label.SPINE]),
+        ("spine", [Label.SPINE]),
+        ("hole", [Label.SOFT_TISSUE, Label.INTRACRANIAL]),
+        ("sinus", [Label.AIR]),
+        ("eye", [Label.EYES]),
+        ("teeth", [Label.SOFT_TISSUE]),
+        ("streak", [Label.SOFT_TISSUE]),
+    ],
+)
+def test_the_voxels_decide(phantom, result, part, labels):
+    assert np.isin(result.segmentation.voxels[getattr(phantom, part)], labels).mean() > 0.85
+
+
+def test_the_model_names_the_bones_and_leaves_out_the_couch(phantom, result):
+    found, kept = result.segmentation.voxels, ~(phantom.teeth | phantom.hole | phantom.sinus)
+    assert all(dice(found == label, (phantom.true == label) & kept) > 0.9 for label in BONE)
+    assert (found[phantom.couch] > 0).mean() < 0.05 and (found[phantom.couch] > 1).mean() < 0.001
+
+
+def test_lost_teeth_are_not_fitted_and_are_marked(phantom, result, anatomy, head):
+    inside = phantom.ct.holding(ndimage.binary_dilation(phantom.teeth)).sample(head, 0) > 0.9
+    crowns = inside & (anatomy.parts == Part.CRANIUM) & (head[:, 2] < np.median(head[inside, 2]))
+    assert result.record.inferred[crowns].mean() > 0.8
+    assert np.median(result.vertices[crowns, 2] - head[crowns, 2]) > 3
+    assert result.record.inferred[anatomy.parts == Part.MANDIBLE].mean() < 0.1
+
+
+def test_measures_are_those_of_the_phantom(phantom, result, anatomy, head):
+    values, ml = {one.name: one.value for one in result.measurements}, phantom.ct.spacing.prod() / 1000
+    marks, cavity = anatomy.landmarks(head), phantom.true == Label.INTRACRANIAL
+    assert values["Intracranial volume"] == pytest.approx(cavity.sum() * ml, rel=0.015)
+    assert values["Maxillary sinus volume, right"] == pytest.approx(phantom.sinus.sum() * ml, rel=0.1)
+    assert values["Maxillary sinus volume, left"] == values["Frontal sinus volume"] == 0
+    to_subnasale = length(marks["skin_subnasale"] - marks["skull_subspinale"])
+    assert values["Tissue depth at subspinale"] == pytest.approx(to_subnasale, abs=2)
+    parietal = anatomy.vault & (length(head - marks["skull_vertex"] - [40, -10, -15]) < 35)
+    across = closest_points(Surface(head, anatomy.cavity_triangles), head[parietal]).distances
+    assert values["Vault thickness, parietal, right"] == pytest.approx(across.mean(), abs=0.8)
+
+
+def test_the_old_four_labels_give_no_sinus_and_unseen_bone_no_thickness(result):
+    four = result.segmentation.holding(
+        np.array([0, 1, 2, 3, 4, 1, 1, 1], np.uint8)[result.segmentation.voxels]
+    )
+    skull = result.skull
+    cut = replace(skull, record=skull.record.of(skull.vertices[:, 2] > 90))
+    values = {one.name: one.value for one in measure_labels(four, result.skin, cut)}
+    assert values["Frontal sinus volume"] is None and values["Vault thickness, parietal, left"] is None
+    assert values["Vault thickness, temporal, left"] > 1
+
+
+def test_finer_voxels_than_the_fit_uses_have_their_say(phantom, result, model):
+    fine = phantom.ct.regridded(phantom.ct.voxels.repeat(2, 0), phantom.ct.affine @ np.diag([0.5, 1, 1, 1]))
+    fine.affine[0, 3] -= 0.3
+    fine.voxels[1:-1:2] = (fine.voxels[:-2:2] + fine.voxels[2::2]) // 2
+    found = labels_of(model.prior, result.scan, result.findings, fine).voxels
+    differ = np.isin(found[::2], BONE) != np.isin(found[1::2], BONE)
+    brighter = fine.voxels[::2] > fine.voxels[1::2]
+    assert differ.sum() > 10_000 and (np.isin(found[::2], BONE) == brighter)[differ].mean() > 0.98
+
+
+@pytest.mark.parametrize("with_ct", [False, True])
+def test_a_ball_in_thick_slices_prints_without_terraces(with_ct):
+    grid = Volume(np.zeros((90, 90, 90)), np.eye(4))
+    radii = length(grid.positions() - 44.6)
+    values = np.interp(radii, [29.5, 30.5, 41, 42], [600, 0, 0, -1000]).reshape(90, 90, 30, 3).mean(axis=3)
+    ct = Volume(values, np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 3, 1], [0, 0, 0, 1.0]]), modality="CT")
+    ball = printable_bone(ct.holding((values > 300) * np.uint8(Label.CRANIUM)), ct if with_ct else None)
+    outward = ball.vertices - 44.6
+    assert np.abs(length(outward) - 30).mean() < (0.15 if with_ct else 0.25)
+    assert np.degrees(np.arccos(dot(ball.normals, outward / length(outward)[:, None]).clip(max=1))).mean() < 7
+
+
+def test_an_mr_has_soft_tissue_down_to_its_edge(fitted, model, anatomy):
+    grid = Volume.around(np.vstack([fitted.vertices, [0, 0, -170]]), 2.0, 10)
+    layout, places = Layout(model.prior, fitted.findings, grid), grid.positions()
+    from_axis = length((places - fitted.vertices[anatomy.neck_cut].mean(axis=0))[..., :2])
+    neck = (from_axis < 45) & (places[..., 2] < -20)
+    image = ((layout.filled.voxels > 0) | neck) & ~((from_axis < 8) & neck)  # with a dark spine
+    labels, below = layout.filled, below_the_head(layout, grid)
+    assert not labels.voxels[..., 0].any()
+    add_neck(labels, layout, replace(fitted.scan, image=grid.holding(image.astype(np.float32))))
+    assert dice(labels.voxels[..., :20] > 0, neck[..., :20]) > 0.95 and below[..., :20].all()
+
+
+def test_a_point_moves_a_thin_wall_whole(fitted, model, anatomy, t1):
+    before = Surface(fitted.vertices, anatomy.triangles).cloud
+    is_thin = np.abs(length(model.prior.shape.mean - model.prior.shape.mean[anatomy.opposite]) - 2.5) < 1.5
+    wall = np.flatnonzero(model.prior.regions.facial_bone & is_thin)
+    outer = wall[length(before.points[wall] - fitted.landmarks["skull_orbitale_left"] - [3, 0, -14]).argmin()]
+    point = before.points[outer] + 3 * before.normals[outer]
+    result = fit(t1, bone_points=[point], previous=fitted)
+    moved = (result.vertices - before.points) @ before.normals[outer]
+    assert moved[outer] > 2.5 and moved[anatomy.opposite[outer]] > moved[outer] - 1
+    bone = result.segmentation.holding(np.isin(result.segmentation.voxels, BONE))
+    under, over = bone.profiles(point[None], before.normals[[outer]], np.array([-1.0, 1.5]))[0]
+    assert under > 0.5 > over
+
+
+def test_an_air_point_hollows_dark_bone_and_leaves_its_wall(fitted, t1):
+    places = t1.positions()
+    mastoid = length(places - fitted.landmarks["skull_porion_left"] - [6, -14, -4]) < 14
+    depths = ndimage.distance_transform_edt(mastoid & np.isin(fitted.segmentation.voxels, BONE))
+    centre = places.reshape(-1, 3)[depths.argmax()]
+    gaps = length(places - centre)
+    was_bone = np.isin(fitted.segmentation.voxels, BONE) & (gaps < 12)
+    labels = fit(
+        t1.holding(np.where(was_bone, 20, t1.voxels)), air_points=[centre], previous=fitted
+    ).segmentation
+    assert (labels.voxels[was_bone & (gaps < 3)] == Label.AIR).mean() > 0.9
+    by_brain = ndimage.binary_dilation(labels.voxels == Label.INTRACRANIAL) & (gaps < 12)
+    assert not (labels.voxels[by_brain] == Label.AIR).any()
+    with pytest.raises(InputError, match="Air point 1 is outside the head"):
+        fit(t1, air_points=[[0, 0, 400]], previous=fitted)
+
+
+@given(st.integers(0, 999), st.floats(0.3, 5), st.tuples(*[st.sampled_from([0.5, 0.9, 1.0, 3.0])] * 3))
+def test_growing_a_mask_takes_in_all_within_the_radius(seed, radius, spacing):
+    mask = np.random.default_rng(seed).random((7, 12, 9)) < 0.01
+    mask[3, 4, 5] = True
+    gaps, found = ndimage.distance_transform_edt(~mask, spacing), grown(mask, radius, np.array(spacing))
+    assert found[gaps < radius - 0.02].all() and not found[gaps > radius + 0.02].any()
