@@ -13,11 +13,11 @@ _IN_HAZE = np.arange(3.0, -6.1, -0.75)  # there the body starts at the foot of i
 _BEFORE = np.arange(4.0, 26.0, 2.0)
 # In MR, in units of the tissue nearby.
 _CLEAR_LEVEL = 0.3  # where skin is taken to begin, with black air before it
-_LEAST_RISE = 0.35
-_FAINTEST_HAZE, _BRIGHTEST_HAZE = 0.24, 0.85
-_CONTRAST = 1.35  # the least ratio of skin to the haze before it
+_LEAST_RISE, _LEAST_RISE_IN_HAZE = 0.35, 0.2
+_FAINTEST_HAZE, _BRIGHTEST_HAZE = 0.24, 1.0
+_CONTRAST = 1.17  # the least ratio of skin to the haze before it
 # In each mm. Noise is flatter than the first, and no haze is as steep as the second.
-_LEAST_SLOPE, _SURE_SLOPE = 0.06, 0.13
+_LEAST_SLOPE, _SURE_SLOPE = 0.045, 0.13
 _MOSTLY = 0.9  # noise leaves specks of edge everywhere
 _SHARP = 1.6  # times as steep as when widely blurred: a step gives 2.4, and a fade over 10 mm 1.4
 
@@ -48,13 +48,17 @@ def _slope(image: Volume) -> Array:
 
 def skin_in_mr(signal: Volume, coarse: Volume, fine: Volume) -> Cloud:
     """Where the image steps up from whatever lies before the body. With no step there is no point."""
-    rough = _seen_from_outside(_without_haze(signal, coarse), coarse)
+    body = _without_haze(signal, coarse)
+    rough = _seen_from_outside(body, coarse)
     profiles = fine.profiles(rough.points, rough.normals, _IN_HAZE)
+    haze = body.holding((coarse.voxels > _FAINTEST_HAZE) & ~body.voxels)
     before = np.fmin.reduce(profiles[:, _IN_HAZE > -1], axis=1)
-    is_hazy = before > _FAINTEST_HAZE
+    # A crease, or a pit in the face of a cut, is not black either, but has no haze before it.
+    is_hazy = (before > _FAINTEST_HAZE) & (haze.sample(rough.points + 2 * rough.normals, 0) > 0.9)
     profiles[np.ix_(~is_hazy, _OFFSETS[-1] > _IN_HAZE)] = np.nan
-    offsets = first_rise(profiles, _IN_HAZE, np.where(is_hazy, before + 0.5 * _LEAST_RISE, _CLEAR_LEVEL))
-    found = np.isfinite(offsets) & (np.fmax.reduce(profiles, axis=1) - before > _LEAST_RISE)
+    rise = np.fmax.reduce(profiles, axis=1) - before
+    offsets = first_rise(profiles, _IN_HAZE, np.where(is_hazy, before + _CLEAR_LEVEL * rise, _CLEAR_LEVEL))
+    found = np.isfinite(offsets) & (rise > np.where(is_hazy, _LEAST_RISE_IN_HAZE, _LEAST_RISE))
     skin, doubtful = _moved(rough, offsets), found & is_hazy
     found[doubtful] = _is_edge_in_haze(coarse, skin[doubtful])
     return skin[found]
@@ -62,7 +66,7 @@ def skin_in_mr(signal: Volume, coarse: Volume, fine: Volume) -> Cloud:
 
 def _is_edge_in_haze(coarse: Volume, skin: Cloud) -> Array:
     """Where a coil's signal fades out, lines get into the head. What they meet there has more before it."""
-    outer, inner = coarse.profiles(skin.points, skin.normals, np.array([2.0, -2.0])).T
+    outer, inner = coarse.profiles(skin.points, skin.normals, np.array([2.0, -3.0])).T
     further = np.nan_to_num(coarse.profiles(skin.points, skin.normals, _BEFORE)).max(axis=1)
     return (inner - outer > 4 * _LEAST_SLOPE) & (inner > _CONTRAST * np.maximum(further, outer))
 
