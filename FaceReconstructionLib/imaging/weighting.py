@@ -22,7 +22,7 @@ _VITREOUS = np.mgrid[-3:4:3, -14:-7:3, -3:4:3].reshape(3, -1).T  # from midway b
 # Against white matter. Eyes are 0.2 to 0.5 in T1, 0.9 to 1.2 in PD, and 1.9 or more in T2.
 _DARK_EYES, _EVEN_EYES, _BRIGHT_EYES = 0.65, (0.75, 1.45), 1.6
 # Ventricles are partly tissue, and any scan has vessels, so without the eyes they must say more.
-_SURELY_DARK, _NOT_DARK = 0.4, 0.7
+_SURELY_DARK, _NOT_DARK = 0.4, 0.82
 _BRIGHT_VENTRICLES, _SURELY_BRIGHT, _NOT_BRIGHT = 1.25, 1.7, 1.35
 # Cortex is 0.76 to 0.93 in T1, with its brightest up to 1.02; and 1.04 or more in the others.
 _DARKER_CORTEX, _BRIGHTER_CORTEX, _BRIGHTEST_IN_T1 = 0.97, 1.02, 1.1

@@ -28,6 +28,11 @@ class CohortScan:
     def fold(self) -> int:
         return fold_of(self.name)
 
+    @property
+    def is_held_out(self) -> bool:
+        """From training and from tuning."""
+        return self.fold == HELD_OUT_FOLD and self.name not in USED_IN_TUNING
+
     def read(self) -> Volume:
         volume = read_volume(self.path)
         if modality_of(volume) is not self.modality:

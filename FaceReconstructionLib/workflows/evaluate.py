@@ -21,7 +21,7 @@ from ..optional import require
 from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..reports.evaluation_page import Figure, evaluation_page, summarise
-from ..training.cohort import HELD_OUT_FOLD, CohortScan, find_subjects
+from ..training.cohort import CohortScan, find_subjects
 from ..training.head_learning import MIN_PAIRS, count_pairs, learn_head_model
 from ..training.people import ALWAYS_TAUGHT, Kind, People
 from ..verdict import Verdict
@@ -130,7 +130,7 @@ def _on_scans(
         raise InputError(
             "This model was trained with no one held out. Cross-validate it, or use all of other scans."
         )
-    tested = [subject for subject in found if everyone or subject.fold == HELD_OUT_FOLD]
+    tested = [subject for subject in found if everyone or subject.is_held_out]
     if not tested:
         raise InputError(
             "None of these scans belongs to the held-out fifth. If none was trained on, use all."

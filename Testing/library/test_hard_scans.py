@@ -105,7 +105,9 @@ def test_thin_bone_and_a_face_wrapped_onto_the_occiput_are_no_defects(data, mode
         assert fit(sound, model=model).findings.defect_cm2 == 0
 
 
-def test_where_the_scan_ends_the_uncertainty_is_about_the_error(altered, model, anatomy):
+def test_where_the_scan_ends_the_uncertainty_is_about_the_error(data, model, anatomy):
+    # The model guesses a head that it was trained on too well.
+    altered = Altered(fit(data / "mr" / "t1-pycortex.nii.gz", model=model))
     found, was = fit(altered.padded_below()[0], model=model), altered.fitted
     lost = ~found.findings.shown & was.findings.certainty.supported
     errors = dot(found.vertices - was.vertices, Surface(was.vertices, anatomy.triangles).normals)
