@@ -40,8 +40,13 @@ class Altered:
         )
 
     def weighted(self, kind):
-        brain = self.labels == Label.INTRACRANIAL
-        return self._holding(np.where(brain, np.interp(self.signal, *_BRAINS[kind]), self.signal))
+        brain, marks = self.labels == Label.INTRACRANIAL, self.fitted.landmarks
+        signal = np.where(brain, np.interp(self.signal, *_BRAINS[kind]), self.signal)
+        for side in ("left", "right"):  # the vitreous is fluid too
+            middle = (marks[f"skin_endocanthion_{side}"] + marks[f"skin_exocanthion_{side}"]) / 2
+            eye = self._near(self.fitted.pose.inverse()(middle) - [0, 9, 0], [11, 11, 11]) < 1
+            signal[eye & (self.signal < 0.7)] = np.interp(0.3, *_BRAINS[kind])
+        return self._holding(signal)
 
     def t2(self):
         return self.weighted("T2")

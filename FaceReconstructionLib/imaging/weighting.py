@@ -22,7 +22,7 @@ _VITREOUS = np.mgrid[-3:4:3, -14:-7:3, -3:4:3].reshape(3, -1).T  # from midway b
 # Against white matter. Eyes are 0.2 to 0.5 in T1, 0.9 to 1.2 in PD, and 1.9 or more in T2.
 _DARK_EYES, _EVEN_EYES, _BRIGHT_EYES = 0.65, (0.75, 1.45), 1.6
 # Ventricles are partly tissue, and any scan has vessels, so without the eyes they must say more.
-_SURELY_DARK, _NOT_DARK = 0.4, 0.82
+_SURELY_DARK = 0.4
 _BRIGHT_VENTRICLES, _SURELY_BRIGHT, _NOT_BRIGHT = 1.25, 1.7, 1.35
 # Cortex is 0.76 to 0.93 in T1, with its brightest up to 1.02; and 1.04 or more in the others.
 _DARKER_CORTEX, _BRIGHTER_CORTEX, _BRIGHTEST_IN_T1 = 0.97, 1.02, 1.1
@@ -65,14 +65,16 @@ class Contrasts:
             self.eyes > _BRIGHT_EYES and self.brightest > _BRIGHT_VENTRICLES
         ):
             return Shade.BRIGHT
-        has_even_eyes = _EVEN_EYES[0] < self.eyes < _EVEN_EYES[1]
-        if self.eyes > _DARK_EYES and not has_even_eyes:
-            return None
-        if has_even_eyes or (self.darkest > _NOT_DARK and self.grey_matter is not Shade.DARK):
-            return Shade.EVEN if self.brightest < _NOT_BRIGHT and self.darkest > _SURELY_DARK else None
+        if self.eyes < _DARK_EYES:
+            return Shade.DARK
+        are_unseen = np.isnan(self.eyes)
         # No weighting with dark grey matter has bright fluid, so there dark vessels cannot mislead.
-        has_support = self.eyes < _DARK_EYES or self.grey_matter is Shade.DARK
-        return Shade.DARK if has_support or self.darkest < _SURELY_DARK else None
+        if are_unseen and (self.grey_matter is Shade.DARK or self.darkest < _SURELY_DARK):
+            return Shade.DARK
+        is_even = _EVEN_EYES[0] < self.eyes < _EVEN_EYES[1]
+        return (
+            Shade.EVEN if is_even and self.darkest > _SURELY_DARK and self.brightest < _NOT_BRIGHT else None
+        )
 
 
 def contrasts_of(prior: HeadPrior, scan: MRScan, head: Cloud, pose: Pose) -> Contrasts | None:
