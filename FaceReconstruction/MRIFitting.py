@@ -11,7 +11,7 @@ from typing import Any
 import qt
 import slicer
 from FaceReconstructionSlicer import samples
-from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, whenStarted
+from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, showNotice, whenStarted
 from FaceReconstructionSlicer.logic.fit_logic import FitNodes, MRIFittingLogic
 from FaceReconstructionSlicer.logic.placement import placeInto
 from FaceReconstructionSlicer.panels.bindings import ChoiceBinding
@@ -33,6 +33,15 @@ _CORRECTIONS = {
     "bonePoints": "Fiducial",
     "airPoints": "Fiducial",
     "mask": "ROI",
+}
+# Each kind of export with its setting.
+_EXPORTS = {
+    "nifti": "exportNifti",
+    "tissues": "exportTissues",
+    "pseudo-ct": "exportPseudoCt",
+    "mne": "exportMne",
+    "electrodes": "exportElectrodes",
+    "dicom": "exportDicom",
 }
 
 
@@ -91,6 +100,7 @@ class MRIFittingWidget(Panel):
         self.onClick(ui.measureButton, lambda: logic.measure(settings.segmentation))
         self.onClick(ui.stlButton, self._exportStl)
         self.onClick(ui.exportButton, self._export)
+        self.onClick(ui.exportToButton, self._exportTo)
         self.onClick(ui.batchButton, self._batch)
         self.onClick(ui.listButton, self._listCases)
         self.onClick(ui.sendButton, self._send)
@@ -135,6 +145,16 @@ class MRIFittingWidget(Panel):
         self.allow(ui.mapComboBox, fitted)
         for button in (ui.editButton, ui.measureButton, ui.stlButton, ui.exportButton):
             self.allow(button, (settings.segmentation, _("Fit a scan first.")))
+        kinds = self._exportKinds()
+        self.allow(
+            ui.exportToButton,
+            (settings.segmentation, _("Fit a scan first.")),
+            (kinds, _("Tick what to export first.")),
+            (
+                settings.exportFolder or not {"nifti", "dicom"} & set(kinds),
+                _("Choose a folder for the files first."),
+            ),
+        )
         with self.quietly():
             self._map.show(skull.map)
         self._showMeasurements(SegmentationState(settings.segmentation).measurements)
@@ -181,6 +201,22 @@ class MRIFittingWidget(Panel):
         folder = qt.QFileDialog.getExistingDirectory(self.parent, _("Choose a folder for the report"))
         if folder:
             self.logic.export(self.settings.segmentation, folder)
+
+    def _exportKinds(self) -> list[str]:
+        return [kind for kind, setting in _EXPORTS.items() if getattr(self.settings, setting)]
+
+    def _exportTo(self) -> None:
+        settings = self.settings
+        with self.working() as progress:
+            nodes = self.logic.exportTo(
+                settings.segmentation, self._exportKinds(), settings.exportFolder or None, progress=progress
+            )
+        if nodes.tissues is not None:
+            slicer.util.setSliceViewerLayers(label=nodes.tissues)
+        if nodes.pseudoCt is not None:
+            slicer.util.setSliceViewerLayers(foreground=nodes.pseudoCt, foregroundOpacity=0.5)
+        if nodes.caveat:
+            showNotice(nodes.caveat)
 
     def _fit(self, refit: bool) -> None:
         settings = self.settings

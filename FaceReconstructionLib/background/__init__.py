@@ -15,6 +15,7 @@ else:
     def __getattr__(name: str) -> Any:
         if name in ("announcements", "saving"):
             return getattr(import_module("..io.output", __name__), name)
-        if name != "run_in_child" and not name.endswith("Job"):
+        is_of_a_job = name.endswith("Job") or name == "Named"
+        if name != "run_in_child" and not is_of_a_job:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(".jobs" if name.endswith("Job") else ".child_process", __name__), name)
+        return getattr(import_module(".jobs" if is_of_a_job else ".child_process", __name__), name)

@@ -34,6 +34,8 @@ from ..workflows.results.fit_outputs import FitOutputs
 from ..workflows.results.study import save_study
 from ..workflows.results.summary import load_model, model_file
 from ..workflows.skull import PredictedSkull, skull
+from .exports import ExportJob as ExportJob
+from .exports import Named as Named
 
 _UNMOVED_MM = 0.01  # a model node rounds its vertices to single precision
 _BEFORE_EARS_MM = 12  # where a generated face ends, as a scanner's would

@@ -147,6 +147,12 @@ class Segments:
         return painting_order(self.members)
 
     @property
+    def added(self) -> list[Segment]:
+        """For a fit's, those that the user has added."""
+        labels = identify(self.members, is_fit=True)
+        return [segment for segment, label in zip(self.members, labels, strict=True) if label is None]
+
+    @property
     def defaced(self) -> bool:
         """Whether any is from a scan whose face was removed."""
         return any(DEFACED in segment.tags for segment in self)

@@ -113,7 +113,7 @@ def export(
         head = read_head(folder, load_model(model), volume, source, series)
         if volume is not None and not is_the_input:
             with naming(source):
-                _check_same_head(head, volume, saved)
+                check_same_head(head, volume)
         return add_exports(folder, head, kinds, portion(progress, 0.1, 1.0))
 
 
@@ -130,10 +130,10 @@ def _input_digest(saved: Manifest) -> str | None:
     return saved.record.get("sha256", {}).get("input")
 
 
-def _check_same_head(head: Head, volume: Volume, saved: Manifest) -> None:
+def check_same_head(head: Head, volume: Volume) -> None:
     """For a file that is not the one that was fitted: it may be the same scan in another format."""
     if not lies_on(head.skin.cloud[head.skin.seen], Scan.of(volume)):
-        raise InputError(f"This is not the scan that was fitted in {saved.folder}.")
+        raise InputError("This is not the scan that was fitted: the fitted skin does not lie on it.")
 
 
 def read_head(

@@ -31,6 +31,7 @@ from ..scene.outputs import (
 from ..scene.segmentations import addSegments, isEdited, labelsFromNode, putSegmentation
 from ..state.fields import Node
 from ..state.nodes import CaseState, FitMap, FittedState, ResultState, SegmentationState
+from .exporting import ExportNodes, fileOf, putExports, segmentsForJob
 from .face_logic import ReconstructionLogic
 
 _SKIN_MAPS = ("uncertainty", "supported")
@@ -227,6 +228,37 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
     def export(self, segmentation: Node, folder: str | Path) -> None:
         """All that `facerecon fit` writes, from a fit's nodes as they now are."""
 
+        outputs, scan, model = self._asItNowIs(segmentation)
+        outputs.save(folder, scan, model)
+
+    def exportTo(
+        self,
+        segmentation: Node,
+        kinds: str | Sequence[str],
+        folder: str | Path | None = None,
+        *,
+        progress: fr.Progress | None = None,
+    ) -> ExportNodes:
+        """New nodes for these kinds of `facerecon export`, from a fit's nodes as they now are.
+
+        With a folder, their files are written there too, beside all that `export` writes.
+        """
+
+        outputs, scan = self._asItNowIs(segmentation)[:2]
+        volume = ResultState(segmentation).source
+        requireMatch(outputs.verdict)
+        job = jobs.ExportJob(
+            outputs,
+            scan,
+            (kinds,) if isinstance(kinds, str) else tuple(kinds),
+            FittedState(_modelsOf(segmentation)[1]).modelPath or None,
+            resolved(folder),
+            fileOf(volume),
+            **segmentsForJob(segmentation),
+        )
+        return putExports(runInBackground(job, progress), volume)
+
+    def _asItNowIs(self, segmentation: Node) -> tuple[fr.FitOutputs, fr.Volume, fr.HeadModel]:
         skin, skull = _modelsOf(segmentation)
         volume, fitted = ResultState(segmentation).source, FittedState(skull)
         if volume is None:
@@ -252,7 +284,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             verdict,
             fitted.details | {"edited_by_user": isEdited(segmentation)},
         )
-        outputs.save(folder, scan, model)
+        return outputs, scan, model
 
     def exportStl(self, segmentation: Node, path: str | Path) -> None:
         """The cranium and mandible as they now are, watertight."""

@@ -80,6 +80,14 @@ class MRIFittingSettings(State):
     airPoints = Reference("airPointsSelector")
     mask = Reference("maskSelector")
 
+    exportNifti = Value(False, "exportNiftiCheckBox")
+    exportTissues = Value(True, "exportTissuesCheckBox")
+    exportPseudoCt = Value(False, "exportPseudoCtCheckBox")
+    exportMne = Value(False, "exportMneCheckBox")
+    exportElectrodes = Value(False, "exportElectrodesCheckBox")
+    exportDicom = Value(False, "exportDicomCheckBox")
+    exportFolder = Value("", "exportFolderEdit")
+
     cases = Value("", "casesEdit")
     results = Value("", "resultsEdit")
     task = Value[Task]("fit", "taskComboBox")
