@@ -15,7 +15,7 @@ _PLACE_SD_MM = 4.0
 _PRIOR_WEIGHT = 0.012  # one SD from the usual costs this much contrast, at 1 mm
 _WALL_MM = 0.9  # to either side of the sclera
 _WATER = (-70.0, -10.0, 170.0, 350.0), (0.0, 1.0, 1.0, 0.0)  # how like the globe each HU is
-_FAT = (-60.0, 10.0), (1.0, 0.0)  # and like the fat or air around it
+_FAT = (-400.0, -200.0, -60.0, 10.0), (0.3, 1.0, 1.0, 0.0)  # and like its fat; air may lie beyond a lid
 _LEAST_WATER = 0.75  # an empty socket or an implant has less
 
 
