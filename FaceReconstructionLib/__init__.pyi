@@ -35,6 +35,9 @@ from .morphometrics.study import Study as Study
 from .morphometrics.surface_fit import SurfaceFit as SurfaceFit
 from .morphometrics.surface_fit import fit_surface as fit_surface
 from .progress import Progress as Progress
+from .reconstruction.craniometrics.craniometry import CranialMeasure as CranialMeasure
+from .reconstruction.craniometrics.craniometry import Craniometry as Craniometry
+from .reconstruction.portrait.portrait import Portrait as Portrait
 from .rendering.shape_views import heat_colours as heat_colours
 from .rendering.shape_views import heat_limit as heat_limit
 from .reports.pictures.charts import study_chart as study_chart

@@ -88,7 +88,7 @@ def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
     skull(
         "--exclude", metavar="REGION", help="what to ignore: a label map, a closed mesh, or a box (.mrk.json)"
     )
-    skull("--landmarks", metavar="FILE", help="named points, such as nasion, that guide the fit")
+    skull("--landmarks", metavar="FILE", help="named points, such as nasion, to fit by and measure from")
     _scan_options(reconstruct)
     _units_option(reconstruct)
     face = reconstruct.add_argument_group("the face").add_argument
@@ -97,6 +97,8 @@ def _reconstruct_options(reconstruct: argparse.ArgumentParser) -> None:
     face("--true-face", metavar="MESH", help="in the skull's frame, to measure the error")
     face("--samples", type=int, default=0, metavar="N", help="also write so many plausible faces")
     face("--seed", type=int, default=0, help="that of the first sample")
+    face("--no-dentures", dest="dentures", action="store_false", help="in the portrait of a toothless skull")
+    face("--no-portrait", dest="portrait", action="store_false", help="leave the portrait out")
 
 
 def _build_options(build: argparse.ArgumentParser) -> None:

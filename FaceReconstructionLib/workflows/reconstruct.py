@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,7 +12,8 @@ from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..geometry.units import in_millimetres, landmarks_in_millimetres
 from ..geometry.volume import Volume
-from ..imaging.modality import checked_modality, with_modality
+from ..imaging.modality import checked_modality, is_ct, with_modality
+from ..imaging.scan import working_volume
 from ..io.landmarks.files import read_landmarks
 from ..io.meshes.reading import MESH_SUFFIXES, as_surface, is_tagged_ras, read_surface
 from ..io.meshes.writing import write_ply
@@ -24,12 +25,20 @@ from ..models.head.attributes import Attributes
 from ..models.head.tissue_depths import PUBLISHED_DEPTHS
 from ..parameters import public
 from ..progress import Progress, portion, silent
+from ..reconstruction.craniometrics.craniometry import (
+    CRANIOMETRY_FILES,
+    Craniometry,
+    guiding_points,
+    measure_skull,
+)
 from ..reconstruction.face import PredictedFace
 from ..reconstruction.methods import DEFAULT_METHOD, check_method
+from ..reconstruction.portrait.portrait import PORTRAIT_FILES, Portrait, portrait_of
 from ..reconstruction.predictor import FacePredictor
 from ..reconstruction.stated import assumed, usable
 from ..rendering.notebook import png_of
 from ..rendering.shaded import SKIN
+from ..reports.casework_page import add_craniometrics, add_portrait
 from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
 from ..reports.reconstruction_page import FACE_MAP_LIMITS, add_reconstruction
@@ -55,6 +64,8 @@ class Reconstruction(PredictedFace):
         true_face: The surface that `errors` are measured against, if one was given.
         bone: What was seen of the given bone.
         evidence: The figures that the verdict rests on, as in `result.json`.
+        craniometry: The landmarks and measures of the given bone, and the sex that it suggests.
+        dentures: Whether the portrait of a toothless skull has the lips of someone who wears them.
 
     Example:
         ```python
@@ -68,6 +79,8 @@ class Reconstruction(PredictedFace):
     bone: Surface | None = None
     evidence: dict[str, Any] | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    craniometry: Craniometry | None = None
+    dentures: bool = True
     MAP_LIMITS: ClassVar = FACE_MAP_LIMITS
 
     @classmethod
@@ -119,34 +132,49 @@ class Reconstruction(PredictedFace):
         """The attributes that the model knows and that were not stated."""
         return assumed(self.predictor.model, self.attributes)
 
-    def add_to(self, page: Page) -> None:
-        """Add the sections of the report to a page."""
-        add_reconstruction(page, self, self.bone)
+    @cached_property
+    def portrait(self) -> Portrait | None:
+        """The face upright and awake, with its jaw closed. None if the model has not learnt how."""
+        return portrait_of(self, self.dentures, self.craniometry.landmarks if self.craniometry else None)
 
-    def save(self, out: PathLike, samples: int = 0, seed: int = 0) -> None:
+    def add_to(self, page: Page, portrait: bool = True) -> None:
+        """Add the sections of the report to a page, with or without the `portrait`."""
+        if portrait:
+            add_portrait(page, self.portrait)
+        add_reconstruction(page, self, self.bone)
+        if self.craniometry is not None:
+            add_craniometrics(page, self.craniometry)
+
+    def save(self, out: PathLike, samples: int = 0, seed: int = 0, portrait: bool = True) -> None:
         """Write all that `facerecon reconstruct` does.
 
         Args:
             out: A folder, which is made if need be.
             samples: How many more plausible faces to write.
             seed: That of the first of them. The others count up from it.
+            portrait: Whether to draw and write the portrait.
 
         Raises:
             InputError: The folder cannot be written to.
         """
         page = Page("A face predicted from a skull", self.verdict)
-        self.add_to(page)
+        self.add_to(page, portrait)
         compared = {} if self.errors is None else {"error": self.errors}
         settings = {
             **self.provenance.settings,
             "method": self.predictor.method,
             "samples": samples,
             "seed": seed,
+            "dentures": self.dentures,
         }
         with result_folder(Path(out), "reconstruct") as folder:
             write_ply(folder / _FACE, self.face, uncertainty=self.uncertainty, **compared)
             write_ply(folder / _SKULL, self.skull)
             write_ply(folder / _PEGS, self.pegs)
+            if self.craniometry is not None:
+                self.craniometry.save(folder)
+            if portrait and self.portrait is not None:
+                self.portrait.save(folder)
             for number, name in _sample_files(samples, seed).items():
                 (folder / name).parent.mkdir(exist_ok=True)
                 write_ply(folder / name, self.sample(number))
@@ -159,6 +187,7 @@ class Reconstruction(PredictedFace):
                 inferred_share=float(self.inferred.mean()),
                 error_mm=self.mean_error,
                 evidence=self.evidence,
+                **_casework_summary(self.craniometry),
                 **replace(self.provenance, settings=settings).record(),
             )
 
@@ -186,6 +215,8 @@ def reconstruct(
     depths: PathLike | None = None,
     samples: int = 0,
     seed: int = 0,
+    portrait: bool = True,
+    dentures: bool = True,
     model: ModelLike = None,
     progress: Progress = silent,
 ) -> Reconstruction:
@@ -208,11 +239,14 @@ def reconstruct(
         units: Those of the meshes, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         mandible: A mandible that was scanned apart, in any pose. It is set into the joints.
         exclude: A region to ignore, such as a plate: a volume that is not zero there, or a region's file.
-        landmarks: Points that guide the fit, named as the skull protocol names them.
+        landmarks: Points that guide the fit, named as the skull protocol names them, and
+            craniometric points to measure from, such as a landmarks.mrk.json in which you moved some.
         true_face: A surface in the skull's frame, to measure the prediction against.
         depths: A table of tissue depths in mm, in place of the published ones.
         samples: How many more plausible faces to write into `out`.
         seed: That of the first sample.
+        portrait: Whether to write the portrait into `out`.
+        dentures: Whether the portrait of a toothless skull has the lips of someone who wears them.
         model: A head model or its file. By default the starter model.
         progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
 
@@ -243,9 +277,8 @@ def reconstruct(
         "depths": depths,
     }
     if out is not None:
-        check_destination(
-            Path(out), [_FACE, _SKULL, _PEGS, *_sample_files(samples, seed).values()], inputs.values()
-        )
+        files = [_FACE, _SKULL, _PEGS, *CRANIOMETRY_FILES, *PORTRAIT_FILES]
+        check_destination(Path(out), [*files, *_sample_files(samples, seed).values()], inputs.values())
     progress(0.0, "Reading the skull")
     table = read_depths(checked_path(depths, "depths")) if depths else PUBLISHED_DEPTHS
     (given, bone_labels), head_model = together(
@@ -263,21 +296,43 @@ def reconstruct(
         landmarks = read_landmarks(checked_path(landmarks, "landmarks"), is_ras)
     if landmarks is not None and mesh is not None:
         landmarks = landmarks_in_millimetres(landmarks, units, mesh)
+    guides = landmarks and guiding_points(landmarks, head_model.prior.anatomy.landmark_names)
     with naming(source):
         fitted = complete_skull(
-            head_model.prior, given, mandible, exclude, landmarks, portion(progress, 0.1, 0.8), bone_labels
+            head_model.prior, given, mandible, exclude, guides, portion(progress, 0.1, 0.8), bone_labels
         )
     predictor = FacePredictor.of(head_model, fitted, method, table)
+    ct = working_volume(given) if isinstance(given, Volume) and not bone_labels and is_ct(given) else None
+    craniometry = measure_skull(predictor, fitted.bone, ct)
+    if landmarks is not None:
+        craniometry = craniometry.with_points(landmarks, fitted.bone)
     settings = {"labels": list(labels), "series": series, "modality": modality, "units": units}
     provenance = Provenance({**inputs, "model": head_model}, settings)
     result = Reconstruction(
-        predictor, stated, true_face, fitted.verdict, fitted.bone, asdict(fitted.evidence), provenance
+        predictor,
+        stated,
+        true_face,
+        fitted.verdict,
+        fitted.bone,
+        asdict(fitted.evidence),
+        provenance,
+        craniometry,
+        dentures,
     )
     if out is not None:
         progress(0.8, "Writing the results")
-        result.save(out, samples, seed)
+        result.save(out, samples, seed, portrait)
     progress(1.0, "Done")
     return result
+
+
+def _casework_summary(skull: Craniometry | None) -> dict[str, Any]:
+    if skull is None:
+        return {}
+    return {
+        "measurements": {one.abbreviation: one.value for one in skull.measures},
+        "skull_sex": {"male_probability": skull.male_probability, "population": skull.population},
+    }
 
 
 def _sample_files(count: int, seed: int) -> dict[int, str]:

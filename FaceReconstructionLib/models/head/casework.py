@@ -8,6 +8,7 @@ from scipy import ndimage
 from ...geometry.procrustes import Pose, procrustes
 from ...geometry.vectors import Array
 
+EYE_CENTRES = ("eye_centre_right", "eye_centre_left")
 LID_PIXEL_MM = 0.5
 LID_CORNER_MM = np.array([-24.0, -20.0])  # of the lids' maps, outward and upward of the eyeball's centre
 SHIFT_UNIT_MM = 0.1

@@ -1,0 +1,1 @@
+"""The standard measures of a skull, taken on the given bone."""

@@ -1,0 +1,1 @@
+"""A predicted face, made upright and awake."""

@@ -1,0 +1,100 @@
+"""Eyeballs, lids and brows. Places are in mm outward and upward of an eyeball's centre."""
+
+import numpy as np
+
+from ...geometry.surface import Surface
+from ...geometry.vectors import Array, length, unit
+from ...models.head.casework import Waking
+from .zones import EYE_RADII_MM, ramp
+
+SKIN_TONE = 0.72
+_PUPIL_MM, _IRIS_MM = 1.9, 5.9
+_LID_THICKNESS_MM, _FOLD_MM = 0.9, 3.4
+_NARROWER_MM = 0.2  # so that both lids touch the iris
+_BROW_EDGE_MM = 1.8  # stray hairs reach so far
+_SECTORS = 48
+# From the pupil's centre: each ring's radius in mm, and its tone.
+_RINGS = (
+    *((0.0, 0.02), (_PUPIL_MM - 0.1, 0.02), (_PUPIL_MM + 0.2, 0.2), (3.4, 0.33), (4.8, 0.27)),
+    *((_IRIS_MM - 0.3, 0.13), (_IRIS_MM + 0.25, 0.76), (7.5, 0.86), (9.0, 0.83), (10.5, 0.76), (12.0, 0.62)),
+)
+# The brow's midline: outward, upward, and half its thickness.
+_BROW = np.array(
+    [[-19, 14.5, 3.2], [-13, 15.4, 4.1], [-2, 17, 4.1], [9, 17.6, 3.6], [17, 16, 2.7], [23, 13, 1.5]]
+)
+
+
+def eyeball() -> tuple[Surface, Array]:
+    """About the origin and looking forward, with a tone for each vertex."""
+    radii, tones = np.array(_RINGS).T
+    polar = np.concatenate([np.arcsin(radii / EYE_RADII_MM[2]), np.linspace(1.25, np.pi, 7)])
+    turns = np.linspace(0, 2 * np.pi, _SECTORS, endpoint=False)
+    across, up = np.outer(np.sin(polar), np.cos(turns)), np.outer(np.sin(polar), np.sin(turns))
+    points = np.stack([across, np.cos(polar)[:, None] + 0 * up, up], axis=-1) * EYE_RADII_MM
+    on_iris = (radii < _IRIS_MM + 1).nonzero()[0]
+    points[on_iris, :, 0] *= EYE_RADII_MM[2] / EYE_RADII_MM[0]  # which is round
+    this = np.arange(points.size // 3).reshape(-1, _SECTORS)
+    beside = np.roll(this, -1, axis=1)
+    quads = np.stack([this[:-1], beside[:-1], this[1:], beside[:-1], beside[1:], this[1:]], axis=-1)
+    tones = np.pad(tones, (0, len(polar) - len(tones)), "edge")[:, None] + 0 * up
+    tones[on_iris[2:-1]] *= np.random.default_rng(0).uniform(0.8, 1.2, _SECTORS)  # the iris's fibres
+    return Surface(points.reshape(-1, 3), quads.reshape(-1, 3)), tones.ravel()
+
+
+def eyeball_normals(ball: Surface) -> Array:
+    return unit(ball.vertices / EYE_RADII_MM**2)
+
+
+def from_opening(waking: Waking, places: Array) -> Array:
+    """How far outside the opening of the lids each place is."""
+    return waking.lids_at(places)[1] + _NARROWER_MM
+
+
+def lid_heights(waking: Waking, places: Array) -> Array:
+    """The guide's lids, laid over the eyeball. In their opening the skin sinks behind it."""
+    outside = from_opening(waking, places)
+    share = length(places / EYE_RADII_MM[[0, 2]])
+    ball = EYE_RADII_MM[1] * np.sqrt(np.maximum(1 - share**2, 0)) - 30 * np.maximum(share - 1, 0)
+    heights = np.logaddexp(2 * waking.lids_at(places)[0], 2 * (ball + _LID_THICKNESS_MM)) / 2
+    sunk = np.maximum(ball - 1.5, ramp(places[:, 0], -9, -12) * (heights - 1.2))  # all but the caruncle
+    return heights + ramp(outside, 0.45, -0.6) * np.minimum(sunk - heights, 0) - 0.45 * _fold(places, outside)
+
+
+def skin_tones(waking: Waking, places: Array) -> Array:
+    """Lashes, the lid's fold and the brow, as shares of the skin's own tone."""
+    outside, is_upper = from_opening(waking, places), _upper_lid(places)
+    lashes = ramp(outside - 0.75 * is_upper, 0.8, 0.1) * (0.28 + 0.5 * is_upper)
+    lashes *= 0.35 + 0.65 * ramp(places[:, 0], -13, -8)
+    return (1 - lashes) * (1 - 0.2 * _fold(places, outside)) * (1 - 0.62 * _brow(places))
+
+
+def near_brow(places: Array) -> Array:
+    return _from_brow(places) < _BROW_EDGE_MM
+
+
+def _upper_lid(places: Array) -> Array:
+    return ramp(places[:, 1] - 0.07 * places[:, 0], -3.6, -1.8)
+
+
+def _fold(places: Array, outside: Array) -> Array:
+    return np.exp(-np.square((outside - _FOLD_MM) / 0.7)) * ramp(places[:, 1], -1, 4)
+
+
+def _from_brow(places: Array) -> Array:
+    """In mm from its outline."""
+    outward, upward = places.T
+    middle, half = (
+        np.polyval(np.polyfit(_BROW[:, 0], values, 3), outward.clip(*_BROW[[0, -1], 0]))
+        for values in _BROW.T[1:]
+    )
+    beyond = outward - outward.clip(*_BROW[[0, -1], 0])
+    return np.hypot(beyond, upward - middle) - half
+
+
+def _brow(places: Array) -> Array:
+    """How densely hairs cover each place. They rise at the inner end and lie flat at the outer."""
+    outward, upward = places.T
+    across_hairs = upward - np.interp(outward, [-26, -14, 0, 10, 28], [-22, -6, 0, 1, -7])
+    noise = np.random.default_rng(0).uniform(0.6, 1, 200)
+    hairs = np.interp(across_hairs + 0.3 * np.sin(outward), np.linspace(-20, 70, len(noise)), noise)
+    return ramp(_from_brow(places), _BROW_EDGE_MM, -2.2) * hairs * (0.45 + 0.55 * ramp(outward, -24, -13))

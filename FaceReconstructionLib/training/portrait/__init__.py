@@ -1,0 +1,1 @@
+"""Learning what a portrait and the measures for casework need."""

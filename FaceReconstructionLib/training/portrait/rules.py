@@ -1,0 +1,59 @@
+"""What a cranium tells of its eyeballs and of its sex, as ridge regressions on its vertices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...geometry.cloud import search_tree
+from ...geometry.vectors import Array
+from ...models.head.anatomy import Part
+from ...models.head.casework import LinearRule
+from ...models.head.prior import HeadPrior
+
+_AROUND_ORBITS_MM = 22.0
+_PENALTIES = np.logspace(1, 5, 9)
+_FOLDS = 5
+
+
+def learn_eyeball_rule(prior: HeadPrior, heads: Sequence[Array], centres: Array) -> LinearRule:
+    """From heads in any pose, with the right and left centre (n, 2, 3) of each."""
+    from sklearn.linear_model import RidgeCV
+
+    marks = prior.anatomy.landmarks(prior.shape.mean)
+    rims = [marks[name] for name in marks.names if "orbitale" in name or "ectoconchion" in name]
+    near = search_tree(np.array(rims)).query(prior.shape.mean)[0] < _AROUND_ORBITS_MM
+    rule = _blank_rule(prior, near & (prior.anatomy.parts == Part.CRANIUM), 7.0)
+    posed = [rule.frame(head)(pair).ravel() for head, pair in zip(heads, centres, strict=True)]
+    ridge = RidgeCV(_PENALTIES).fit([rule.features(head) for head in heads], posed)
+    return replace(rule, weights=ridge.coef_.T.astype(np.float32), intercept=ridge.intercept_)
+
+
+def learn_sex_rule(prior: HeadPrior, heads: Sequence[Array], is_male: Array) -> LinearRule:
+    """Log odds, calibrated on scores of people whom the regression had not seen (Platt 1999).
+
+    The mandible and the teeth take no part: they are often lost, and in MR they grow with the fat.
+    """
+    from sklearn.linear_model import LogisticRegression, RidgeCV
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+    floor = prior.anatomy.landmarks(prior.shape.mean)["skull_subspinale"][2]
+    outer = (prior.anatomy.parts == Part.CRANIUM) & (prior.shape.mean[:, 2] > floor)
+    outer[prior.anatomy.cavity_triangles] = False
+    rule = _blank_rule(prior, outer, 14.0)
+    features, ridge = [rule.features(head) for head in heads], RidgeCV(_PENALTIES)
+    signs = np.where(is_male, 1.0, -1.0)
+    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(features, is_male)
+    scores = cross_val_predict(ridge, features, signs, cv=list(folds))
+    platt = LogisticRegression(class_weight="balanced").fit(scores[:, None], is_male)
+    ridge.fit(features, signs)
+    return replace(
+        rule,
+        weights=(ridge.coef_[:, None] * platt.coef_).astype(np.float32),
+        intercept=ridge.intercept_ * platt.coef_[0] + platt.intercept_,
+    )
+
+
+def _blank_rule(prior: HeadPrior, region: Array, spacing: float) -> LinearRule:
+    vertices = prior.spread(region, spacing).astype(np.int32)
+    return LinearRule(vertices, prior.shape.mean[vertices], np.zeros(0), np.zeros(0))
