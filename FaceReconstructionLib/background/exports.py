@@ -93,7 +93,7 @@ class ExportJob:
             tuple(Named(*named, int(value)) for value, named in NAMES.items()),
             pseudo_ct,
             surfaces,
-            found and found.points,
+            found.points if found else None,
             (found.scalp, found.bone) if found else (),
             head.status if (tissues or pseudo_ct) and head.status.voxels.any() else None,
             head.caveat,

@@ -91,6 +91,7 @@ def write_dicom(path: Path, head: Head) -> None:
             raise InputError(
                 "The series breaks the DICOM standard, so no Segmentation can refer to it."
             ) from None
+        segmentation.ContentCreatorName = ""  # older readers want it
         if head.caveat:
             segmentation.ImageComments = head.caveat
         segmentation.save_as(path)

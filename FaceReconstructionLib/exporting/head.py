@@ -26,7 +26,7 @@ from ..segmentation.segments import identify, labels_in, segments_of
 T = TypeVar("T")
 FIDUCIALS = ("skin_nasion", "skin_tragion_left", "skin_tragion_right")
 _NEAR_CUT_MM = 12.0  # of a removed face, only the rim is marked: its outline would be a face again
-_SCAN_EDGE_MM = 4.0  # the record's cells that the edge of the scan runs through count as unseen
+_SCAN_EDGE_MM = 8.0  # the record's cells that the edge of the scan runs through count as unseen
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,10 @@ def tissues_of(head: Head) -> Volume:
     if cavity.any():
         box = bounding_box(cavity, 1)
         image = head.scan.cropped(box).holding(head.scan.voxels[box].astype(np.float32))
-        image.voxels[head.status.voxels[box] > 0] = np.nan
+        is_unseen = head.status.voxels[box] > 0
+        if labels.defaced:  # the rim of the cut is marked too, but holds data
+            is_unseen &= ~(image.voxels > np.nanmin(image.voxels))
+        image.voxels[is_unseen] = np.nan
         tissues[box] += brain_matter(image, cavity[box], head.weighting, head.from_mean.inverse())
 
     is_bone = tissues == Tissue.COMPACT_BONE

@@ -90,7 +90,7 @@ def _places(grid: Volume, to_model: Similarity) -> list[Array]:
     """The three coordinates of every voxel."""
     origin = to_model(grid.to_world(np.zeros(3)))
     steps = (to_model(grid.to_world(np.eye(3))) - origin).astype(np.float32)
-    i, j, k = np.indices(grid.voxels.shape, np.float32, sparse=True)
+    i, j, k = np.ix_(*(np.arange(size, dtype=np.float32) for size in grid.voxels.shape))
     return [float(start) + i * a + j * b + k * c for start, (a, b, c) in zip(origin, steps.T, strict=True)]
 
 
