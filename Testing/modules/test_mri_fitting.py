@@ -216,7 +216,13 @@ def test_corrections_colours_measurements_and_stl(host, scan, anatomy, head, tmp
     assert "not covered" in ui.measurementsLabel.text
 
     ui.maskSelector.setCurrentNode(None)
+    host.click(ui.airPointsButton)
+    tongue = true["skull_prosthion"] - [0, 35, 22]
+    ui.airPointsSelector.currentNode().AddControlPoint(tongue)
     host.click(ui.fitButton)
+    from FaceReconstructionSlicer.scene.segmentations import maskFromSegments
+
+    assert maskFromSegments(segmentation, ["Segment_5"]).sample(tongue[None])[0] > 0.5
     table = slicer.util.getNode("T1 segmentation measurements")
     before = table.GetCellText(0, 1)
     brain = slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, "Segment_4", scan)
