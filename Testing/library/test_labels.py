@@ -196,3 +196,11 @@ def test_growing_a_mask_takes_in_all_within_the_radius(seed, radius, spacing):
     mask[3, 4, 5] = True
     gaps, found = ndimage.distance_transform_edt(~mask, spacing), grown(mask, radius, np.array(spacing))
     assert found[gaps < radius - 0.02].all() and not found[gaps > radius + 0.02].any()
+
+
+def test_a_real_ct_keeps_to_its_own_bone(data, model):
+    found = fit(data / "ct" / "invesalius.nii.gz", model=model)
+    ct, labels, ml = found.volume, found.segmentation.voxels, found.volume.spacing.prod() / 1000
+    assert (np.isin(labels, BONE) & ~grown(ct.voxels > 150, 2, ct.spacing)).sum() * ml < 2
+    assert (np.isin(labels, [Label.SOFT_TISSUE, Label.INTRACRANIAL]) & (ct.voxels > 400)).sum() * ml < 4
+    assert 11 < (labels == Label.EYES).sum() * ml < 19
