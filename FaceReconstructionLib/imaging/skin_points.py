@@ -20,6 +20,7 @@ _CONTRAST = 1.17  # the least ratio of skin to the haze before it
 _LEAST_SLOPE, _SURE_SLOPE = 0.045, 0.13
 _MOSTLY = 0.9  # noise leaves specks of edge everywhere
 _SHARP = 1.6  # times as steep as when widely blurred: a step gives 2.4, and a fade over 10 mm 1.4
+_LEAST_SLICE = 10  # voxels; fewer are noise
 
 
 def signal_in_mr(coarse: Volume) -> Array:
@@ -112,7 +113,7 @@ def within_cuts(body: Volume, volume: Volume) -> Volume:
 
 def _slices_to_drop(areas: Array) -> int:
     """A round end widens steadily from slice to slice, but a cut is wide from its first slice."""
-    first = int(np.argmax(areas >= 10))
+    first = int(np.argmax(areas >= _LEAST_SLICE))
     return first + 1 if first + 3 < len(areas) and areas[first + 1] > 0.65 * areas[first + 3] else 0
 
 

@@ -13,6 +13,7 @@ from ..parameters import public
 from .shaded import BONE, shaded_view
 
 COOL, NEUTRAL, WARM = (50, 100, 230), (235, 235, 235), (225, 50, 40)
+_NEARLY_AN_AXIS = 0.9  # a cosine
 
 
 @public
@@ -92,7 +93,7 @@ def _views(surface: Surface, outward: Array | None = None) -> tuple[Array, Array
         towards = unit(outward)
         up = thin if abs(up @ towards) > abs(thin @ towards) + 0.5 else up  # it may be seen end on
     towards, up = (
-        np.rint(axis) if np.abs(axis).max() > 0.9 else axis for axis in (towards, up)
+        np.rint(axis) if np.abs(axis).max() > _NEARLY_AN_AXIS else axis for axis in (towards, up)
     )  # as it was scanned
     up = unit(up - towards * (up @ towards)) * np.sign(up @ [0.1, -0.5, 1])  # scanners save Y up, Slicer Z
     right = np.cross(up, towards)

@@ -26,7 +26,7 @@ from .cohort import CohortScan
 from .detectors.vault import learn_vault_detector
 from .limits import learn_limits
 from .people import People, Person
-from .rounds import Fitted, Rounds, sound
+from .rounds import CohortFit, Rounds, sound
 from .shape_learning import ShapeLearner
 from .template.mesh import Template, build_template
 
@@ -56,7 +56,7 @@ def fit_from_guides(
     rounds: int,
     cache: Cache,
     progress: Progress,
-) -> tuple[People, list[Fitted]]:
+) -> tuple[People, list[CohortFit]]:
     """With no model to start from. Also gives every subject's last fit, sound or not."""
     progress(0.0, "Building the template")
     template = cache.get(
@@ -85,7 +85,7 @@ def fit_from_model(
     attributes: Mapping[str, Attributes],
     cache: Cache,
     progress: Progress,
-) -> tuple[People, list[Fitted]]:
+) -> tuple[People, list[CohortFit]]:
     """The same, on the mesh of a model that has never seen these people."""
     template = Template(base.prior.anatomy, base.prior.shape.mean)
     fits = Rounds(ShapeLearner(template), base.prior, cache).fit(
@@ -97,7 +97,7 @@ def fit_from_model(
 
 
 def fit_bare_skulls(
-    fits: Sequence[Fitted], prior_for: Callable[[int], HeadPrior], cache: Cache, progress: Progress
+    fits: Sequence[CohortFit], prior_for: Callable[[int], HeadPrior], cache: Cache, progress: Progress
 ) -> dict[str, list[BareSkull]]:
     """For each CT by name, with the prior for its fold."""
     cts = [one.subject for one in fits if one.subject.modality is Modality.CT]
@@ -117,7 +117,7 @@ def fit_bare_skulls(
 
 
 def measured_by_kind(
-    fits: Sequence[Fitted], skulls: Mapping[str, list[BareSkull]]
+    fits: Sequence[CohortFit], skulls: Mapping[str, list[BareSkull]]
 ) -> dict[str, list[Measured]]:
     """What the verdict's limits are learnt from."""
     cohorts: dict[str, list[Measured]] = {
@@ -130,7 +130,7 @@ def measured_by_kind(
 def _people(
     prior: HeadPrior,
     template: Template,
-    fits: Sequence[Fitted],
+    fits: Sequence[CohortFit],
     skulls: Mapping[str, list[BareSkull]],
     attributes: Mapping[str, Attributes],
 ) -> People:

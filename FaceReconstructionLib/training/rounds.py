@@ -28,7 +28,7 @@ MIN_SUBJECTS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class _Attempt:
     """What fitting one subject gave. A subject in which no head was found has none of these."""
 
     fit: Fit | None = None
@@ -38,7 +38,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class CohortFit:
     subject: CohortScan
     fit: Fit
     evidence: ScanEvidence
@@ -48,21 +48,21 @@ class Fitted:
 
 def fit_subject(
     prior: HeadPrior, subject: CohortScan, watched: Array, counterparts: sparse.csr_array
-) -> Outcome:
+) -> _Attempt:
     volume = subject.read()
     try:
         found = fit_scan(prior, volume)
     except FaceReconstructionError:
-        return Outcome()
+        return _Attempt()
     scan, fit = found.scan, found.fit
     profiles = sample_profiles(scan, placed_cloud(prior, fit), watched, counterparts)
     evidence = examine(prior, scan, fit).evidence
-    return Outcome(
+    return _Attempt(
         replace(fit, shape=fit.shape.astype(np.float32)), evidence, profiles, found.cut is not None
     )
 
 
-def faults(fits: Sequence[Fitted]) -> dict[str, str]:
+def faults(fits: Sequence[CohortFit]) -> dict[str, str]:
     """Why each unsound fit is dropped: it has no face, or is far worse than the usual fit of its cohort."""
     faced = [one for one in fits if not one.defaced]
     found = {one.subject.name: "its face was removed or hidden" for one in fits if one.defaced}
@@ -72,7 +72,7 @@ def faults(fits: Sequence[Fitted]) -> dict[str, str]:
     return found
 
 
-def _outliers(cohort: Sequence[Fitted]) -> dict[str, str]:
+def _outliers(cohort: Sequence[CohortFit]) -> dict[str, str]:
     found: dict[str, str] = {}
     for measure, sign, slack, reason in (
         ("strain_mm", -1, 0.4, "it lies far from any head of the model"),
@@ -89,7 +89,7 @@ def _outliers(cohort: Sequence[Fitted]) -> dict[str, str]:
     return found
 
 
-def sound(fits: Sequence[Fitted]) -> list[Fitted]:
+def sound(fits: Sequence[CohortFit]) -> list[CohortFit]:
     dropped = faults(fits)
     return [one for one in fits if one.subject.name not in dropped]
 
@@ -99,7 +99,7 @@ class Rounds:
         self._learner, self._guide, self._cache = learner, guide, cache
         self._watched = profile_vertices(guide)
 
-    def run(self, subjects: Sequence[CohortScan], rounds: int, progress: Progress) -> list[Fitted]:
+    def run(self, subjects: Sequence[CohortScan], rounds: int, progress: Progress) -> list[CohortFit]:
         """CT teaches the skull first. After that, each subject meets a prior learnt without its fold,
         so that a wrong fit cannot keep itself in the model."""
         ct, mr = ([s for s in subjects if s.modality is modality] for modality in (Modality.CT, Modality.MR))
@@ -122,7 +122,7 @@ class Rounds:
                 )
         return fits
 
-    def _learn_edges(self, ct: Sequence[Fitted], progress: Progress) -> None:
+    def _learn_edges(self, ct: Sequence[CohortFit], progress: Progress) -> None:
         def learn() -> EdgeDetector:
             jobs = [partial(edge_examples, self._guide, one.subject, one.fit) for one in ct]
             examples = self._cache.workers.all(jobs, portion(progress, 0, 0.5), "Simulating MR from the CTs")
@@ -134,7 +134,7 @@ class Rounds:
                 self._guide, edge_detector=self._cache.get("edge-detector", EdgeDetector, learn)
             )
 
-    def learn(self, fits: Sequence[Fitted], looseness: float = 0.0) -> HeadPrior:
+    def learn(self, fits: Sequence[CohortFit], looseness: float = 0.0) -> HeadPrior:
         if len(fits) < MIN_SUBJECTS:
             raise FaceReconstructionError(f"Only {len(fits)} scans fitted well; {MIN_SUBJECTS} are needed.")
         shapes = self._learner.aligned(np.stack([one.fit.shape for one in fits]))
@@ -148,16 +148,18 @@ class Rounds:
 
     def fit(
         self, name: str, prior: HeadPrior, subjects: Sequence[CohortScan], progress: Progress
-    ) -> list[Fitted]:
+    ) -> list[CohortFit]:
         job = partial(fit_subject, prior, watched=self._watched, counterparts=self._learner.counterparts)
         outcomes = self._cache.get_all(
             {f"{name}/{s.key}": partial(job, s) for s in subjects},
-            Outcome,
+            _Attempt,
             progress,
-            "Fitting the cohorts" + f", round {name.removeprefix('round')}" * name.startswith("round"),
+            f"Fitting the cohorts, round {name.removeprefix('round')}"
+            if name.startswith("round")
+            else "Fitting the cohorts",
         )
         return [
-            Fitted(subject, outcome.fit, outcome.evidence, outcome.profiles, outcome.defaced)
+            CohortFit(subject, outcome.fit, outcome.evidence, outcome.profiles, outcome.defaced)
             for subject, outcome in zip(subjects, outcomes, strict=True)
             if outcome.fit and outcome.evidence and outcome.profiles is not None
         ]

@@ -52,7 +52,7 @@ class SurfaceSubject:
 
 
 @dataclass(frozen=True, eq=False)
-class _Outcome:
+class _Attempt:
     fit: Fit | None
     fault: str = ""
 
@@ -82,7 +82,7 @@ def fit_surfaces(
     digests = {path: digest(path)[:12] for path in {subject.path for subject in subjects}}
     jobs = {f"{s.kind}/{s.name}-{digests[s.path]}{s.units or ''}": partial(_fit, prior, s) for s in subjects}
     outcomes = list(
-        zip(subjects, cache.get_all(jobs, _Outcome, progress, "Fitting the surfaces"), strict=True)
+        zip(subjects, cache.get_all(jobs, _Attempt, progress, "Fitting the surfaces"), strict=True)
     )
     people = [
         Person(
@@ -94,10 +94,10 @@ def fit_surfaces(
     return people, {f"The {s.kind} {s.name}": outcome.fault for s, outcome in outcomes if not outcome.fit}
 
 
-def _fit(prior: HeadPrior, subject: SurfaceSubject) -> _Outcome:
+def _fit(prior: HeadPrior, subject: SurfaceSubject) -> _Attempt:
     surface = subject.read()
     try:
         fit = fit_face(prior, surface)[0] if subject.kind is Kind.FACE else complete_skull(prior, surface).fit
     except FaceReconstructionError as error:
-        return _Outcome(None, str(error)[0].lower() + str(error)[1:].rstrip("."))
-    return _Outcome(replace(fit, shape=fit.shape.astype(np.float32)))
+        return _Attempt(None, str(error)[0].lower() + str(error)[1:].rstrip("."))
+    return _Attempt(replace(fit, shape=fit.shape.astype(np.float32)))

@@ -31,7 +31,7 @@ from ..training.cohort import HELD_OUT_FOLD, CohortScan, find_subjects
 from ..training.head_learning import MIN_PAIRS, count_pairs, learn_head_model
 from ..training.people import Kind, People, stand_ins
 from ..training.pipeline import Guides, fit_from_guides, fit_from_model
-from ..training.rounds import MIN_SUBJECTS, Fitted, faults
+from ..training.rounds import MIN_SUBJECTS, CohortFit, faults
 from ..training.surfaces import SurfaceSubject, find_surfaces, fit_surfaces
 from ..verdict import Verdict
 from ..workers import Workers
@@ -196,7 +196,7 @@ def _save(
     model: HeadModel,
     people: People,
     verdict: Verdict,
-    fits: Sequence[Fitted],
+    fits: Sequence[CohortFit],
     dropped: dict[str, str],
     provenance: Provenance,
 ) -> None:
@@ -264,7 +264,7 @@ def _check_subjects(
 
 
 def _contact_sheets(
-    anatomy: Anatomy, fits: Sequence[Fitted], dropped: dict[str, str]
+    anatomy: Anatomy, fits: Sequence[CohortFit], dropped: dict[str, str]
 ) -> dict[str, Image.Image]:
     strips = [
         captioned(

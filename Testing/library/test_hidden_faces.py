@@ -13,7 +13,7 @@ from FaceReconstructionLib.fitting.scan.fit import fit_head
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.imaging.scan import Scan
 from FaceReconstructionLib.io.volumes.files import read_volume
-from FaceReconstructionLib.training.rounds import Fitted, faults
+from FaceReconstructionLib.training.rounds import CohortFit, faults
 
 MR, CT = "mr-cohort/IXI033.nii.gz", "ct-cohort/pt_004.nii.gz"
 
@@ -69,7 +69,7 @@ def test_a_masked_ct_gets_no_face(heads, model):
 
 def test_training_drops_a_defaced_scan_and_says_why():
     subject = SimpleNamespace(name="hidden", modality="MR")
-    assert faults([Fitted(subject, None, None, None, defaced=True)]) == {
+    assert faults([CohortFit(subject, None, None, None, defaced=True)]) == {
         "hidden": "its face was removed or hidden"
     }
 

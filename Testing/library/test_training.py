@@ -36,7 +36,7 @@ from FaceReconstructionLib.training.people import Kind
 from FaceReconstructionLib.training.predictors.attributes import learn_attribute
 from FaceReconstructionLib.training.predictors.linear_maps import Examples, leave_one_out_ridge, ridge
 from FaceReconstructionLib.training.predictors.link import learn_link
-from FaceReconstructionLib.training.rounds import Fitted, faults
+from FaceReconstructionLib.training.rounds import CohortFit, faults
 from FaceReconstructionLib.training.surfaces import find_surfaces, fit_surfaces
 from FaceReconstructionLib.workers import Workers
 
@@ -86,7 +86,7 @@ def test_the_vault_detector_learns_to_find_the_tables():
 
 def test_a_fit_far_worse_than_its_cohorts_is_dropped(fitted):
     def subject(name, modality, support):
-        return Fitted(
+        return CohortFit(
             CohortScan(name, Path(name), modality), None, replace(fitted.evidence, face_support=support), None
         )
 

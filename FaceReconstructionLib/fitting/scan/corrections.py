@@ -25,6 +25,8 @@ _REACH_MM = 14.0  # the SD of the bump that one point raises
 _SUSPECT_MM = 6.0  # so near an unknown place, the surface was drawn along with it
 _FADE_MM = 6.0  # how far into such a place the detail around it still tells
 _KNOWN_VARIANCE = 6.7  # mm²; large, as neighbours err together
+_START_OFF_MM = 22.0  # more than heads differ, and less than a swap of two points gives
+_NOTICEABLE = 0.03  # of a bump's height
 
 
 def _none() -> Array:
@@ -45,7 +47,7 @@ class Corrections:
         marks = prior.anatomy.landmarks(prior.shape.mean)
         own = np.array([marks[name] for name in START_POINTS], float)
         pose = procrustes(own, self.start) if self.start.shape == own.shape else None
-        if pose is None or length(pose(own) - self.start).max() > 22:
+        if pose is None or length(pose(own) - self.start).max() > _START_OFF_MM:
             raise InputError(
                 "The start needs three points: the bridge of the nose, then the right ear, then the left."
             )
@@ -104,7 +106,7 @@ def drawn_to(prior: HeadPrior, fit: Fit, pins: PointSource) -> tuple[Fit, Array]
     kernel = np.exp(-0.5 * np.square(np.stack(gaps, axis=1) / _REACH_MM))
     wanted = fit.pose.inverse()(pins.targets) - fit.shape[pins.vertices]
     weights = np.linalg.solve(kernel[pins.vertices] + 0.01 * np.eye(len(wanted)), wanted)
-    return replace(fit, shape=fit.shape + kernel @ weights), kernel.max(axis=1) > 0.03
+    return replace(fit, shape=fit.shape + kernel @ weights), kernel.max(axis=1) > _NOTICEABLE
 
 
 def in_mask(prior: HeadPrior, fit: Fit, mask: Volume) -> Array:

@@ -23,6 +23,11 @@ _BONE_HU = 130.0
 _OFFSETS = np.arange(-10.0, 3.1, 0.75)
 _BEYOND = np.arange(5.0, 36.0, 2.0)
 _THICKEST_MM = 3.0  # of a voxel across the bone; thicker ones blur even sound bone away
+_MIRRORED_MM = 6.0  # a probe this near the mirror image of another stands for it
+# For a sure and for a likely defect: how much brighter than usual its darkest layer is, or what share of
+# the other side's darkness it has.
+_SURE_LIFT, _LIKELY_LIFT, _SURE_SHARE, _LIKELY_SHARE = 0.5, 0.4, 0.3, 0.45
+_BROW_MM = 18.0  # from the edge of the vault
 
 
 def defects_in_ct(prior: HeadPrior, scan: CTScan, head: Cloud) -> Array:
@@ -84,18 +89,23 @@ def _boneless_in_mr(profiles: Array, near: Array, places: Array) -> tuple[Array,
     darkness = np.median(np.maximum(usual + 0.4 - profiles, 0).mean(axis=1)[near], axis=1)
     gaps, opposite = search_tree(places).query(places * [-1, 1, 1])
     relative = np.where(
-        (gaps < 6) & (darkness[opposite] > 0.5 * np.median(darkness)),
+        (gaps < _MIRRORED_MM) & (darkness[opposite] > 0.5 * np.median(darkness)),
         darkness / (darkness[opposite] + 1e-6),
         1,
     )
-    return (troughs > usual + 0.5) | (relative < 0.3), (troughs > usual + 0.4) | (relative < 0.45)
+    return (troughs > usual + _SURE_LIFT) | (relative < _SURE_SHARE), (troughs > usual + _LIKELY_LIFT) | (
+        relative < _LIKELY_SHARE
+    )
 
 
 def braincase_outside(prior: HeadPrior) -> Array:
     """The outer table above the base: the vault, with the brow and temples."""
     anatomy, mean = prior.anatomy, prior.mean_cloud
     inner = np.isin(np.arange(len(mean)), anatomy.cavity_triangles)
-    near_vault = search_tree(mean.points[anatomy.vault]).query(mean.points, distance_upper_bound=18)[0] < 18
+    near_vault = (
+        search_tree(mean.points[anatomy.vault]).query(mean.points, distance_upper_bound=_BROW_MM)[0]
+        < _BROW_MM
+    )
     return near_vault & (anatomy.parts == Part.CRANIUM) & ~inner & (mean.normals[:, 2] > -0.5)
 
 

@@ -22,6 +22,10 @@ from .fit import skull_search
 
 _MAX_LABELS = 1000
 _MAX_CANDIDATES = 6
+_IN_RUNS = 0.6  # of a label map's voxels equal their neighbour, and few of an image's do
+_FEWEST_VOXELS = 20  # less is a stray click of the brush
+_NEAR_JAW_MM = 12.0  # how far the model's guess at a mandible may be off
+_ON_JAW, _OF_JAW = 0.8, 0.5  # a mandible's label lies on that guess, and covers most of it
 
 
 def checked_mesh(mesh: Surface, what: str = "skull") -> Surface:
@@ -58,7 +62,7 @@ def _labels_in(volume: Volume) -> list[float]:
         raise InputError("The label map is empty.")
     present = np.unique(values)
     # Labels come in runs; a measured image changes from each voxel to the next.
-    if len(present) > _MAX_LABELS or np.mean(values[1:] == values[:-1]) < 0.6:
+    if len(present) > _MAX_LABELS or np.mean(values[1:] == values[:-1]) < _IN_RUNS:
         raise InputError(
             "This is not a CT or a label map. For an MR, run fit first and give the skull that it writes."
         )
@@ -76,7 +80,7 @@ def _skull_labels(prior: HeadPrior, volume: Volume, present: Sequence[float]) ->
     """The label that the model's skull fits best, and any that lies where its mandible does."""
     coarse = Volume(volume.voxels[::2, ::2, ::2], volume.affine @ np.diag([2, 2, 2, 1]))
     places = {label: coarse.to_world(np.argwhere(coarse.voxels == label)) for label in present}
-    places = {label: points for label, points in places.items() if len(points) > 20}
+    places = {label: points for label, points in places.items() if len(points) > _FEWEST_VOXELS}
     wide = [label for label, points in places.items() if np.ptp(points, axis=0).min() > HEAD_SPAN_MM[0]]
     search, trials = skull_search(prior), {}
     for label in sorted(wide, key=lambda label: -len(places[label]))[:_MAX_CANDIDATES]:
@@ -89,8 +93,10 @@ def _skull_labels(prior: HeadPrior, volume: Volume, present: Sequence[float]) ->
     jaw = trials[main][0].vertices[prior.anatomy.parts == Part.MANDIBLE]
 
     def is_jaw(label: float) -> bool:
-        near_jaw = search_tree(jaw).query(places[label], distance_upper_bound=12)[0] < 12
-        jaw_covered = search_tree(places[label]).query(jaw, distance_upper_bound=12)[0] < 12
-        return bool(near_jaw.mean() > 0.8 and jaw_covered.mean() > 0.5)
+        near_jaw = search_tree(jaw).query(places[label], distance_upper_bound=_NEAR_JAW_MM)[0] < _NEAR_JAW_MM
+        jaw_covered = (
+            search_tree(places[label]).query(jaw, distance_upper_bound=_NEAR_JAW_MM)[0] < _NEAR_JAW_MM
+        )
+        return bool(near_jaw.mean() > _ON_JAW and jaw_covered.mean() > _OF_JAW)
 
     return [label for label in places if label == main or is_jaw(label)]
