@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from FaceReconstructionLib.imaging.modality import Levels
 
-BLANKED = ("sheared", "boxed", "eyes_and_nose", "eye_bar", "peeled", "nose_cut_off")
+BLANKED = ("sheared", "boxed", "eyes_and_nose", "eye_bar", "shallow_box", "peeled", "nose_cut_off")
 FILLED = ("blurred", "pixelated", "noise", "constant", "smooth_layer", "blurred_layer", "noisy_layer")
 
 
@@ -51,6 +51,10 @@ class HiddenFaces:
 
     def eye_bar(self):
         return self._with((self.forward > -35) & (np.abs(self.up + 10) < 17), self.air)
+
+    def shallow_box(self):
+        """It leaves most of the eyes, and the tip of the nose."""
+        return self._with((self.forward > -22) & (self.up < 12) & (self.up > -38), self.air)
 
     def peeled(self):
         """As mri_deface, which takes off what lies before the bone."""

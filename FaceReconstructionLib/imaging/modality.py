@@ -20,6 +20,7 @@ _WALL_MM = 24.0  # scalp and bone together are thinner
 _LEAST_LINES = 100
 # In units in which air is 0 and soft tissue 1. In CT, fat is 0.87 and even faint bone 1.2.
 _IN_BODY, _BRIGHT_BONE, _DARK_BONE = 0.5, 1.2, 0.6
+_DIP = 0.83  # of the tissue beyond it; fat under bone in CT is brighter
 _FEATURELESS = 0.045  # the usual step between voxels of soft tissue is less in CT, and more in MR
 _LEAST_BRIGHT_SHARE = 0.12  # of the lines into a CT; those into neck and shoulders meet no bone
 _LEAST_DARK_SHARE = 0.4  # of those into an MR, which has 0.55 to 0.9
@@ -183,7 +184,9 @@ def _shown_by_bone(relative: Array, inside: Array, spacing: Array) -> Modality |
             walls = walls[walls[:, -1] > _IN_BODY]  # not those that only graze the head
             # A narrow window saturates bone and turns fat black, so there only what lies under it counts.
             under = steps > (walls == brightest).argmax(axis=1)[:, None]
-            darks.append(((walls < _DARK_BONE) & under).any(axis=1))
+            # Coarse voxels leave of MR's dark bone only a dip under the fat. Under CT's bone there is none.
+            dips = (steps > walls.argmax(axis=1)[:, None]) & (walls < _DIP * np.minimum(walls[:, -1:], 1))
+            darks.append((((walls < _DARK_BONE) & under) | dips).any(axis=1))
             brights.append(~darks[-1] & (walls.max(axis=1) > _BRIGHT_BONE))
     if sum(map(len, darks)) < _LEAST_LINES:
         return None
@@ -191,7 +194,7 @@ def _shown_by_bone(relative: Array, inside: Array, spacing: Array) -> Modality |
     texture = np.median(np.abs(relative - np.roll(relative, 1, (0, 1, 2)))[inside])
     is_windowed = np.mean(relative[body] == brightest) > _SATURATED_SHARE
     # A cone-beam CT is noisy, and a mask or a narrow window gives a CT dark layers, so any sign will do.
-    is_brighter = bright > (dark if is_windowed or dark < _MOST_DARK_IN_CT else 2 * dark)
-    if bright > _LEAST_BRIGHT_SHARE and (texture < _FEATURELESS or is_brighter):
+    is_brighter = bright > dark * (0.8 if is_windowed else 1 if dark < _MOST_DARK_IN_CT else 2)
+    if bright > _LEAST_BRIGHT_SHARE and ((texture < _FEATURELESS and dark < _MOST_DARK_IN_CT) or is_brighter):
         return Modality.CT
     return Modality.MR if dark > _LEAST_DARK_SHARE else None

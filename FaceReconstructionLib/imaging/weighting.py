@@ -19,11 +19,11 @@ _VENTRICLES = _VENTRICLES[np.abs(_VENTRICLES[:, 0]) > 4]
 _NEARBY = 2.0 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _VITREOUS = np.mgrid[-3:4:3, -14:-7:3, -3:4:3].reshape(3, -1).T  # from midway between the corners of the eye
 
-# Against white matter. Eyes are 0.2 to 0.5 in T1, 0.9 to 1.2 in PD, and 1.9 or more in T2.
-_DARK_EYES, _EVEN_EYES, _BRIGHT_EYES = 0.65, (0.75, 1.45), 1.6
+# Against white matter. Eyes are 0.2 to 0.5 in T1, 0.9 to 1.7 in PD, and 1.9 or more in T2.
+_DARK_EYES, _EVEN_EYES, _BRIGHT_EYES = 0.65, (0.75, 1.8), 1.6
 # Ventricles are partly tissue, and any scan has vessels, so without the eyes they must say more.
 _SURELY_DARK = 0.4
-_BRIGHT_VENTRICLES, _SURELY_BRIGHT, _NOT_BRIGHT = 1.25, 1.7, 1.35
+_BRIGHT_VENTRICLES, _SURELY_BRIGHT = 1.25, 1.7
 # Cortex is 0.76 to 0.93 in T1, with its brightest up to 1.02; and 1.04 or more in the others.
 _DARKER_CORTEX, _BRIGHTER_CORTEX, _BRIGHTEST_IN_T1 = 0.97, 1.02, 1.1
 
@@ -73,7 +73,9 @@ class Contrasts:
             return Shade.DARK
         is_even = _EVEN_EYES[0] < self.eyes < _EVEN_EYES[1]
         return (
-            Shade.EVEN if is_even and self.darkest > _SURELY_DARK and self.brightest < _NOT_BRIGHT else None
+            Shade.EVEN
+            if is_even and self.darkest > _SURELY_DARK and self.brightest < _BRIGHT_VENTRICLES
+            else None
         )
 
 

@@ -76,6 +76,16 @@ def test_an_mr_is_the_same_with_negative_air(data, name):
         assert scan.modality == "MR" and np.allclose(scan.image.voxels, plain.image.voxels, atol=0.01)
 
 
+@pytest.mark.parametrize("spacing", [2, 3, 4])
+def test_a_coarse_or_smooth_t1_with_bright_fat_is_no_ct(t1, spacing):
+    assert modality_of(t1.binned(spacing)) == modality_of(t1.binned(spacing).blurred(1.5)) == "MR"
+
+
+def test_nor_is_that_of_a_child_whose_bone_is_thinner_than_a_voxel(data):
+    child = read_volume(data / "mr" / "child-oblique.nii.gz")
+    assert modality_of(child.binned(4.0)) == modality_of(child.binned(2.0).blurred(1)) == "MR"
+
+
 def test_labels_are_no_ct_even_with_bright_bone_or_a_cts_header(real_ct):
     labels = real_ct.holding(np.digitize(real_ct.voxels, [-400, 250]).astype(np.uint8))
     assert not is_ct(labels) and not is_ct(replace(labels, modality="CT"))

@@ -107,7 +107,7 @@ class Cut:
         anatomy, mean = prior.anatomy, prior.mean_cloud
         inner = (mean.points - _UNDER_SKIN_MM * unit(mean.points - [0, 30, 0]))[anatomy.skin]
         expected = voxelise(anatomy.skin_surface(_on_vault(prior, fit.vertices)(inner)), grid)
-        gone = painted | (is_blank & large_components(expected & blank & ~held, 0.1))
+        gone = painted | ((is_blank or front.lacks_nose) & large_components(expected & blank & ~held, 0.1))
         return cls(
             blanks,
             grid.holding(held),

@@ -22,6 +22,7 @@ _RIGHT, _UP = np.arange(-64.0, 65, _APART_MM), np.arange(-120.0, 33, _APART_MM)
 _FORWARD = np.arange(55.0, -55, -1)
 _EYES_AND_NOSE = (np.abs(_RIGHT)[:, None] <= 48) & (_UP > -54) & (_UP < 4)
 _RIDGE = (np.abs(_RIGHT)[:, None] <= 10) & (_UP > -56) & (_UP < -16)
+_BRIDGE, _BROW = (_RIDGE.any(axis=1)[:, None] & (low < _UP) & (low + 12 > _UP) for low in (-32, 18))
 _BRAIN = np.mgrid[-45:46:6, -150:-50:6, -12:58:6].reshape(3, -1).T
 _SOLID, _SOLID_MM = 0.35, 5  # the signal and depth at which a line has met the head, and not a mask
 _ACROSS_EDGE = np.arange(9.0, -9.1, -1)
@@ -30,6 +31,7 @@ _HIDDEN = 0.45  # of the eyes and nose
 _LEAST_VIEW = 0.3  # of the lines through them; fewer say nothing
 _BROW_MM, _LIP_MM = 34.0, 24.0  # above and below the tip of the nose
 _LEAST_NOSE_MM = 7.5  # out from a line between those; real noses have 13 to 26
+_HOLLOW_MM = 14.0  # behind the brow; a real bridge is before it, or nearly
 _WHOLE_NOSE = 0.9  # in view; the rest of a nose that the scan cuts may be flat
 _UNDER_FILL_MM, _UNDER_CUT_MM = 10, 2
 
@@ -88,10 +90,18 @@ class FrontView:
 
     @cached_property
     def lacks_nose(self) -> bool:
-        forward = np.where(self._has_edge, _FORWARD[self._first], np.nan)
+        """It does not stand out, or its bridge is a hollow."""
+        # A cut opens the airways, and lines fall into them.
+        levelled = ndimage.grey_closing(np.where(self._meets, _FORWARD[self._first], _FORWARD[-1]), 5)
+        forward = np.where(self._has_edge, levelled, np.nan)
         brow, lip = (np.roll(forward, round(mm / _APART_MM), axis=1) for mm in (-_BROW_MM, _LIP_MM))
         relief = (forward - (brow + lip) / 2)[_RIDGE]
-        return bool(np.isfinite(relief).mean() > _WHOLE_NOSE and np.nanmax(relief) < _LEAST_NOSE_MM)
+        is_flat = np.isfinite(relief).mean() > _WHOLE_NOSE and np.nanmax(relief) < _LEAST_NOSE_MM
+        bridge = np.where(self._meets & ~self._has_edge, np.nan, levelled)[_BRIDGE]
+        is_hollow = (
+            np.isfinite(forward[_BRIDGE]).any() and bridge.max() < np.median(forward[_BROW]) - _HOLLOW_MM
+        )
+        return bool(is_flat or is_hollow)
 
     @cached_property
     def is_painted_over(self) -> bool:
