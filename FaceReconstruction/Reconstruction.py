@@ -1,5 +1,6 @@
 """A face from a skull."""
 
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from FaceReconstructionSlicer.panels.panel import Panel, setUpModule
 from FaceReconstructionSlicer.scene.inputs import surfaceFromNode
 from FaceReconstructionSlicer.scene.marks import segmentsOf
 from FaceReconstructionSlicer.scene.outputs import outputNode, putSurface
-from FaceReconstructionSlicer.state.nodes import FaceState, ResultState
+from FaceReconstructionSlicer.state.nodes import CompletedSkullState, FaceState, ResultState
 from FaceReconstructionSlicer.state.settings import ReconstructionSettings
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
@@ -20,7 +21,16 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadab
 import FaceReconstructionLib as fr
 
 # The settings that reshape the face as soon as they change.
-_LIVE = ("sex", "ageSpread", "method", "seed", *MEASURES, *(f"{measure}Stated" for measure in MEASURES))
+_LIVE = (
+    "sex",
+    "ageSpread",
+    "method",
+    "seed",
+    "dentures",
+    *MEASURES,
+    *(f"{measure}Stated" for measure in MEASURES),
+)
+_CLEAR = 0.25  # an opacity
 
 
 class Reconstruction(ScriptedLoadableModule):
@@ -56,6 +66,7 @@ class ReconstructionWidget(Panel):
 
     def connectWidgets(self) -> None:
         ui = self.ui
+        self._watchedPoints = None
         maps = {
             None: _("Nothing"),
             "uncertainty": _("Uncertainty"),
@@ -68,6 +79,8 @@ class ReconstructionWidget(Panel):
         self.onClick(ui.reconstructButton, self._reconstruct)
         self.onClick(ui.othersButton, self._reshape)
         self.onClick(ui.pegsCheckBox, self._showPegs)
+        self.onClick(ui.measureButton, self._measure)
+        self.onClick(ui.pointsCheckBox, self._showPoints)
         self.onClick(ui.exportButton, self._export)
         self.onClick(ui.skullButton, self._skullFromFace)
         ui.mapComboBox.connect("currentIndexChanged(int)", self._colour)
@@ -88,12 +101,14 @@ class ReconstructionWidget(Panel):
             self.choose(**{f"{name}Stated": True})  # which comes back here
         elif name in _LIVE and self.logic.canReshape(face):
             self._reshape()
+        elif name == "portrait" and self.logic.canReshape(face):
+            self.logic.showPortrait(face, settings.portrait)
         elif name == "trueFace" and self.logic.canReshape(face):
             self.logic.colourBy(face, settings.trueFace and "error", settings.trueFace)
 
     def refresh(self) -> None:
         ui, settings, face = self.ui, self.settings, FaceState(self.settings.face)
-        display = face.node.GetDisplayNode() if self.logic.canReshape(face.node) else None
+        display = self._shown().GetDisplayNode() if self.logic.canReshape(face.node) else None
         with self.quietly():
             self._listSegments()
             self._map.show(face.map)
@@ -108,6 +123,8 @@ class ReconstructionWidget(Panel):
         for widget in (ui.opacitySlider, ui.mapComboBox, ui.pegsCheckBox, ui.exportButton, ui.othersButton):
             self.allow(widget, (display, _("Reconstruct a face first.")))
         lead = [_("An approximation, and no evidence of identity.")] if display else []
+        if face.portrait is not None:
+            lead += face.notes
         if face.assumed:
             lead.append(
                 _("Assumed to be usual for such a skull: {names}.").format(names=", ".join(face.assumed))
@@ -115,6 +132,41 @@ class ReconstructionWidget(Panel):
         if face.meanError is not None:
             lead.append(_("It lies {mm:.2f} mm from the true face on average.").format(mm=face.meanError))
         self.showVerdict(face.node, " ".join(lead))
+        self._refreshCraniometrics(CompletedSkullState(face.skull))
+
+    def _shown(self) -> Any:
+        """The portrait, or the face where that stands in the 3D view."""
+        face = FaceState(self.settings.face)
+        portrait = face.portrait if face.map is None else None
+        return portrait or face.node
+
+    def _refreshCraniometrics(self, skull: CompletedSkullState) -> None:
+        ui, points = self.ui, skull.points
+        if points is not self._watchedPoints:
+            self.removeObservers(self._pointMoved)
+            if points is not None:
+                self.addObserver(points, points.PointEndInteractionEvent, self._pointMoved)
+            self._watchedPoints = points
+        self.allow(ui.measureButton, (skull.found, _("Reconstruct a face first.")))
+        self.allow(ui.pointsCheckBox, (points, _("Measure the skull first.")))
+        ui.pointsCheckBox.checked = bool(points is not None and points.GetDisplayVisibility())
+        rows = ["".join(f"<td>{escape(cell)}&nbsp;&nbsp;</td>" for cell in row) for row in skull.rows]
+        table = "".join(f"<tr>{row}</tr>" for row in rows)
+        ui.measurementsLabel.text = f"<p>{escape(skull.sex)}</p><table>{table}</table>"
+
+    def _pointMoved(self, *event: Any) -> None:
+        with self.explainingErrors():
+            self._measure()
+        self.refresh()
+
+    def _measure(self) -> None:
+        self.logic.measure(self.settings.face)
+
+    def _showPoints(self) -> None:
+        """They lie on the bone, so the face is made clear enough to reach them."""
+        isWanted = self.ui.pointsCheckBox.checked
+        self.logic.pointsOf(self.settings.face).SetDisplayVisibility(isWanted)
+        self._shown().GetDisplayNode().SetOpacity(_CLEAR if isWanted else 1)
 
     def _listSegments(self) -> None:
         skull, names = self.settings.input, {"": _("All that are bone")}
@@ -152,6 +204,8 @@ class ReconstructionWidget(Panel):
             nodes.skull.GetDisplayNode().SetVisibility3D(not skull.GetDisplayVisibility())
         centreViews()
         self.logic.useDepths(nodes.face, settings.depths)
+        self.logic.showPortrait(nodes.face, settings.portrait)
+        self._measure()
         if settings.trueFace is not None:
             self.logic.colourBy(nodes.face, "error", settings.trueFace)
 
@@ -181,7 +235,7 @@ class ReconstructionWidget(Panel):
         centreViews()
 
     def _setOpacity(self, opacity: float) -> None:
-        face = self.settings.face
+        face = self._shown()
         if face is not None and face.GetDisplayNode() and not self.restoring:
             face.GetDisplayNode().SetOpacity(opacity)
 

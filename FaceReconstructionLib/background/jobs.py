@@ -23,6 +23,7 @@ from ..morphometrics.study import Study
 from ..morphometrics.surface_fit import SurfaceFit, fit_surface
 from ..optional import require
 from ..progress import Progress
+from ..reconstruction.craniometrics.craniometry import Craniometry
 from ..training.simulation import simulate_t1
 from ..verdict import Verdict
 from ..workflows.build import build
@@ -108,6 +109,7 @@ class SkullJob:
         bone: Surface | None
         evidence: dict[str, Any] | None
         verdict: Verdict
+        craniometry: Craniometry | None
 
     def run(self, progress: Progress) -> Answer:
         given = self.mesh or self.volume
@@ -120,7 +122,7 @@ class SkullJob:
             model=_loaded(self.model),
             progress=progress,
         )
-        return self.Answer(done.skull, done.bone, done.evidence, done.skull_verdict)
+        return self.Answer(done.skull, done.bone, done.evidence, done.skull_verdict, done.craniometry)
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,7 @@ def _light(normals: Array, tones: Array) -> Array:
 
 
 def _openness(depths: Array, pixel_mm: float) -> Array:
-    """Less light reaches what lies deeper than its surroundings (Luft et al. 2006)."""
+    """Less light reaches what lies deeper than its surroundings."""
     covered = np.isfinite(depths)
     known, openness = np.where(covered, depths, 0), np.ones(depths.shape, np.float32)
     for width, darkening in _HOLLOWS:

@@ -13,7 +13,8 @@ def add_portrait(page: Page, portrait: Portrait | None) -> None:
         return
     page.section(
         "Portrait",
-        "The predicted face, upright and awake. Lids, brows, lips and ears are the usual ones. It is grey, "
+        "The predicted face, upright and awake. Lids, lips and ears are the usual ones. Brows and "
+        "lines are drawn by convention for the stated sex and age. It is grey, "
         f"since a skull says nothing of colour or hair. {' '.join(portrait.notes)}",
     )
     page.pictures({view.capitalize(): one.reduce(3) for view, one in portrait.pictures.items()})

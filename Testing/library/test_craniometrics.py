@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from aims import today_and_aim
+from casework_trials import changes_when_coarse
 from shapes import random_pose
 
-from FaceReconstructionLib import InputError, Landmarks, Origin, read_landmarks, reconstruct
+from FaceReconstructionLib import InputError, Landmarks, Origin, read_landmarks, read_volume, reconstruct
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.imaging.bone_points import threshold_surface
 from FaceReconstructionLib.models.head.anatomy import Part
@@ -53,6 +55,16 @@ def test_the_given_bone_is_measured_and_not_the_model(model, bone, truth):
 def test_a_cts_blur_does_not_fatten_the_measures(model, bone, truth, ct):
     found = measure_skull(FacePredictor(model, bone.vertices), threshold_surface(ct), ct)
     assert values(found) == pytest.approx(values(truth), abs=0.8)
+
+
+@pytest.fixture(scope="module")
+def coarse_changes(data, model):
+    return changes_when_coarse(read_volume(data / "ct" / "visible-female.nii.gz"), model, [0])
+
+
+@today_and_aim(1.6, 1.0)
+def test_a_real_ct_at_2_mm_in_another_pose_gives_the_same_measures(coarse_changes, bound):
+    assert len(coarse_changes) >= 20 and np.abs(list(coarse_changes.values())).max() <= bound
 
 
 def test_what_needs_missing_bone_is_withheld(model, anatomy, bone):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from casework_trials import bare_skull_and_eyeballs
 from PIL import Image
 from shapes import ball, random_pose
 
@@ -15,17 +16,27 @@ from FaceReconstructionLib import (
     Reconstruction,
     Surface,
     Volume,
+    load_model,
     read_surface,
 )
 from FaceReconstructionLib.geometry.meshing.subdivision import subdivided
+from FaceReconstructionLib.geometry.procrustes import Pose
 from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.imaging.scan import Modality
 from FaceReconstructionLib.io.models.casework import casework_of, starter_casework
+from FaceReconstructionLib.io.models.files import write_model
 from FaceReconstructionLib.models.head.anatomy import Part
+from FaceReconstructionLib.models.head.attributes import SEXES
 from FaceReconstructionLib.models.head.growth import with_open_jaw
 from FaceReconstructionLib.reconstruction.craniometrics.craniometry import measure_skull
 from FaceReconstructionLib.reconstruction.portrait.zones import ears, firm
+from FaceReconstructionLib.registration.loop import Fit
+from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
+from FaceReconstructionLib.training.people import Kind, People, Person
+from FaceReconstructionLib.training.portrait.casework import learn_casework
 from FaceReconstructionLib.training.portrait.eyeballs import find_eyeballs
 from FaceReconstructionLib.training.portrait.rules import learn_eyeball_rule
+from FaceReconstructionLib.training.template.mesh import Template
 
 EYES = ("eye_centre_right", "eye_centre_left")
 
@@ -89,6 +100,16 @@ def test_the_eyes_are_open_and_the_ears_stand_free(predicted, model):
         portrait.picture("back")
 
 
+def test_the_stated_sex_and_age_show_in_brows_and_lines(predicted):
+    young, old, woman = (
+        predicted.with_attributes(Attributes(*stated)).portrait.tones
+        for stated in (("male", 22), ("male", (70, 80)), ("female", 22))
+    )
+    forehead = predicted.portrait.surface.vertices[:, 2] > predicted.craniometry.landmarks[EYES[0]][2] + 28
+    assert np.ptp(young[forehead]) < 0.01 < 0.05 < np.ptp(old[forehead])
+    assert (woman < 0.5).sum() < 0.9 * (young < 0.5).sum()
+
+
 def test_an_eyeball_goes_where_the_user_puts_it(predicted):
     skull = predicted.craniometry
     moved = skull.with_points(Landmarks(EYES[:1], skull.landmarks[EYES[0]][None] + [0, 0, 2]))
@@ -137,6 +158,33 @@ def test_a_model_with_another_mesh_has_measures_but_no_portrait(predicted, model
     assert not list(tmp_path.glob("portrait*")) and "There is none" in (tmp_path / "report.html").read_text()
     found, expected = ([one.value for one in each.craniometry.measures] for each in (result, predicted))
     assert found == pytest.approx(expected, abs=0.3) and result.craniometry.male_probability is None
+
+
+def test_training_learns_what_its_people_can_teach_and_keeps_the_rest(model, anatomy, tmp_path):
+    shape, random, earlier = model.prior.shape, np.random.default_rng(0), casework_of(model)
+    heads = [shape.instance(random.standard_normal(shape.mode_count)) for _ in range(40)]
+    everyone = tuple(
+        Person(str(n), Kind.CT, 0, Fit(Pose.identity(), np.zeros(0), one), Attributes(SEXES[n % 2]))
+        for n, one in enumerate(heads)
+    )
+    people = People(model.prior, Template(anatomy, shape.mean), everyone)
+    assert learn_casework(model.prior, replace(people, everyone=everyone[1:]), earlier).sex is earlier.sex
+    write_model(
+        tmp_path / "own.frmodel", replace(model, casework=learn_casework(model.prior, people, earlier))
+    )
+    own = casework_of(load_model(tmp_path / "own.frmodel"))
+    assert "20 women and 20 men" in own.sex.population
+    assert np.array_equal(own.waking.shifts, earlier.waking.shifts)
+    assert own.eye_centres(heads[0]) == pytest.approx(earlier.eye_centres(heads[0]), abs=0.01)
+
+
+def test_eyeballs_from_a_held_out_skull_lie_where_its_mr_shows_them(data, model):
+    scans = [one for one in find_subjects(data / "mr-cohort", Modality.MR) if one.fold == HELD_OUT_FOLD]
+    errors = []
+    for scan in scans[:2]:
+        result, truth = bare_skull_and_eyeballs(scan.read(), model)
+        errors.append(length([result.craniometry.landmarks[name] for name in EYES] - truth))
+    assert np.mean(errors) < 2
 
 
 def test_dark_spheres_in_fat_are_found_and_a_blank_orbit_is_not(anatomy, model):

@@ -182,3 +182,40 @@ def test_a_scene_of_every_version_opens_with_working_sliders(host, version):
     ui.mode0Slider.value = 0
     ui.mode0Slider.value = 2
     assert vertices(ui.shapeSelector.currentNode())[0] == pytest.approx(known["shape_vertex"], abs=1e-3)
+
+
+def test_the_sliders_move_the_portrait_and_a_dragged_point_is_measured(
+    host, skull, predicted, anatomy, head, tmp_path
+):
+    ui, logic = host.select("Reconstruction"), host.panel("Reconstruction").logic
+    ui.inputSelector.setCurrentNode(skull)
+    host.click(ui.reconstructButton)
+    face, portrait = ui.faceSelector.currentNode(), slicer.util.getNode("Skull portrait")
+    assert portrait.GetDisplayNode().GetVisibility3D() and not face.GetDisplayNode().GetVisibility3D()
+    ui.weightSlider.value = 100
+    expected = predicted.with_attributes(Attributes(weight=100)).portrait
+    assert length(vertices(portrait) - expected.surface.vertices).mean() < 0.2
+    ui.mapComboBox.currentIndex = 1
+    assert face.GetDisplayNode().GetVisibility3D() and not portrait.GetDisplayNode().GetVisibility3D()
+    ui.mapComboBox.currentIndex = 0
+
+    ui.craniometricsSection.collapsed = False
+    assert "GOL" in ui.measurementsLabel.text and "London" in ui.measurementsLabel.text
+    host.click(ui.pointsCheckBox)
+    points, marks = logic.pointsOf(face), predicted.craniometry.landmarks
+    assert points.GetDisplayVisibility()
+    bregma = anatomy.skull_surface(head).closest(marks["skull_bregma"][None] + [0, -12, 5]).points[0]
+    points.SetNthControlPointPosition(marks.names.index("skull_bregma"), *bregma)
+    points.InvokeEvent(points.PointEndInteractionEvent)
+    assert "Placed by the user: bregma" in ui.measurementsLabel.text
+
+    host.reopen_scene(tmp_path / "scene.mrb")
+    ui = host.select("Reconstruction")
+    put_under(random_pose(1), ui.skullSelector.currentNode())
+    host.panel("Reconstruction").logic.export(ui.faceSelector.currentNode(), tmp_path / "out")
+    chord = json.loads((tmp_path / "out" / "result.json").read_text())["measurements"]["FRC"]
+    assert chord == pytest.approx(length(bregma - marks["skull_nasion"]), abs=0.3)
+    assert (tmp_path / "out" / "portrait.glb").is_file()
+    host.click(ui.portraitCheckBox)
+    assert not slicer.util.getNodes("* portrait")
+    assert ui.faceSelector.currentNode().GetDisplayNode().GetVisibility3D()

@@ -21,6 +21,7 @@ from ..scene.heat_maps import putHeatMap
 from ..scene.inputs import landmarksFromNode, maskFromNode, surfaceFromNode, volumeFromNode
 from ..scene.marks import isDefaced, markModel, segmentsOf
 from ..scene.outputs import checkOutputs, outputNode, putSurface, removeNode
+from ..scene.portraits import putPortrait
 from ..scene.segmentations import boneFromSegments
 from ..scene.stored_models import removeUnusedHelpers, storedModel, storeModel
 from ..state.fields import Node
@@ -34,8 +35,8 @@ from ..state.nodes import (
     SegmentationState,
 )
 from ..state.settings import ReconstructionSettings
+from .craniometrics import ANCHORS, craniometryOf, keepCraniometry, remeasure, showCraniometry
 
-_ANCHORS = slice(None, None, 1000)  # enough of a skull's vertices to tell where it has been moved
 _CLAY, _PEG_COLOUR = (0.82, 0.78, 0.75), (0.9, 0.2, 0.15)  # a skull says nothing of complexion
 MEASURES = ("age", "weight", "height")
 GUIDES = ("mandible", "exclude", "landmarks", "trueFace")  # the settings that belong to one skull
@@ -105,6 +106,7 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         completed = CompletedSkullState(fittedSkull)
         completed.verdict, completed.evidence = answer.verdict, answer.evidence
         _keepBone(fittedSkull, answer.bone, answer.skull)
+        keepCraniometry(fittedSkull, answer.skull, answer.craniometry)
         state = FaceState(outputNode(face, "vtkMRMLModelNode", f"{name} predicted face", skull))
         state.skull, state.model = (
             fittedSkull,
@@ -120,15 +122,17 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         attributes: Mapping[str, float | str] | str | None = None,
         method: str = "blend",
         seed: int | None = None,
+        dentures: bool = True,
         **usual: Any,
     ) -> Node:
         """Another face for the same skull, with no new fit. With a seed it is one of the plausible ones.
 
         `usual` are any of sex, age, weight and height, and `attributes` any others that the model knows.
+        `dentures` is for the portrait of a toothless skull.
         """
         with self._redrawing(face) as state:
             state.stated = fr.Attributes(**usual).with_others(attributes or {}).stated()
-            state.method, state.seed = method, seed
+            state.method, state.seed, state.dentures = method, seed, dentures
         return face
 
     def colourBy(self, face: Node, name: FaceMap | None, trueFace: Node | None = None) -> Node:
@@ -162,11 +166,38 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         state.pegs = outputNode(state.pegs, "vtkMRMLModelNode", f"{face.GetName()} pegs", face)
         return putSurface(state.pegs, rods, _PEG_COLOUR)
 
+    def showPortrait(self, face: Node, wanted: bool = True) -> Node | None:
+        """The model node of the portrait, which is made or removed. It stands in for an uncoloured face.
+
+        None too if the model has not learnt what a portrait needs.
+        """
+        with self._redrawing(face) as state:
+            if wanted and self.resultOf(face).portrait is not None:
+                name = f"{face.GetName().removesuffix(' predicted face')} portrait"
+                state.portrait = outputNode(state.portrait, "vtkMRMLModelNode", name, face)
+            elif state.portrait is not None:
+                removeNode(state.portrait)
+                face.GetDisplayNode().SetVisibility3D(True)
+        return state.portrait
+
+    def measure(self, face: Node) -> Node:
+        """The table of the skull's craniometrics, made again from its points as they now are."""
+        with self._redrawing(face) as state:
+            completed = surfaceFromNode(state.skull)
+            measured = remeasure(state.skull, completed, _givenBone(state.skull, completed))
+        return showCraniometry(state.skull, measured)
+
+    def pointsOf(self, face: Node | None) -> Node | None:
+        """The point list that `measure` makes and reads. Move a point in it, and measure again."""
+        return CompletedSkullState(FaceState(face).skull).points
+
     def hasPegs(self, face: Node | None) -> bool:
         return FaceState(face).pegs is not None
 
     def export(self, face: Node, folder: str | Path, samples: int = 0) -> None:
         """All that `facerecon reconstruct` writes: the report with its gallery and cuts, and the meshes."""
+        if self.pointsOf(face) is not None:
+            self.measure(face)
         result = self.resultOf(face)
         replace(result, bone=_givenBone(FaceState(face).skull, result.skull)).save(folder, samples)
 
@@ -207,6 +238,8 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
             skull_verdict=completed.verdict or fr.Verdict(),
             evidence=completed.evidence,
             seed=state.seed,
+            craniometry=craniometryOf(state.skull, skull),
+            dentures=state.dentures,
         )
 
     @contextmanager
@@ -228,6 +261,8 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
             putHeatMap(face, "", None)
         if state.map == "inferred":
             putHeatMap(state.skull, _("Inferred"), result.inferred * 1.0, 1)
+        if state.portrait is not None:
+            _drawPortrait(state, result.portrait)
         if state.pegs is not None and self._pegged is not result.predictor:
             self._pegged = result.predictor
             self.showPegs(face)
@@ -262,6 +297,17 @@ class ReconstructionLogic(ScriptedLoadableModuleLogic):
         settings.input, settings.modelPath = skull, fitted.modelPath
 
 
+def _drawPortrait(state: FaceState, portrait: fr.Portrait | None) -> None:
+    isShown = portrait is not None and state.map is None
+    state.node.GetDisplayNode().SetVisibility3D(not isShown)
+    if portrait is None:
+        removeNode(state.portrait)
+        return
+    state.portrait.SetAndObserveTransformNodeID(None)
+    putPortrait(state.portrait, portrait).GetDisplayNode().SetVisibility3D(isShown)
+    state.notes = list(portrait.notes)
+
+
 def _keepBone(skull: Node, bone: fr.Surface, completed: fr.Surface) -> None:
     """The given bone, out of sight, for the report's cuts: the input may be edited or deleted before then."""
     state = CompletedSkullState(skull)
@@ -272,16 +318,14 @@ def _keepBone(skull: Node, bone: fr.Surface, completed: fr.Surface) -> None:
         state.bone = slicer.mrmlScene.AddNode(node)
     state.bone.SetAndObservePolyData(bone.to_polydata())
     markModel(state.bone, bone)
-    GivenBoneState(state.bone).anchors = completed.vertices[_ANCHORS].tolist()
+    GivenBoneState(state.bone).anchors = completed.vertices[ANCHORS].tolist()
 
 
 def _givenBone(skull: Node, completed: fr.Surface) -> fr.Surface | None:
     node = CompletedSkullState(skull).bone
     if node is None or node.GetPolyData() is None or not node.GetPolyData().GetNumberOfPolys():
         return None
-    return surfaceFromNode(node).moved_as(
-        np.array(GivenBoneState(node).anchors), completed.vertices[_ANCHORS]
-    )
+    return surfaceFromNode(node).moved_as(np.array(GivenBoneState(node).anchors), completed.vertices[ANCHORS])
 
 
 def _refuseDefaced(*nodes: Node | None) -> None:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import slicer
-import vtk
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
@@ -25,6 +24,7 @@ from ..scene.outputs import (
     outputNode,
     putLandmarks,
     putSurface,
+    putTable,
     putVolume,
     removeNode,
 )
@@ -321,17 +321,7 @@ class MRIFittingLogic(ScriptedLoadableModuleLogic):
             f"{segmentation.GetName()} measurements",
             segmentation,
         )
-        table.RemoveAllColumns()
-        for heading, cells in zip(
-            (_("Measure"), _("This head"), _("Published")),
-            zip(*(one.row() for one in measurements), strict=True),
-            strict=True,
-        ):
-            column = vtk.vtkStringArray()
-            column.SetName(heading)
-            for cell in cells:
-                column.InsertNextValue(cell)
-            table.AddColumn(column)
+        putTable(table, (_("Measure"), _("This head"), _("Published")), [one.row() for one in measurements])
         state.measurements = tuple(measurements)
         return table
 

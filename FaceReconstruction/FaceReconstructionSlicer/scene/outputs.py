@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,17 @@ def putLandmarks(node: Node, landmarks: fr.Landmarks) -> Node:
     if isNew:  # dozens of labels would bury the head
         node.GetDisplayNode().SetPointLabelsVisibility(False)
         node.GetDisplayNode().SetGlyphScale(1.5)
+    return node
+
+
+def putTable(node: Node, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Node:
+    node.RemoveAllColumns()
+    for heading, cells in zip(headings, zip(*rows, strict=True), strict=True):
+        column = vtk.vtkStringArray()
+        column.SetName(heading)
+        for cell in cells:
+            column.InsertNextValue(cell)
+        node.AddColumn(column)
     return node
 
 

@@ -82,6 +82,8 @@ class FaceState(ResultState):
     """A predicted face."""
 
     skull, model, trueFace, pegs = Reference(), Reference(), Reference(), Reference()
+    portrait, dentures = Reference(), Value(True)
+    notes = Value[list[str]]([])  # on what the portrait did to the jaws
     stated = Value[dict[str, Any]]({})
     method = Value("blend")
     depths = Value[dict[str, float] | None](None)
@@ -92,7 +94,10 @@ class FaceState(ResultState):
 
 
 class CompletedSkullState(ResultState):
-    bone = Reference()
+    bone, points, table = Reference(), Reference(), Reference()
+    # The fields of an `fr.Craniometry`: as the fit found it, and with the points that the user has moved.
+    found, measured = Value[dict[str, Any] | None](None), Value[dict[str, Any] | None](None)
+    rows, sex = Value[list[list[str]]]([]), Value("")  # what the panel says of it
     evidence = Value[dict[str, Any] | None](None)
 
 

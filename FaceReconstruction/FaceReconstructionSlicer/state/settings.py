@@ -110,6 +110,7 @@ class ReconstructionSettings(State):
     others = Value("", "othersEdit")
     method = Value[Predictor]("blend", "methodComboBox")
     seed = Value(0, "seedSpinBox")  # 0 is the likeliest face
+    portrait, dentures = Value(True, "portraitCheckBox"), Value(True, "denturesCheckBox")
 
     modelPath = Value("", "modelPathEdit")
     depths = Value("", "depthsEdit")
@@ -128,6 +129,7 @@ class ReconstructionSettings(State):
             "attributes": self.others,
             "method": self.method,
             "seed": self.seed or None,
+            "dentures": self.dentures,
         }
 
 

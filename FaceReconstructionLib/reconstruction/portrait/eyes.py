@@ -1,4 +1,4 @@
-"""Eyeballs, lids and brows. Places are in mm outward and upward of an eyeball's centre."""
+"""Eyeballs and lids. Places are in mm outward and upward of an eyeball's centre."""
 
 import numpy as np
 
@@ -7,20 +7,14 @@ from ...geometry.vectors import Array, length, unit
 from ...models.head.casework import Waking
 from .zones import EYE_RADII_MM, ramp
 
-SKIN_TONE = 0.72
 _PUPIL_MM, _IRIS_MM = 1.9, 5.9
 _LID_THICKNESS_MM, _FOLD_MM = 0.9, 3.4
 _NARROWER_MM = 0.2  # so that both lids touch the iris
-_BROW_EDGE_MM = 1.8  # stray hairs reach so far
 _SECTORS = 48
 # From the pupil's centre: each ring's radius in mm, and its tone.
 _RINGS = (
     *((0.0, 0.02), (_PUPIL_MM - 0.1, 0.02), (_PUPIL_MM + 0.2, 0.2), (3.4, 0.33), (4.8, 0.27)),
     *((_IRIS_MM - 0.3, 0.13), (_IRIS_MM + 0.25, 0.76), (7.5, 0.86), (9.0, 0.83), (10.5, 0.76), (12.0, 0.62)),
-)
-# The brow's midline: outward, upward, and half its thickness.
-_BROW = np.array(
-    [[-19, 14.5, 3.2], [-13, 15.4, 4.1], [-2, 17, 4.1], [9, 17.6, 3.6], [17, 16, 2.7], [23, 13, 1.5]]
 )
 
 
@@ -60,16 +54,12 @@ def lid_heights(waking: Waking, places: Array) -> Array:
     return heights + ramp(outside, 0.45, -0.6) * np.minimum(sunk - heights, 0) - 0.45 * _fold(places, outside)
 
 
-def skin_tones(waking: Waking, places: Array) -> Array:
-    """Lashes, the lid's fold and the brow, as shares of the skin's own tone."""
+def lid_tones(waking: Waking, places: Array) -> Array:
+    """Lashes and the lid's fold, as shares of the skin's own tone."""
     outside, is_upper = from_opening(waking, places), _upper_lid(places)
     lashes = ramp(outside - 0.75 * is_upper, 0.8, 0.1) * (0.28 + 0.5 * is_upper)
     lashes *= 0.35 + 0.65 * ramp(places[:, 0], -13, -8)
-    return (1 - lashes) * (1 - 0.2 * _fold(places, outside)) * (1 - 0.62 * _brow(places))
-
-
-def near_brow(places: Array) -> Array:
-    return _from_brow(places) < _BROW_EDGE_MM
+    return (1 - lashes) * (1 - 0.2 * _fold(places, outside))
 
 
 def _upper_lid(places: Array) -> Array:
@@ -78,23 +68,3 @@ def _upper_lid(places: Array) -> Array:
 
 def _fold(places: Array, outside: Array) -> Array:
     return np.exp(-np.square((outside - _FOLD_MM) / 0.7)) * ramp(places[:, 1], -1, 4)
-
-
-def _from_brow(places: Array) -> Array:
-    """In mm from its outline."""
-    outward, upward = places.T
-    middle, half = (
-        np.polyval(np.polyfit(_BROW[:, 0], values, 3), outward.clip(*_BROW[[0, -1], 0]))
-        for values in _BROW.T[1:]
-    )
-    beyond = outward - outward.clip(*_BROW[[0, -1], 0])
-    return np.hypot(beyond, upward - middle) - half
-
-
-def _brow(places: Array) -> Array:
-    """How densely hairs cover each place. They rise at the inner end and lie flat at the outer."""
-    outward, upward = places.T
-    across_hairs = upward - np.interp(outward, [-26, -14, 0, 10, 28], [-22, -6, 0, 1, -7])
-    noise = np.random.default_rng(0).uniform(0.6, 1, 200)
-    hairs = np.interp(across_hairs + 0.3 * np.sin(outward), np.linspace(-20, 70, len(noise)), noise)
-    return ramp(_from_brow(places), _BROW_EDGE_MM, -2.2) * hairs * (0.45 + 0.55 * ramp(outward, -24, -13))

@@ -19,6 +19,7 @@ from ...io.models.casework import casework_of
 from ...models.head.attributes import Attributes
 from ...models.head.casework import EYE_CENTRES
 from ...models.head.model import HeadModel
+from ...models.head.prior import HeadPrior
 from ...rendering.shaded import FRONT
 from ...rendering.studio import Sitter, studio_view
 from ...threads import together
@@ -26,7 +27,7 @@ from ..face import PredictedFace
 from ..predictor import FacePredictor
 from .jaws import RestingJaws, at_rest
 from .rig import Rig
-from .zones import mobility
+from .zones import lips, mobility
 
 CAPTION = "An approximation from the skull. It is no evidence of identity."
 _TURNS = {"front": 0.0, "three-quarter": 35.0, "side": 90.0}  # degrees
@@ -35,6 +36,7 @@ _PICTURE_FILES = {view: f"portrait-{view}.png" for view in _TURNS}
 PORTRAIT_FILES = (_MESH_FILE, *_PICTURE_FILES.values())
 _HEIGHT = 1200  # pixels
 _FRAME_MM = np.array([300.0, 260.0])  # one scale for every head that fits in it, so that size shows
+_LIP_STIFFNESS = 0.8
 _FILLED = 0.9
 
 
@@ -46,7 +48,7 @@ class Portrait:
         surface: The skin and two eyeballs, in the RAS millimetres of the given skull. Its first vertices
             are the face's.
         normals: (n, 3), for smooth shading.
-        tones: (n,) from 0 for black to 1 for white: brows, lashes, lips, iris and pupil.
+        tones: (n,) from 0 for black to 1 for white: brows, lashes, lips, iris, pupil and the lines of age.
         notes: Sentences that say what was done to the jaws.
 
     Example:
@@ -122,9 +124,9 @@ def portrait_of(
         for side, name in enumerate(EYE_CENTRES):
             if name in placed.names:
                 centres[side] = pose.inverse()(placed[name])
-    vertices, normals = rig(skin + sitting.jaw_shifts, centres)
+    vertices, normals, tones = rig(skin + sitting.shifts, centres, face.attributes)
     surface = Surface(pose(vertices), rig.triangles, record=Record.uniform(len(vertices), Status.INFERRED))
-    return Portrait(surface, pose.turn(normals), rig.tones, _notes(sitting.jaws), rig, face.frankfort)
+    return Portrait(surface, pose.turn(normals), tones, _notes(sitting.jaws), rig, face.frankfort)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +134,7 @@ class _Sitting:
     """What depends on the skull alone, in the model's frame."""
 
     jaws: RestingJaws
-    jaw_shifts: Array | float
+    shifts: Array  # of the skin, by the jaws and the lips
     eye_centres: Array
 
 
@@ -149,11 +151,23 @@ def _sitting(predictor: FacePredictor, dentures: bool) -> _Sitting:
     head = predictor.pose.inverse()(predictor(Attributes()))
     jaws = at_rest(prior, head, np.pad(~predictor.inferred, (anatomy.skull.start, 0)), dentures)
     centres = np.asarray(casework_of(model).eye_centres(head))
-    if not jaws.is_changed:
-        return _Sitting(jaws, 0.0, centres)
-    # The face that such a skull has, since a face turned with its jaw would keep its stretched lips.
-    resting = FacePredictor(model, jaws.head[anatomy.skull], predictor.method, None, predictor.depths)
-    return _Sitting(jaws, mobility(prior)[:, None] * (resting(Attributes()) - head)[anatomy.skin], centres)
+    skin = head[anatomy.skin]
+    if jaws.is_changed:
+        # The face that such a skull has, since a face turned with its jaw would keep its stretched lips.
+        resting = FacePredictor(model, jaws.head[anatomy.skull], predictor.method, None, predictor.depths)
+        skin = resting(Attributes())[anatomy.skin]
+    return _Sitting(
+        jaws, mobility(prior)[:, None] * (_with_usual_lips(prior, skin) - head[anatomy.skin]), centres
+    )
+
+
+def _with_usual_lips(prior: HeadPrior, skin: Array) -> Array:
+    """Bone tells where the lips are and how wide, but hardly how full. So they mostly move as a whole."""
+    mean, on_lips = prior.shape.mean[prior.anatomy.skin].astype(float), lips(prior)[:, None]
+    across, _, up = mean.T
+    terms = np.column_stack([np.ones(len(up)), across, up, across**2])
+    whole = mean + terms @ np.linalg.lstsq(terms * on_lips, (skin - mean) * on_lips)[0]
+    return skin + _LIP_STIFFNESS * on_lips * (whole - skin)
 
 
 def _notes(jaws: RestingJaws) -> tuple[str, ...]:

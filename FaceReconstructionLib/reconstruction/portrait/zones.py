@@ -44,3 +44,10 @@ def ears(prior: HeadPrior) -> Array:
     skin = prior.shape.mean[prior.anatomy.skin]
     tragion = prior.anatomy.landmarks(prior.shape.mean)["skin_tragion_right"]
     return ramp(length((skin[:, 1:] - tragion[1:] - _EAR_OFFSET_MM) / _EAR_RADII_MM), 1.3, 1.0)
+
+
+def padded(prior: HeadPrior) -> Array:
+    """The ears and the sides of the head, where pads and headphones press."""
+    forward = prior.shape.mean[prior.anatomy.skin, 1]
+    tragion = prior.anatomy.landmarks(prior.shape.mean)["skin_tragion_right"]
+    return mobility(prior) * np.maximum(ramp(forward - tragion[1], 60, 30), ears(prior))

@@ -30,7 +30,7 @@ def learn_eyeball_rule(prior: HeadPrior, heads: Sequence[Array], centres: Array)
 
 
 def learn_sex_rule(prior: HeadPrior, heads: Sequence[Array], is_male: Array) -> LinearRule:
-    """Log odds, calibrated on scores of people whom the regression had not seen (Platt 1999).
+    """Log odds, calibrated on scores of people whom the regression had not seen (Platt scaling).
 
     The mandible and the teeth take no part: they are often lost, and in MR they grow with the fat.
     """
