@@ -14,6 +14,7 @@ _FAINT, _MOSTLY = 0.3, 0.75
 _LOUD = 4.0
 _WHITE = 1.5  # grain over the differences across a cube: 2 in white noise, and less than 1 in anatomy
 _LEAST_SAMPLES = 50
+_ROUNDING = 2e-3  # a phantom has no more grain than this, and the smoothest real MR ten times as much
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +22,14 @@ class Grain:
     """The mixed third difference in cubes of eight voxels, which edges and slopes hardly have."""
 
     image: Volume
-    usual: float
+    usual: float  # NaN if the brain shows none to compare with; then nothing is foreign
 
     @classmethod
     def of(cls, image: Volume, brain: Array) -> "Grain":
         """`brain` (n, 3) are points where the scan is surely as it was taken."""
         grain = _cubes(image, brain[np.isfinite(image.sample(brain))])[0]
-        return cls(image, float(np.percentile(grain, 60)) if len(grain) >= _LEAST_SAMPLES else np.nan)
+        usual = float(np.percentile(grain, 60)) if len(grain) >= _LEAST_SAMPLES else 0.0
+        return cls(image, usual if usual > _ROUNDING else np.nan)
 
     def is_foreign(self, places: Array, size: int | tuple[int, ...]) -> Array:
         """Where it is far fainter than usual, or is loud noise. Each of `places` (i, j, k, 3) is judged
@@ -37,7 +39,7 @@ class Grain:
             ndimage.uniform_filter(each, size, np.float32)
             for each in ((grain < _FAINT * self.usual).astype(np.float32), grain, across)
         )
-        return (faint > _MOSTLY) | ((grain > max(_LOUD * self.usual, 1e-3)) & (grain > _WHITE * across))
+        return (faint > _MOSTLY) | ((grain > _LOUD * self.usual) & (grain > _WHITE * across))
 
 
 def _cubes(image: Volume, points: Array) -> tuple[Array, Array]:
