@@ -139,15 +139,16 @@ def _build_options(build: argparse.ArgumentParser) -> None:
     )
     statistics = build.add_argument_group("statistics").add_argument
     statistics("--attributes", metavar="CSV", help="table of id and any attributes")
-    statistics(
-        "--groups", metavar="COLUMN", help="the two groups to compare (default: the first such column)"
-    )
+    statistics("--groups", metavar="COLUMN", help="the groups to compare (default: the first such column)")
     statistics(
         "--covariates", type=names_in, default=(), metavar="A,B", help="columns, or size, to adjust for"
     )
     statistics(
         "--person", metavar="COLUMN", help="which scans are of one person (default: a column named person)"
     )
+    statistics("--formula", metavar="TERMS", help='a Procrustes ANOVA, such as "size * diet"')
+    statistics("--controls", metavar="COLUMN=VALUE", help="who gives the normal range for apply, or: all")
+    statistics("--asymmetry", action="store_true", help="measure directional and fluctuating asymmetry")
 
 
 def _landmark_options(landmark: argparse.ArgumentParser) -> None:

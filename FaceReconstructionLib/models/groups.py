@@ -1,6 +1,6 @@
 """What a model keeps of two groups: Hutton's line between their means, and a classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,9 @@ from .subject_table import attribute_of
 NEEDS_REBUILDING = (
     "This model needs rebuilding before it can classify: version 0.1.0 let the covariates leak into its "
     "classifier and its errors. Its shapes and regressions are sound."
+)
+NEEDS_SCIKIT_LEARN = (
+    "The classifier and its cross-validation need scikit-learn. Install it, and redo the statistics."
 )
 
 
@@ -69,7 +72,7 @@ class Errors:
 @dataclass(frozen=True)
 class Covariate:
     name: str
-    labels: tuple[str, ...]  # what 0 and 1 stand for, if it has two values
+    labels: tuple[str, ...]  # what 0, 1 and so on stand for, if it is of words
 
     def number(self, stated: str | float) -> float:
         """A label may be given by its first letter, and a number with a decimal comma."""
@@ -85,15 +88,47 @@ class Covariate:
                     return value
         raise InputError(f"{self.name} must be {' or '.join(self.labels) or 'a number'}, but is {stated!r}.")
 
+    def stated_in(self, stated: Mapping[str, str | float]) -> str | float | None:
+        """Its value, under its heading in any letter case, with or without a unit."""
+        known = {
+            key: value for name, value in stated.items() for key in (attribute_of(name), name.casefold())
+        }
+        name = self.name.casefold()
+        return known.get(name, known.get(attribute_of(name), known.get(name.rpartition("_")[0])))
+
+
+def stated_covariates(covariates: Sequence[Covariate], stated: Mapping[str, str | float]) -> Array:
+    """Numbers as they are, and words as 0 or 1 for each label but the first."""
+    values: list[float] = []
+    for covariate in covariates:
+        value = covariate.stated_in(stated)
+        if value is None:
+            raise InputError(
+                f"The groups were adjusted for {covariate.name}, so state it for this subject too."
+            )
+        number = covariate.number(value)
+        values += list(np.eye(len(covariate.labels))[int(number), 1:]) if covariate.labels else [number]
+    return np.array(values)
+
+
+def described_groups(
+    labels: Sequence[str], counts: Sequence[int], covariates: Sequence[Covariate], p_value: float
+) -> str:
+    *others, last = (f"{count} {label}" for count, label in zip(counts, labels, strict=True))
+    adjusted = f", adjusted for {', '.join(one.name for one in covariates)}" if covariates else ""
+    return f"{', '.join(others)} and {last}{adjusted}; permutation p = {p_value:.3f}."
+
 
 @dataclass(frozen=True)
 class GroupScore:
-    """Where one subject lies between a model's two groups.
+    """Where one subject lies between a model's two groups or, if it has more, the two that are nearest.
 
     Attributes:
         place: On the line between them: -1 at the first group's mean, and +1 at the second's.
         group: The classifier's choice.
-        margin: The classifier's score: positive for the second group, and sure beyond ±1.
+        margin: The classifier's score: positive for the second group, and sure beyond ±1. Among more
+            groups, it is the logarithm of the odds.
+        between: The labels of those two groups.
 
     Example:
         ```python
@@ -104,6 +139,7 @@ class GroupScore:
     place: float
     group: str
     margin: float
+    between: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +153,7 @@ class Contrast:
         covariates: What they were adjusted for.
         separation: The line and the classifier, for flattened offsets (3n,) in mm from the model's mean.
         errors: The cross-validated shares that `line` and `classifier` put in the wrong group. None if the
-            model needs rebuilding.
+            model needs rebuilding, or scikit-learn was missing.
         landmark_errors: The same with the landmarks alone, if it has both them and a mesh.
         p_value: From 999 permutations.
         covariate_error: That of a classifier that sees the covariates and no shape, if there are any.
@@ -149,14 +185,9 @@ class Contrast:
     @property
     def summary(self) -> str:
         """The groups, the p-value and the errors, in a few sentences."""
-        groups = " and ".join(
-            f"{count} {label}" for count, label in zip(self.counts, self.labels, strict=True)
-        )
-        covariates = ", ".join(one.name for one in self.covariates)
-        adjusted = f", adjusted for {covariates}" if covariates else ""
-        text = f"{groups}{adjusted}; permutation p = {self.p_value:.3f}."
+        text = described_groups(self.labels, self.counts, self.covariates, self.p_value)
         if self.errors is None:
-            return f"{text} {NEEDS_REBUILDING}"
+            return f"{text} {NEEDS_REBUILDING if self.needs_rebuilding else NEEDS_SCIKIT_LEARN}"
         text += (
             f" Cross-validated, the classifier is wrong for {self.errors.classifier:.1%} "
             f"and the line between the means for {self.errors.line:.1%}."
@@ -167,6 +198,7 @@ class Contrast:
                 f"{self.landmark_errors.classifier:.1%} and {self.landmark_errors.line:.1%}."
             )
         if self.covariate_error is not None:
+            covariates = ", ".join(one.name for one in self.covariates)
             text += f" From {covariates} alone, with no shape: {self.covariate_error:.1%}."
         return f"{text} Naming the larger group is wrong for {self.chance_error:.1%}."
 
@@ -188,17 +220,5 @@ class Contrast:
         """Of a subject's offsets (n, 3) from the model's mean, with its covariates by name."""
         if self.needs_rebuilding:
             raise InputError(NEEDS_REBUILDING)
-        known = {
-            key: value for name, value in stated.items() for key in (attribute_of(name), name.casefold())
-        }
-        values = []
-        for covariate in self.covariates:
-            name = covariate.name.casefold()
-            value = known.get(name, known.get(attribute_of(name), known.get(name.rpartition("_")[0])))
-            if value is None:
-                raise InputError(
-                    f"The groups were adjusted for {covariate.name}, so state it for this subject too."
-                )
-            values.append(covariate.number(value))
-        place, margin = self.separation(offsets.ravel(), np.array(values))
-        return GroupScore(float(place), self.labels[int(margin > 0)], float(margin))
+        place, margin = self.separation(offsets.ravel(), stated_covariates(self.covariates, stated))
+        return GroupScore(float(place), self.labels[int(margin > 0)], float(margin), self.labels)

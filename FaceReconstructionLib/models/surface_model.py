@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 
 import numpy as np
 
 from ..errors import InputError, check_type, wrong_type
 from ..geometry.landmarks import Landmarks
+from ..geometry.meshing.beads import wireframe
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, dot, length
 from ..rendering.notebook import png_of
 from ..rendering.shape_views import shape_views
+from .comparison import Comparison
 from .groups import Contrast, Covariate
+from .normal_range import NormalRange
 from .shape_model import ShapeModel
 
 SIZE = "size"
@@ -74,7 +78,9 @@ class SurfaceModel:
         keeps_size: False if all subjects were scaled to one size.
         unexplained: (n,) millimetres that the learnt modes leave of a held-out subject, if known.
         trends: Shape regressed on each attribute.
-        contrast: Two groups compared, or None.
+        contrast: Hutton's line and the classifier, if there are just two groups.
+        comparison: Two or more groups compared. None without groups, or if version 0.1.0 saved the model.
+        normal_range: What a new subject's z-scores are taken against, if there were enough controls.
 
     Example:
         ```python
@@ -93,6 +99,8 @@ class SurfaceModel:
     unexplained: Array | None = None
     trends: tuple[Trend, ...] = ()
     contrast: Contrast | None = None
+    comparison: Comparison | None = None
+    normal_range: NormalRange | None = None
 
     def __repr__(self) -> str:
         points = "vertices" if len(self.triangles) else "landmarks"
@@ -119,6 +127,7 @@ class SurfaceModel:
         sds: Array | Sequence[float] = (),
         attributes: Mapping[str, str | float] | None = None,
         place: float | None = None,
+        between: Sequence[str] | None = None,
     ) -> Surface:
         """The mean, moved by SDs along the first modes, to attributes' values, and between groups.
 
@@ -126,6 +135,7 @@ class SurfaceModel:
             sds: Standard deviations along the first modes; the others stay at zero.
             attributes: Values by name, in the table's units or as its words.
             place: On the line between the groups, whose means are at -1 and +1. Beyond them it exaggerates.
+            between: The labels of the groups at -1 and +1. By default the first two.
 
         Returns:
             The shape in the model's frame, in millimetres.
@@ -152,7 +162,7 @@ class SurfaceModel:
             trend = self.trend(name)
             vertices = vertices + (trend.number(value) - trend.mean) * trend.slope
         if place is not None:
-            vertices = vertices + self.groups().offsets(place)
+            vertices = vertices + self._on_line(place, between)
         return Surface(vertices, self.triangles)
 
     def random_sds(self, seed: int) -> Array:
@@ -167,16 +177,54 @@ class SurfaceModel:
                 return trend
         raise InputError(f"The model has no attribute {name}, only {', '.join(t.name for t in self.trends)}.")
 
-    def groups(self) -> Contrast:
-        """`contrast`, or an `InputError` if there is none."""
-        if self.contrast is None:
+    def groups(self) -> Contrast | Comparison:
+        """`contrast` for two groups, `comparison` for more, and an `InputError` for none."""
+        groups = self.contrast or self.comparison
+        if groups is None:
             raise InputError("This model was built without two groups to compare.")
-        return self.contrast
+        return groups
 
-    def group_difference(self) -> Array:
+    def group_difference(self, between: Sequence[str] | None = None) -> Array:
         """(n,) mm that the second group's mean lies outside the first's; for landmarks, apart from it."""
-        change = self.groups().offsets(1) - self.groups().offsets(-1)
-        return dot(change, self.surface().normals) if len(self.triangles) else length(change)
+        change = self._on_line(1, between) - self._on_line(-1, between)
+        return dot(change, self._normals) if len(self.triangles) else length(change)
+
+    def group_significance(self, between: Sequence[str] | None = None) -> Array:
+        """(n,) the p-value of `group_difference` at each vertex, corrected over the whole surface."""
+        labels = self._two_labels(between)
+        if self.comparison is None:
+            raise InputError("This model was saved without significance maps. Redo its statistics.")
+        return self.comparison.pair(labels).significance
+
+    def displacements(self, aligned: Array) -> Array:
+        """From the mean to aligned vertices (n, 3): (n,) mm along the normals, or (3n,) for landmarks."""
+        offsets = aligned - self.shape.mean
+        return dot(offsets, self._normals) if len(self.triangles) else offsets.ravel()
+
+    def wireframe(self, shape: Surface) -> Surface:
+        """Rods that join neighbouring landmarks of a shape, and thicker ones to each from the mean's."""
+        return wireframe(shape.vertices, self.shape.mean)[0]
+
+    @cached_property
+    def _normals(self) -> Array:
+        return self.surface().normals
+
+    def _two_labels(self, between: Sequence[str] | None) -> tuple[str, ...]:
+        labels = self.groups().labels
+        if between is None:
+            return labels[:2]
+        check_type(between, Sequence, "between", "two groups' labels")
+        spelt = {label.casefold(): label for label in labels}
+        found = tuple(spelt.get(str(label).casefold(), "") for label in between)
+        if len(found) != 2 or "" in found or found[0] == found[1]:
+            raise InputError(f"A line runs between two of {', '.join(labels)}, but got {between!r}.")
+        return found
+
+    def _on_line(self, place: float, between: Sequence[str] | None) -> Array:
+        groups, labels = self.groups(), self._two_labels(between)
+        if isinstance(groups, Contrast):
+            return groups.offsets(place if labels == groups.labels else -place)
+        return groups.offsets(place, labels)
 
 
 def centroid_size(points: Array) -> float:

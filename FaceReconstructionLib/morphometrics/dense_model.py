@@ -24,6 +24,7 @@ from .statistics.folds import folds, modes_for
 _VARIANCE_KEPT = 0.98
 _USUALLY_COVERED = 0.5  # of the subjects
 _FEWEST_TRIANGLES = 4
+_ISLAND = 0.05  # of the largest piece's triangles
 _FEWEST_COVERED, _FEWEST_FILLING = 10, 4  # vertices to complete a subject from, and subjects to learn from
 _SMALL_GAPS = 0.03  # of the vertices; the registration has bridged gaps this small well enough
 _FILLING_SUBJECTS, _FILLING_MODES = 150, 40
@@ -51,12 +52,19 @@ class DenseModel:
     model: SurfaceModel
     kept: Array  # the template's vertices that the model has
     vertices: Array  # (s, kept, 3) in each subject's own frame, with its gaps filled
-    aligned: Array  # (s, kept, 3)
-    landmarks: Array  # (s, l, 3), aligned with them
+    landmarks: Array  # (s, l, 3), aligned on the mean
     axes: Array  # (3 kept, r): all principal axes, orthonormal
     coordinates: Array  # (s, r) along them
     curves: Curves
     novelty: Array  # (s,) mm that the model leaves of each when held out
+
+    def aligned(self, row: int) -> Array:
+        """One subject on the mean, as a new one would be put: not made symmetric, even if the model is."""
+        return onto(self.vertices[row], self.model.shape.mean, self.model.keeps_size)(self.vertices[row])
+
+    def displacements(self, rows: Array) -> Array:
+        """The model's `displacements` of the subjects with these indices."""
+        return np.array([self.model.displacements(self.aligned(row)).astype(np.float32) for row in rows])
 
 
 def learn_surface_model(
@@ -112,9 +120,7 @@ def learn_surface_model(
         keeps_size=keeps_size,
         unexplained=unexplained,
     )
-    return DenseModel(
-        model, kept, vertices, shapes, marks, axes, coordinates, curves, np.linalg.norm(left, axis=1)
-    )
+    return DenseModel(model, kept, vertices, marks, axes, coordinates, curves, np.linalg.norm(left, axis=1))
 
 
 def _extent(
@@ -133,7 +139,18 @@ def _extent(
     triangles = template.triangles[wanted[template.triangles].all(axis=1)]
     if len(triangles) < _FEWEST_TRIANGLES:
         raise FaceReconstructionError("The subjects have no part of the template in common.")
+    if not wanted.all():
+        triangles = _without_islands(Surface(template.vertices, triangles))
     return np.unique(triangles), Surface(template.vertices, triangles).compacted().triangles.astype(np.int32)
+
+
+def _without_islands(surface: Surface) -> Array:
+    """Its triangles, but for the scraps left by trimming. A small closed piece, such as a tooth, stays."""
+    pieces = surface.pieces(surface.edges)
+    own = pieces[surface.triangles[:, 0]]
+    sizes = np.bincount(own)
+    is_open = np.isin(own, pieces[surface.border_edges()[:, 0]])
+    return surface.triangles[~is_open | (sizes[own] >= _ISLAND * sizes.max())]
 
 
 def _fill_gaps(

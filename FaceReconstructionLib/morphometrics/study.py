@@ -8,19 +8,27 @@ import numpy as np
 
 from ..errors import FaceReconstructionError, InputError
 from ..geometry.landmarks import Landmarks
-from ..geometry.procrustes import Similarity
+from ..geometry.procrustes import Similarity, similarity
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
+from ..models.groups import NEEDS_SCIKIT_LEARN
+from ..models.normal_range import NormalRange
 from ..models.subject_table import Column, SubjectTable
 from ..models.surface_model import SIZE, SurfaceModel, centroid_size
 from ..progress import Progress, portion, silent
+from ..registration.nonrigid.mirroring import Mirror
 from ..registration.nonrigid.projection import FORCED
 from ..verdict import Quality, Verdict
 from .completion import onto
 from .correspondence import Correspondence, RegisteredSubject
 from .dense_model import DenseModel, ModelSettings, learn_surface_model
+from .statistics.anova import Effect, procrustes_anova
+from .statistics.asymmetry import Asymmetry, analyse_asymmetry
+from .statistics.comparison import compare_groups
 from .statistics.curves import Curves
-from .statistics.effects import Design, Plan, compare_groups, learn_trends
+from .statistics.effects import Factor, learn_trends
+from .statistics.norms import FEWEST_CONTROLS, control_rows, learn_normal_range
+from .statistics.plan import Design, Plan
 from .survey import MIN_SUBJECTS
 
 _ENOUGH_TO_HIDE = 10  # subjects, whatever the number of modes
@@ -85,6 +93,10 @@ class Study:
         curves: `compactness`, `generalisation` (mm) and `specificity` (mm), for 1, 2, 3 ... modes.
         verdict: The quality, with warnings that name subjects.
         settings: The options of the model and its statistics.
+        anova: With a formula, a row for each of its terms and then the residual.
+        factors: The `name`, share `explained` and `p_value` of each attribute with three or more words.
+        variates: (s, groups - 1) canonical variates of three or more groups, each subject held out.
+        asymmetry: Directional and fluctuating, if it was asked for.
 
     Example:
         ```python
@@ -103,6 +115,10 @@ class Study:
     curves: Curves
     verdict: Verdict
     settings: dict[str, Any] = field(default_factory=dict)
+    anova: tuple[Effect, ...] = ()
+    factors: tuple[Factor, ...] = ()
+    variates: Array | None = None
+    asymmetry: Asymmetry | None = None
 
     def __repr__(self) -> str:
         return f"<Study: {self.verdict.quality}, {len(self.shapes):,} subjects, {self.scores.shape[1]} modes>"
@@ -140,6 +156,24 @@ class Study:
         """(n,) booleans: the vertices of a subject's `corresponded` mesh for which its scan had nothing."""
         return ~self.subject(name).registration.covered
 
+    def allometry(self) -> Array:
+        """(s,) each shape, without its size, along the regression on size (Drake and Klingenberg 2008).
+
+        It is in millimetres for a typical vertex, and NaN for a subject that was left out.
+        """
+        sizes, mean = np.array([review.size for review in self.reviews]), self.model.shape.mean
+        rows = np.flatnonzero(np.isfinite(sizes)).tolist()
+
+        def offsets(row: int) -> Array:
+            shape = self.shapes[row, self.kept]
+            return (similarity(shape, mean)(shape) - mean).ravel()
+
+        slope, scores = np.zeros(mean.size), np.full(len(sizes), np.nan)
+        for row, size in zip(rows, sizes[rows] - sizes[rows].mean(), strict=True):
+            slope += size * offsets(row)
+        scores[rows] = [offsets(row) @ slope for row in rows]
+        return scores / max(float(np.linalg.norm(slope)) * len(mean) ** 0.5, 1e-30)
+
     def _row_of(self, name: str) -> int:
         if name not in self.table.ids:
             raise InputError(f"The study has no subject {name}.")
@@ -153,7 +187,7 @@ class Study:
 def plan_for(names: list[str], table: SubjectTable, design: Design, sizes: Array | None = None) -> Plan:
     """Without `sizes` it serves to check the design before long work."""
     own = table.of(names)
-    size = Column(SIZE, np.arange(len(names), dtype=float) if sizes is None else sizes)
+    size = Column(SIZE, 1 + np.random.default_rng(0).random(len(names)) if sizes is None else sizes)
     others = (replace(c, name=f"stated {c.name}") if c.name.casefold() == SIZE else c for c in own.columns)
     return Plan.of(SubjectTable(own.ids, (*others, size)), design)
 
@@ -177,22 +211,74 @@ def analyse(
     sizes = np.array([centroid_size(shape) for shape in dense.vertices])
     progress(0.6, "Relating shape to the attributes")
     plan = plan_for(names, table, design, sizes)
-    model = replace(dense.model, trends=learn_trends(dense, plan))
-    group_scores = np.full((len(names), 2), np.nan)
+    trends, factors = learn_trends(dense, plan)
+    # Without size, the exported shapes are scaled to the mean's. Sums of squares must agree with them.
+    scale = 1.0 if dense.model.keeps_size else centroid_size(dense.model.shape.mean) / sizes.mean()
+    anova = (
+        procrustes_anova(scale * dense.coordinates, plan.linear_model, persons) if plan.linear_model else ()
+    )
+    model = replace(dense.model, trends=trends, normal_range=_normal_range(subjects, dense, plan))
+    group_scores, variates, asymmetry = np.full((len(names), 2), np.nan), None, None
+    if design.asymmetry:
+        progress(0.65, "Comparing left and right")
+        mirror = Mirror(model.surface())
+        offsets = np.array([mirror.asymmetry(dense.aligned(row)) for row in range(len(names))], np.float32)
+        asymmetry = analyse_asymmetry(offsets, persons, mirror.resolution)
+        asymmetry = replace(asymmetry, scores=_for_everyone(asymmetry.scores, used))
     if plan.groups is not None:
         progress(0.7, f"Comparing the groups of {plan.groups.name}")
-        contrast, group_scores = compare_groups(dense, plan, plan.groups)
-        model = replace(model, contrast=contrast)
+        compared = compare_groups(dense, plan, plan.groups)
+        model = replace(model, contrast=compared.contrast, comparison=compared.comparison)
+        group_scores = compared.line_scores
+        variates = None if compared.variates is None else _for_everyone(compared.variates, used)
 
     shapes = np.stack([one.registration.vertices for one in cohort.subjects])
     shapes[np.ix_(used, dense.kept)] = dense.vertices
     count = len(model.explained)
-    scores = np.full((len(everyone), count), np.nan)
-    scores[used] = dense.coordinates[:, :count] / np.sqrt(model.shape.variances[:count])
+    scores = _for_everyone(dense.coordinates[:, :count] / np.sqrt(model.shape.variances[:count]), used)
     by_name = {review.name: review for review in _reviews(subjects, dense, sizes, group_scores)}
     reviews = tuple(by_name.get(name) or replace(_LEFT_OUT, name=name) for name in everyone)
     study = Study(cohort, table, model, dense.kept, shapes, scores, reviews, dense.curves, Verdict())
-    return replace(study, verdict=_verdict(study, settings), settings=asdict(settings) | asdict(design))
+    return replace(
+        study,
+        verdict=_verdict(study, settings).noting([*plan.notes, *_notes(model, design, plan)]),
+        settings=asdict(settings) | asdict(design),
+        anova=anova,
+        factors=factors,
+        variates=variates,
+        asymmetry=asymmetry,
+    )
+
+
+def _for_everyone(values: Array, used: Array) -> Array:
+    """With rows of NaN for the subjects that were left out."""
+    whole = np.full((len(used), values.shape[1]), np.nan)
+    whole[used] = values
+    return whole
+
+
+def _normal_range(subjects: list[RegisteredSubject], dense: DenseModel, plan: Plan) -> NormalRange | None:
+    if plan.controls is None:
+        return None
+    rows = control_rows(plan.controls, plan.persons)
+    seen = np.array([subjects[row].registration.covered[dense.kept] for row in rows])
+    return learn_normal_range(dense.displacements(rows), seen, plan.controls, rows)
+
+
+def _notes(model: SurfaceModel, design: Design, plan: Plan) -> list[str]:
+    notes = []
+    if model.comparison is not None and model.comparison.errors is None:
+        notes.append(NEEDS_SCIKIT_LEARN)
+    if design.controls and model.normal_range is None:
+        notes.append(
+            f"There is no normal range. It needs at least {FEWEST_CONTROLS} controls whose age, sex and "
+            "covariates are known, and more with many covariates."
+        )
+    if model.keeps_size and plan.linear_model and SIZE in map(str.casefold, plan.linear_model.names):
+        notes.append(
+            "Size is kept, so the formula's size includes plain growth. Remove it to test allometry."
+        )
+    return notes
 
 
 def _reviews(

@@ -14,7 +14,8 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, at_most, length
 from ..landmarking.automatic import Guidance, judge_registration
 from ..landmarking.transfer import LandmarkTransfer
-from ..models.groups import NEEDS_REBUILDING, GroupScore
+from ..models.groups import NEEDS_REBUILDING, NEEDS_SCIKIT_LEARN, GroupScore
+from ..models.normal_range import Deviation
 from ..models.surface_model import SIZE, SurfaceModel, centroid_size
 from ..parameters import public
 from ..progress import Progress, silent
@@ -46,6 +47,7 @@ class SurfaceFit:
         landmarks: The model's, on the subject.
         group: Its class and its place between the model's groups, or None if it could not be scored.
         verdict: The quality, with warnings.
+        deviation: Its z-scores against the model's controls, or None if it could not be matched with any.
 
     Example:
         ```python
@@ -62,6 +64,7 @@ class SurfaceFit:
     landmarks: Landmarks
     group: GroupScore | None
     verdict: Verdict
+    deviation: Deviation | None = None
 
     def __repr__(self) -> str:
         classed = "" if self.group is None else f", classed as {self.group.group}"
@@ -88,8 +91,8 @@ def fit_surface(
             only inferred counts as a hole. For a model of landmarks alone, the landmarks or None.
         landmarks: Some of the model's points on the target. Three give the pose; else it is searched for.
         progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
-        covariates: This subject's values of what the groups were adjusted for, by name. Without them it
-            is fitted, but not classed.
+        covariates: This subject's age, sex and whatever the groups were adjusted for, by name. Without
+            them it is fitted, but neither classed nor set against the controls.
 
     Returns:
         The fit. If the model does not match, its verdict's quality is "failed".
@@ -131,11 +134,12 @@ def fit_surface(
 
     progress(0.8, "Completing the shape")
     uncertainty = np.zeros(len(mean.vertices))
-    group, group_notes, notes = None, list[str](), []
+    group, deviation, group_notes, notes = None, None, list[str](), list[str]()
     if verdict.quality != Quality.FAILED:
         vertices, uncertainty = _completer(model)(registration.vertices, registration.covered)
         registration = replace(registration, vertices=vertices)
         group, group_notes = _group_of(model, vertices, covariates or {})
+        deviation, notes = _deviation_of(model, registration, covariates or {})
     if has_mesh:
         marks = LandmarkTransfer(mean, model.landmarks)(registration, guidance.given)
     else:
@@ -153,7 +157,9 @@ def fit_surface(
     completed = Surface(
         registration.vertices, model.triangles, defaced, None if record.seen.all() else record
     )
-    return SurfaceFit(surface, fit.coefficients, distance, completed, uncertainty, marks, group, verdict)
+    return SurfaceFit(
+        surface, fit.coefficients, distance, completed, uncertainty, marks, group, verdict, deviation
+    )
 
 
 def _completer(model: SurfaceModel) -> Completer:
@@ -178,14 +184,29 @@ def _group_of(
     model: SurfaceModel, vertices: Array, stated: Mapping[str, str | float]
 ) -> tuple[GroupScore | None, list[str]]:
     """Without any covariates stated, the fit still stands, and a note says why there is no score."""
-    if model.contrast is None:
+    if model.contrast is None and model.comparison is None:
         return None, []
-    if model.contrast.needs_rebuilding:
+    if model.contrast is not None and model.contrast.needs_rebuilding:
         return None, [NEEDS_REBUILDING]
+    if model.contrast is None and model.groups().errors is None:
+        return None, [NEEDS_SCIKIT_LEARN]
     offsets = onto(vertices, model.shape.mean, model.keeps_size)(vertices) - model.shape.mean
     try:
-        return model.contrast.score(offsets, {SIZE: centroid_size(vertices), **stated}), []
+        return model.groups().score(offsets, {SIZE: centroid_size(vertices), **stated}), []
     except InputError as error:
         if stated:
             raise
         return None, [str(error)]
+
+
+def _deviation_of(
+    model: SurfaceModel, registration: Registration, stated: Mapping[str, str | float]
+) -> tuple[Deviation | None, list[str]]:
+    if model.normal_range is None or not registration.covered.any():
+        return None, []
+    vertices = registration.vertices
+    stated = {SIZE: centroid_size(vertices), **stated}
+    if reason := model.normal_range.why_not(stated):
+        return None, [reason]
+    displacements = model.displacements(onto(vertices, model.shape.mean, model.keeps_size)(vertices))
+    return model.normal_range.deviation(displacements, registration.covered, stated), []

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from ..geometry.cloud import search_tree
-from ..geometry.meshing.beads import drawable, drawn_values
+from ..geometry.meshing.beads import drawable, drawn_values, wireframe
 from ..geometry.surface import Surface, joined
 from ..geometry.vectors import Array, length, unit
 from ..parameters import public
@@ -14,6 +14,7 @@ from .shaded import BONE, shaded_view
 
 COOL, NEUTRAL, WARM = (50, 100, 230), (235, 235, 235), (225, 50, 40)
 _NEARLY_AN_AXIS = 0.9  # a cosine
+_WIRE = (150, 155, 165)
 
 
 @public
@@ -56,18 +57,37 @@ def heat_limit(values: Array) -> float:
 
 
 def shape_views(
-    shapes: Mapping[str, Surface], values: Array | None = None, size: int = 300
+    shapes: Mapping[str, Surface],
+    values: Array | None = None,
+    size: int = 300,
+    *,
+    limit: float | None = None,
+    origins: Array | None = None,
 ) -> dict[str, Image.Image]:
-    """Two views of each, by caption. With `values`, one for each vertex, they are heat maps."""
+    """Two views of each, by caption. With `values`, one for each vertex, they are heat maps up to `limit`.
+
+    Landmarks are joined by a wireframe, and have vectors from their `origins` (n, 3).
+    """
     first = next(iter(shapes.values()))
-    colour = BONE if values is None else drawn_values(first, heat_colours(values, heat_limit(values)))
-    drawn = {caption: drawable(shape) for caption, shape in shapes.items()}
-    everything = np.vstack([shape.vertices for shape in drawn.values()])
+    colours = np.tile(BONE, (len(first.vertices), 1))
+    if values is not None:
+        colours = heat_colours(values, limit or heat_limit(values))
+    drawn = {caption: _painted(shape, colours, origins) for caption, shape in shapes.items()}
+    everything = np.vstack([shape.vertices for shape, _ in drawn.values()])
+    seen = first if origins is None else first.moved_to(origins)  # so that all modes are seen alike
     return {
         f"{caption}{suffix}": shaded_view(shape, view, colour, size, everything)
-        for view, suffix in zip(_views(drawable(first)), ("", ", from the side"), strict=True)
-        for caption, shape in drawn.items()
+        for view, suffix in zip(_views(drawable(seen)), ("", ", from the side"), strict=True)
+        for caption, (shape, colour) in drawn.items()
     }
+
+
+def _painted(shape: Surface, colours: Array, origins: Array | None) -> tuple[Surface, Array]:
+    if len(shape.triangles):
+        return shape, colours
+    rods, is_vector = wireframe(shape.vertices, shape.vertices if origins is None else origins)
+    rod_colours = np.where(is_vector[:, None], WARM, _WIRE)
+    return joined(drawable(shape), rods), np.vstack([drawn_values(shape, colours), rod_colours])
 
 
 def landmark_views(surface: Surface, points: Array, size: int = 300) -> list[Image.Image]:

@@ -21,12 +21,13 @@ from ..lists import names_in
 from ..models.subject_table import SubjectTable
 from ..morphometrics.correspondence import correspond
 from ..morphometrics.dense_model import ModelSettings
-from ..morphometrics.statistics.effects import Design
+from ..morphometrics.statistics.plan import Design
 from ..morphometrics.study import Study, analyse, plan_for
 from ..morphometrics.survey import survey
 from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..workers import Workers
+from .results.statistics import STATISTICS_TABLES
 from .results.study import TABLES, format_warnings, read_study, save_study, subject_files
 from .results.summary import PathLike
 
@@ -51,6 +52,9 @@ def build(
     groups: str | None = None,
     covariates: Sequence[str] | str = (),
     person: str | None = None,
+    formula: str | None = None,
+    controls: str | None = None,
+    asymmetry: bool = False,
     earlier: Study | None = None,
     fresh: bool = False,
     mesh_format: str = "ply",
@@ -79,10 +83,15 @@ def build(
         remove_size: Scale everyone to the mean centroid size.
         smooth: Add up to 60 smooth modes, as large as what the learnt ones leave of a new subject.
         symmetric: Model the mean of each shape and its mirror image.
-        groups: The column whose two values are compared. By default the first with three people in each.
+        groups: The column whose values are compared. By default the first with three people in each of two
+            values, or else in each of its words.
         covariates: The columns to adjust for. "size" is the centroid size.
         person: The column that says which scans are of one person. By default one named person, patient
             or individual.
+        formula: The terms of a Procrustes ANOVA, as R writes them: "size * diet", "log(age) + factor(site)".
+        controls: Who gives the normal range that `apply` uses: "diagnosis=none", or "all". By default those
+            whom a word such as control or healthy names, or everyone if there are no groups but the sexes.
+        asymmetry: Measure directional and fluctuating asymmetry.
         earlier: A study whose unchanged subjects are not matched again. By default the one in `out`.
         fresh: Match everyone again.
         mesh_format: Of the corresponded meshes: "ply", "obj", "vtk", "vtp" or "stl".
@@ -107,6 +116,8 @@ def build(
     subjects = _checked_subjects(subjects)
     for name, given in (("template", template), ("groups", groups), ("person", person)):
         check_type(given, str | None, name, "a name")
+    for name, given in (("formula", formula), ("controls", controls)):
+        check_type(given, str | None, name, "text")
     for name, number in (("modes", modes), ("workers", workers)):
         check_type(number, Integral | None, name, "a whole number")
     check_type(grow, Integral, "grow", "a whole number")
@@ -117,9 +128,8 @@ def build(
     if not isinstance(covariates, Collection) or not all(isinstance(name, str) for name in covariates):
         raise wrong_type("covariates", "a list of names", covariates)
     settings = ModelSettings(modes, remove_size, smooth, symmetric, trim)
-    design = Design(
-        groups, tuple(names_in(covariates) if isinstance(covariates, str) else covariates), person
-    )
+    covariates = names_in(covariates) if isinstance(covariates, str) else covariates
+    design = Design(groups, tuple(covariates), person, (formula or "").strip() or None, controls, asymmetry)
     inputs = [Path(attributes)] if attributes else []
     check_mesh_name(Path(f"corresponded.{mesh_format}"))
     table, warnings, problems = SubjectTable(), list[str](), list[str]()
@@ -156,6 +166,7 @@ def build(
             MODEL_FILE,
             STUDY_FILE,
             *TABLES,
+            *STATISTICS_TABLES,
             *(file for name in names for file in subject_files(name, mesh_format)),
         ]
         check_destination(Path(out), files, inputs)

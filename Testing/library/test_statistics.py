@@ -1,9 +1,10 @@
 """Models and statistics of cohorts with planted effects."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from shapes import lumpy, random_pose, shuffled, without
-from sklearn.svm import LinearSVC
 
 from FaceReconstructionLib import (
     InputError,
@@ -16,11 +17,12 @@ from FaceReconstructionLib import (
 )
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.procrustes import procrustes
+from FaceReconstructionLib.geometry.surface import joined
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.tables.spreadsheets import write_table
-from FaceReconstructionLib.morphometrics.statistics.classifier import support_vector_rule
+from FaceReconstructionLib.morphometrics.dense_model import ModelSettings, learn_surface_model
 from FaceReconstructionLib.morphometrics.statistics.curves import quality_curves
-from FaceReconstructionLib.morphometrics.statistics.folds import folds
+from FaceReconstructionLib.morphometrics.statistics.folds import stratified_folds
 from FaceReconstructionLib.morphometrics.statistics.regression import permutation_test
 from FaceReconstructionLib.morphometrics.statistics.separation import Sample, cross_validated
 
@@ -99,7 +101,7 @@ def test_a_new_patient_is_scored_with_the_saved_model(study, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"groups": "site"}, "site must have two values"),
+        ({"groups": "age"}, "age_years must have two or more values, with at least 3 people"),
         ({"groups": "sex"}, "no attribute sex.*state, age_years, site, size"),
         ({"modes": 0}, "at least 1"),
         ({"symmetric": True}, "no plane of symmetry"),
@@ -108,14 +110,6 @@ def test_a_new_patient_is_scored_with_the_saved_model(study, tmp_path):
 def test_a_design_that_cannot_be_met_is_refused(study, options, cause):
     with pytest.raises(InputError, match=cause):
         build(study, **options)
-
-
-def test_the_classifier_is_scikit_learns():
-    random = np.random.default_rng(0)
-    rows = random.standard_normal((80, 12))
-    signs = np.sign(rows[:, 0] + 0.5 + random.standard_normal(80))
-    ours, theirs = support_vector_rule(rows, signs, 3.0), LinearSVC(C=3.0, tol=1e-9).fit(rows, signs)
-    assert ours(rows) == pytest.approx(theirs.decision_function(rows), abs=1e-4)
 
 
 def test_noise_is_classed_at_chance_even_when_each_person_is_scanned_twice():
@@ -128,7 +122,9 @@ def test_noise_is_classed_at_chance_even_when_each_person_is_scanned_twice():
         for p in (persons, np.arange(80))
     )
     assert kept_together > 0.35 and leaking < 0.15
-    assert all(not set(persons[train]) & set(persons[test]) for train, test in folds(persons, 10, signs))
+    assert all(
+        not set(persons[train]) & set(persons[test]) for train, test in stratified_folds(persons, 10, signs)
+    )
 
 
 def test_a_person_column_is_used_without_being_named(tmp_path):
@@ -230,3 +226,18 @@ def test_half_a_face_is_completed_and_its_uncertainty_is_about_its_error(faces):
         )
     assert np.mean(errors) < 0.8 * np.mean(baseline)
     assert 0.7 < np.sqrt(np.mean(np.square(errors)) / np.mean(np.square(expected))) < 1.4
+
+
+def test_trimming_leaves_no_island_but_keeps_a_small_bone():
+    main, bone = lumpy(count=1200), lumpy(count=40)
+    template = joined(main, bone.moved_to(0.1 * bone.vertices + [0, 0, 95]))
+    cohort = build(
+        [Specimen(f"s{i}", template.moved_to(template.vertices * [1 + i / 50, 1, 1])) for i in range(4)]
+    ).cohort
+    heights = template.vertices[:, 2]
+    moat = (heights < -40) & (heights > -78)  # it cuts off the lowest tip
+    subjects = [
+        replace(one, registration=replace(one.registration, distances=50.0 * moat)) for one in cohort.subjects
+    ]
+    kept = learn_surface_model(cohort, subjects, np.arange(4), ModelSettings(trim=20)).kept
+    assert (heights <= -78).sum() > 10 and heights[kept].min() >= -40 and (kept >= 1200).sum() == 40

@@ -1,12 +1,16 @@
 """Landmarks as a surface, so that a model of landmarks alone can be drawn like any other."""
 
 import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
 
 from ..surface import Surface, joined
-from ..vectors import Array, radius_of, tangents, unit
+from ..vectors import Array, length, radius_of, tangents, unit
 
 _CORNERS = np.vstack([np.eye(3), -np.eye(3)])
 _FACES = np.array([[0, 1, 2], [1, 3, 2], [3, 4, 2], [4, 0, 2], [1, 0, 5], [3, 1, 5], [4, 3, 5], [0, 4, 5]])
+_NEIGHBOURS = 3  # that each landmark is joined to
+_WIRE, _VECTOR = 0.006, 0.014  # the rods' radii, as shares of the shape's
 
 
 def drawable(surface: Surface) -> Surface:
@@ -22,6 +26,21 @@ def drawable(surface: Surface) -> Surface:
 
 def drawn_values(surface: Surface, per_vertex: Array) -> Array:
     return per_vertex if len(surface.triangles) else per_vertex.repeat(len(_CORNERS), axis=0)
+
+
+def wireframe(points: Array, origins: Array) -> tuple[Surface, Array]:
+    """Rods between points whose origins are neighbours, and from each origin to its point.
+
+    Also which vertices are of those last rods, the vectors.
+    """
+    distances, radius = cdist(origins, origins), radius_of(origins)
+    linked = minimum_spanning_tree(distances).toarray() > 0  # so that no cluster floats free
+    np.put_along_axis(linked, distances.argsort(axis=1)[:, 1 : _NEIGHBOURS + 1], True, axis=1)
+    first, second = np.nonzero(np.triu(linked | linked.T, 1))
+    wires = rods(points[first], points[second], _WIRE * radius)
+    moved = length(points - origins) > _WIRE * radius
+    whole = joined(wires, rods(origins[moved], points[moved], _VECTOR * radius)) if moved.any() else wires
+    return whole, np.arange(len(whole.vertices)) >= len(wires.vertices)
 
 
 def rods(starts: Array, ends: Array, radius: float, sides: int = 8) -> Surface:

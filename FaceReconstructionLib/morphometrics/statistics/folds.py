@@ -1,5 +1,6 @@
 """Cross-validation that keeps each person's scans together, with a PCA that sees only the training part."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,26 +8,35 @@ import numpy as np
 from ...geometry.vectors import Array
 
 
-def folds(
-    persons: Array, count: int, strata: Array | None = None, seed: int = 0
-) -> Iterator[tuple[Array, Array]]:
-    """Masks of the training and the held-out subjects. Each stratum is dealt evenly over the folds."""
-    people, first, owner = np.unique(persons, return_index=True, return_inverse=True)
-    order = np.random.default_rng(seed).permutation(len(people))
-    if strata is not None:
-        order = order[np.argsort(strata[first][order], kind="stable")]
-    fold = np.argsort(order)[owner] % count
+def folds(persons: Array, count: int, seed: int = 0) -> Iterator[tuple[Array, Array]]:
+    """Masks of the training and the held-out subjects. A model needs these, even without scikit-learn."""
+    people, owner = np.unique(persons, return_inverse=True)
+    fold = np.argsort(np.random.default_rng(seed).permutation(len(people)))[owner] % count
     return ((fold != number, fold == number) for number in range(min(count, len(people))))
 
 
+def stratified_folds(persons: Array, count: int, strata: Array, seed: int = 0) -> list[tuple[Array, Array]]:
+    """As `folds`, with each stratum's people dealt evenly. There are at most as many as the largest has."""
+    from sklearn.model_selection import StratifiedKFold
+
+    _, first, owner = np.unique(persons, return_index=True, return_inverse=True)
+    _, kinds, sizes = np.unique(strata[first], return_inverse=True, return_counts=True)
+    if sizes.max() == 1:  # nothing to stratify
+        return list(folds(persons, count, seed))
+    splitter = StratifiedKFold(min(count, sizes.max()), shuffle=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a small group misses some folds
+        tests = [np.isin(owner, test) for _, test in splitter.split(first, kinds)]
+    return [(~test, test) for test in tests]
+
+
 def balanced_folds(persons: Array, count: int, strata: Array, seed: int) -> list[tuple[Array, Array]]:
-    """As `folds`, with a person left out where needed so that all training parts have the same make-up.
+    """Stratified, with a person left out where needed so that all training parts have the same make-up.
 
     Otherwise the held-out person's stratum is always the one that training is short of, and a rule that
     leans to the larger stratum does far worse than chance.
     """
     _, first, owner = np.unique(persons, return_index=True, return_inverse=True)
-    trains, tests = zip(*folds(persons, count, strata, seed), strict=True)
+    trains, tests = zip(*stratified_folds(persons, count, strata, seed), strict=True)
     taught, random = np.array(trains)[:, first], np.random.default_rng(seed)
     for stratum in np.unique(strata):
         members = taught & (strata[first] == stratum)

@@ -19,12 +19,13 @@ import numpy as np
 from ...geometry.vectors import Array, at_most
 from ...models.groups import LinearRule, Separation
 from .classifier import squared_hinge_loss, support_vector_rule
-from .folds import balanced_folds, folds, principal_axes
-from .regression import averaging_matrix, slopes
+from .folds import balanced_folds, principal_axes, stratified_folds
+from .permutation import averaging_matrix
+from .regression import slopes
 
-_FOLDS, _INNER_FOLDS = 10, 5
+FOLDS, _INNER_FOLDS = 10, 5
 _SPLITS, _SMALL_COHORT = 5, 300  # up to so many people, one split's error is largely luck
-_MOST_MODES = 100
+MOST_MODES = 100
 _MOST_FOR_CHOOSING = 300  # subjects; more would hardly change the choice
 _WHITENINGS = (0.0, 0.5, 1.0)  # how far the modes are brought to one size
 _COSTS = (0.3, 3.0, 30.0)
@@ -33,10 +34,10 @@ _CONFIRMING = 2.5  # standard errors; below it, giving a difference back would l
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Subjects of two groups."""
+    """Subjects in groups."""
 
     shapes: Array  # (s, d) in any coordinates
-    signs: Array  # (s,) -1 for the first group and +1 for the second
+    signs: Array  # (s,) -1 and +1 for the rules of two groups; elsewhere, each group's number
     covariates: Array  # (s, c)
     persons: Array  # (s,) equal for scans of one person
 
@@ -99,7 +100,7 @@ class _InnerFolds:
         self._sample = sample
         self._folds = [
             (_Adjustment(sample[train]), sample[train], sample[test], test)
-            for train, test in folds(sample.persons, _INNER_FOLDS, sample.signs)
+            for train, test in stratified_folds(sample.persons, _INNER_FOLDS, sample.signs)
         ]
 
     def trial(self, learn: _Learner) -> tuple[float, float]:
@@ -126,6 +127,19 @@ def _confirmed_share(found: Array, promised: Array, freedom: int) -> float:
     return float(min(slope, 1) * max(1 - (_CONFIRMING**2 * variance / slope**2) ** 2, 0))
 
 
+def line_separation(sample: Sample) -> Separation:
+    """The line between the means as the only rule. Without folds to confirm it, nothing is given back."""
+    adjustment = _Adjustment(sample.averaged())
+    return Separation(
+        middle=adjustment.mean - adjustment.mean_sign * adjustment.half_difference,
+        half_difference=adjustment.half_difference,
+        covariate_means=adjustment.covariate_means,
+        covariate_slopes=adjustment.shape_slopes,
+        rule=LinearRule(_line(adjustment, sample).weights, 0.0),
+        margin_slopes=np.zeros_like(adjustment.covariate_means),
+    )
+
+
 def learn_separation(sample: Sample) -> Separation:
     adjusting = sample.covariates.shape[1] > 0
     sample = sample.averaged()  # a fit is independent of its residuals only if the rows are
@@ -133,7 +147,7 @@ def learn_separation(sample: Sample) -> Separation:
     residuals, half_difference = adjustment.residuals(sample), adjustment.half_difference
 
     _, axes, variances = principal_axes(residuals)
-    axes, variances = axes[:, :_MOST_MODES], variances[:_MOST_MODES]
+    axes, variances = axes[:, :MOST_MODES], variances[:MOST_MODES]
     reduced = sample.with_shapes(residuals @ axes)
     learn = _best_classifier(reduced[at_most(_MOST_FOR_CHOOSING, len(residuals))], variances)
     rule = learn(_Adjustment(reduced), reduced)
@@ -165,8 +179,8 @@ def _best_classifier(sample: Sample, variances: Array) -> _Learner:
 
 def _splits(sample: Sample) -> list[list[tuple[Array, Array]]]:
     people = len(np.unique(sample.persons))
-    count = _SPLITS if _FOLDS < people <= _SMALL_COHORT else 1
-    return [balanced_folds(sample.persons, _FOLDS, sample.signs, seed) for seed in range(count)]
+    count = _SPLITS if FOLDS < people <= _SMALL_COHORT else 1
+    return [balanced_folds(sample.persons, FOLDS, sample.signs, seed) for seed in range(count)]
 
 
 def cross_validated(sample: Sample) -> Array:

@@ -1,17 +1,19 @@
 """A study's plots as plain data, which the report draws as SVG and Slicer as its own charts."""
 
+from colorsys import hsv_to_rgb
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...errors import InputError
 from ...geometry.vectors import Array
-from ...models.groups import NEEDS_REBUILDING
+from ...models.groups import NEEDS_REBUILDING, NEEDS_SCIKIT_LEARN
 from ...morphometrics.study import Study
 from ...parameters import public
 
-CHARTS = ("scores", "groups", "variance", "compactness", "generalisation", "specificity")
-_COLOURS = ((31, 110, 180), (215, 95, 20), (120, 120, 120))
+CHARTS = ("scores", "groups", "variance", "compactness", "generalisation", "specificity", "allometry")
+_COLOURS = ((31, 110, 180), (215, 95, 20), (40, 140, 80), (150, 70, 170), (120, 120, 120))
+_GOLDEN_TURN = 0.382  # of the circle of hues, which keeps any number of colours apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,16 @@ class Chart:
 
     def coloured(self) -> list[tuple[Series, tuple[int, int, int]]]:
         """Each series with its red, green and blue, from 0 to 255."""
-        return list(zip(self.series, _COLOURS, strict=False))
+        return [(series, _colour(index)) for index, series in enumerate(self.series)]
+
+
+def _colour(index: int) -> tuple[int, int, int]:
+    if index < len(_COLOURS):
+        return _COLOURS[index]
+    red, green, blue = (
+        round(band) for band in hsv_to_rgb(index * _GOLDEN_TURN % 1, 0.8, 150 + 50 * (index % 2))
+    )
+    return red, green, blue
 
 
 @public
@@ -40,7 +51,8 @@ def study_chart(study: Study, kind: str = "scores", modes: tuple[int, int] = (1,
 
     Args:
         study: As `build` or `read_study` gives it.
-        kind: "scores", "groups", "variance", "compactness", "generalisation" or "specificity".
+        kind: "scores", "groups", "variance", "compactness", "generalisation", "specificity" or "allometry".
+            Three or more groups are plotted on their first two canonical variates.
         modes: For the scores, the modes across and up, counted from one.
 
     Returns:
@@ -60,6 +72,8 @@ def study_chart(study: Study, kind: str = "scores", modes: tuple[int, int] = (1,
         raise InputError(f"The plot must be one of {', '.join(CHARTS)}.")
     if kind == "scores":
         return score_chart(study, modes[0] - 1, modes[1] - 1)
+    if kind == "allometry":
+        return allometry_chart(study)
     return group_chart(study) if kind == "groups" else model_charts(study)[kind]
 
 
@@ -83,9 +97,20 @@ def score_chart(study: Study, across: int = 0, up: int = 1) -> Chart:
     return Chart("Scores", f"Mode {across + 1} (SD)", f"Mode {up + 1} (SD)", series)
 
 
+def allometry_chart(study: Study) -> Chart:
+    sizes = np.array([review.size for review in study.reviews])
+    series = _by_group(study, sizes, study.allometry())
+    return Chart("Allometry", "Centroid size (mm)", "Regression score of shape (mm)", series)
+
+
 def group_chart(study: Study) -> Chart:
-    if study.model.groups().needs_rebuilding:
+    if study.model.contrast is not None and study.model.contrast.needs_rebuilding:
         raise InputError(NEEDS_REBUILDING)
+    if study.model.groups().errors is None:
+        raise InputError(NEEDS_SCIKIT_LEARN)
+    if study.variates is not None:
+        series = _by_group(study, study.variates[:, 0], study.variates[:, 1])
+        return Chart("Groups, each subject held out", "Canonical variate 1", "Canonical variate 2", series)
     first, second = study.model.groups().labels
     places, margins = np.array([(review.place, review.margin) for review in study.reviews]).T
     label = f"Place on the line: {first} -1, {second} +1"
@@ -95,13 +120,13 @@ def group_chart(study: Study) -> Chart:
 
 
 def _by_group(study: Study, x: Array, y: Array) -> tuple[Series, ...]:
-    names, contrast = np.array(study.table.ids), study.model.contrast
+    names, groups = np.array(study.table.ids), study.model.contrast or study.model.comparison
     members = {"Subjects": np.ones(len(names), bool)}
-    if contrast is not None:
-        column = study.table[contrast.name]
+    if groups is not None:
+        column = study.table[groups.name]
         texts = np.array([column.text(value) if np.isfinite(value) else "" for value in column.values])
-        members = {label: texts == label for label in contrast.labels} | {
-            "Not stated": ~np.isin(texts, contrast.labels)
+        members = {label: texts == label for label in groups.labels} | {
+            "Not stated": ~np.isin(texts, groups.labels)
         }
     shown = {name: chosen & np.isfinite(x + y) for name, chosen in members.items()}
     return tuple(

@@ -11,7 +11,8 @@ from ...geometry.vectors import Array
 from .charts import Chart
 
 _WIDTH, _HEIGHT = 420, 320
-_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 404, 44, 276
+_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 404, 30, 276
+_KEYS_IN_ROW, _KEY_WIDTH, _ROW_HEIGHT = 3, 115, 17
 
 
 def chart_svg(chart: Chart) -> str:
@@ -43,8 +44,11 @@ def chart_svg(chart: Chart) -> str:
                 f'<circle cx="{x}" cy="{y}" r="3" fill="{paint}"><title>{escape(name)}</title></circle>'
             )
         if len(chart.series) > 1:
-            parts.append(_text(_LEFT + 55 + 115 * index, 35, f"● {series.name}", f'fill="{paint}"'))
-    opening = f'<svg width="{_WIDTH}" height="{_HEIGHT}" font-size="13" text-anchor="middle" role="img">'
+            row, place = divmod(index, _KEYS_IN_ROW)
+            left, top = _LEFT + _KEY_WIDTH * (place + 0.5), _HEIGHT + _ROW_HEIGHT * (row + 0.7)
+            parts.append(_text(left, top, f"● {series.name}", f'fill="{paint}"'))
+    height = _HEIGHT + _ROW_HEIGHT * int(np.ceil(len(chart.series) / _KEYS_IN_ROW))
+    opening = f'<svg width="{_WIDTH}" height="{height}" font-size="13" text-anchor="middle" role="img">'
     return "".join([opening, *parts, "</svg>"])
 
 

@@ -33,6 +33,7 @@ from ...models.surface_model import SurfaceModel
 from ...morphometrics.study import Study
 from ...reports.study_page import study_page
 from ...verdict import Quality, Verdict
+from .statistics import statistics_details, write_statistics
 from .summary import PathLike, write_summary
 
 TABLES = ("scores.csv", "subjects.csv", "procrustes.csv", "landmarks.tps")
@@ -130,6 +131,7 @@ def save_study(study: Study, out: PathLike, mesh_format: str = "ply") -> None:
         write_study(folder / STUDY_FILE, study)
         _write_subjects(folder, study, mesh_format)
         _write_shapes(folder / "shapes", study.model)
+        write_statistics(folder, study)
         write_summary(folder, study.verdict, study_page(study), **_details(study, folder))
 
 
@@ -188,7 +190,8 @@ def _write_shapes(folder: Path, model: SurfaceModel) -> None:
         if not len(model.triangles):
             write_landmarks(folder / f"{name}.mrk.json", Landmarks(model.landmarks.names, shape.vertices))
         elif name == "groups_middle":
-            write_ply(folder / f"{name}.ply", shape, difference=model.group_difference())
+            significance = {"p": model.group_significance()} if model.comparison else {}
+            write_ply(folder / f"{name}.ply", shape, difference=model.group_difference(), **significance)
         else:
             write_ply(folder / f"{name}.ply", shape)
 
@@ -205,10 +208,13 @@ def _shapes(model: SurfaceModel) -> Iterator[tuple[str, Surface]]:
             (f"groups_{name}", model.surface(place=at))
             for name, at in (("first", -1), ("middle", 0), ("second", 1))
         )
+    elif model.comparison is not None:
+        for number, offsets in enumerate(model.comparison.means, 1):
+            yield f"group_{number}", Surface(model.shape.mean + offsets, model.triangles)
 
 
 def _details(study: Study, folder: Path) -> dict[str, Any]:
-    model, cohort, contrast = study.model, study.cohort, study.model.contrast
+    model, cohort = study.model, study.cohort
     return {
         "template": cohort.template,
         "method": cohort.method,
@@ -223,16 +229,5 @@ def _details(study: Study, folder: Path) -> dict[str, Any]:
         },
         "explained": model.explained.tolist(),
         "curves": {name: _rounded(values) for name, values in asdict(study.curves).items()},
-        "trends": {trend.name: {"explained": trend.explained, "p": trend.p_value} for trend in model.trends},
-        "groups": contrast
-        and {
-            "attribute": contrast.name,
-            "counts": dict(zip(contrast.labels, contrast.counts, strict=True)),
-            "covariates": [covariate.name for covariate in contrast.covariates],
-            "errors": contrast.errors and asdict(contrast.errors),
-            "landmark_errors": contrast.landmark_errors and asdict(contrast.landmark_errors),
-            "covariate_error": contrast.covariate_error,
-            "chance_error": contrast.chance_error,
-            "p": contrast.p_value,
-        },
+        **statistics_details(study),
     }
