@@ -8,6 +8,7 @@ import qt
 import slicer
 from FaceReconstructionSlicer import samples
 from FaceReconstructionSlicer.application import centreViews, clearSceneForTest, showNotice
+from FaceReconstructionSlicer.background import ensurePackage
 from FaceReconstructionSlicer.logic.model_logic import ModelBuildingLogic
 from FaceReconstructionSlicer.panels.panel import Panel, setUpModule
 from FaceReconstructionSlicer.panels.study_controls import StudyControls
@@ -59,6 +60,7 @@ class ModelBuildingWidget(Panel):
                 "compactness": _("Compactness"),
                 "generalisation": _("Generalisation"),
                 "specificity": _("Specificity"),
+                "allometry": _("Allometry"),
             },
         }
 
@@ -199,10 +201,21 @@ class ModelBuildingWidget(Panel):
             if node in surfaces or ResultState(node).source in surfaces:  # they would hide the mean
                 node.SetDisplayVisibility(False)
         self._show(shape)
+        self._offerClassifier()
 
     def _update(self) -> None:
         with self.working() as progress:
             self.logic.reanalyse(self.settings.shape, progress=progress, **self._statisticsOptions())
+
+        self._offerClassifier()
+
+    def _offerClassifier(self) -> None:
+        """The model is already shown, and stays if the user will not have scikit-learn."""
+        comparison = self.logic.modelOf(self.settings.shape).comparison
+        if comparison is not None and comparison.errors is None:
+            with self.working() as progress:
+                ensurePackage("sklearn")
+                self.logic.reanalyse(self.settings.shape, progress=progress, **self._statisticsOptions())
 
     def _statisticsOptions(self) -> dict[str, Any]:
         settings = self.settings
@@ -211,6 +224,9 @@ class ModelBuildingWidget(Panel):
             "groups": settings.groups or None,
             "covariates": settings.covariates,
             "person": settings.person or None,
+            "formula": settings.formula or None,
+            "controls": settings.controls or None,
+            "asymmetry": settings.asymmetry,
             "modes": settings.modeCount or None,
             "remove_size": settings.removeSize,
             "smooth": settings.smooth,
@@ -283,11 +299,12 @@ class ModelBuildingWidget(Panel):
                 settings.fitted,
                 landmarks=settings.targetPoints,
                 complete=settings.complete,
+                zScores=settings.zScores,
                 covariates=settings.targetCovariates,
                 progress=progress,
             )
         self.choose(fitted=fitted)
-        shape.SetDisplayVisibility(False)
+        self.logic.hideShape(shape)
         centreViews()
 
 

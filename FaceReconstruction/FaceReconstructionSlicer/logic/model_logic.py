@@ -6,8 +6,9 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
@@ -18,14 +19,17 @@ from FaceReconstructionLib import background as jobs
 from ..background import ensurePackage, requireMatch, resolved, runInBackground
 from ..scene.heat_maps import putHeatMap
 from ..scene.inputs import landmarksFromNode, surfaceFromNode
-from ..scene.outputs import SKIN_COLOUR, checkOutputs, outputNode, putSurface
+from ..scene.outputs import SKIN_COLOUR, checkOutputs, outputNode, putSurface, removeNode
 from ..scene.plots import putChart
 from ..scene.stored_models import removeUnusedHelpers, storedModel, storeModel
 from ..state.fields import Node
-from ..state.nodes import ResultState, ShapeState, StoredModelState, SurfaceFitState
+from ..state.nodes import AsymmetryMap, ResultState, ShapeState, StoredModelState, SurfaceFitState
 
 _SURFACE, _POINT_LIST = "vtkMRMLModelNode", "vtkMRMLMarkupsFiducialNode"
 _FIT_COLOUR = (0.95, 0.5, 0.3)
+_LINK_COLOUR = (0.6, 0.6, 0.65)
+_SIGNIFICANT = 0.05
+_Z_LIMIT = 4  # SDs at the ends of a map's colours, as in the report
 
 
 class ModelBuildingLogic(ScriptedLoadableModuleLogic):
@@ -153,10 +157,26 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             state.place = place
         return shape
 
-    def setHeatMap(self, shape: Node, wanted: bool = True) -> Node:
-        """Colour it by the difference between the two groups."""
+    def setGroups(self, shape: Node, first: str, second: str) -> Node:
+        """Choose the two groups that the line and the heat map are between."""
         with self._redrawing(shape) as state:
-            state.difference = bool(wanted)
+            self.modelOf(shape).group_difference((first, second))  # refuses what is no such pair
+            state.between = [first, second]
+        return shape
+
+    def setHeatMap(self, shape: Node, wanted: bool = True, significantOnly: bool = False) -> Node:
+        """Colour it by the difference between the two groups, everywhere or where that is significant."""
+        with self._redrawing(shape) as state:
+            state.difference, state.significantOnly = bool(wanted), bool(significantOnly)
+            state.asymmetry = None if wanted else state.asymmetry
+        return shape
+
+    def setAsymmetryMap(self, shape: Node, kind: AsymmetryMap | None) -> Node:
+        """Colour it by the study's "directional" or "fluctuating" asymmetry, or with None by neither."""
+        if kind not in (None, *get_args(AsymmetryMap)) or (kind and self.studyOf(shape).asymmetry is None):
+            raise fr.InputError(_("This study has no map of {kind} asymmetry.").format(kind=kind))
+        with self._redrawing(shape) as state:
+            state.asymmetry, state.difference = kind, state.difference and not kind
         return shape
 
     def sample(self, shape: Node, seed: int) -> Node:
@@ -165,6 +185,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
     def reset(self, shape: Node) -> Node:
         with self._redrawing(shape) as state:
             state.modes, state.attribute, state.place, state.difference = [], {}, None, False
+            state.between, state.significantOnly, state.asymmetry = None, False, None
         return shape
 
     def setWireframe(self, shape: Node, wanted: bool = True) -> Node:
@@ -208,6 +229,9 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         self._showOnly(shape, shape)
         return shape
 
+    def hideShape(self, shape: Node) -> None:
+        self._showOnly(shape, None)
+
     def fitTo(
         self,
         shape: Node,
@@ -216,12 +240,14 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         *,
         landmarks: Node | None = None,
         complete: bool = False,
+        zScores: bool = False,
         covariates: Mapping[str, str | float] | str | None = None,
         progress: fr.Progress | None = None,
     ) -> Node:
         """Fit the model to a surface, and make that translucent. Without `landmarks`, search for the pose.
 
         With `complete`, the result follows the surface, and what that lacks is coloured by its uncertainty.
+        With `zScores`, it follows the surface and is coloured by how far that lies from the controls.
         """
 
         checkOutputs([shape, target], fitted)
@@ -233,30 +259,21 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         requireMatch(answer.verdict)
         source: Node = target or landmarks
         fitted = outputNode(fitted, _SURFACE, f"{source.GetName()} fit", source)
-        putSurface(fitted, answer.completed if complete else answer.surface, _FIT_COLOUR)
-        uncertain = complete and answer.uncertainty.any()
-        putHeatMap(
-            fitted,
-            _("Uncertainty (mm)"),
-            answer.uncertainty if uncertain else None,
-        )
-        notes = [
-            _("The fit lies {distance:.2f} mm from the surface on average.").format(
-                distance=answer.mean_distance
-            )
-        ]
-        if answer.group is not None:
-            first, second = self.modelOf(shape).groups().labels
-            text = _("Classed as {group}, at {place:+.2f} on the line from {first} (-1) to {second} (+1).")
-            notes.append(
-                text.format(group=answer.group.group, place=answer.group.place, first=first, second=second)
-            )
+        putSurface(fitted, answer.completed if complete or zScores else answer.surface, _FIT_COLOUR)
+        if zScores and answer.deviation is not None:
+            putHeatMap(fitted, _("z-score"), answer.deviation.map, _Z_LIMIT)
+        else:
+            uncertain = complete and answer.uncertainty.any()
+            putHeatMap(fitted, _("Uncertainty (mm)"), answer.uncertainty if uncertain else None)
+        notes = _fitNotes(answer, self.modelOf(shape), zScores)
         state = SurfaceFitState(fitted)
         state.verdict, state.modes, state.group = (
             answer.verdict.noting(notes),
             answer.scores.tolist(),
             answer.group,
         )
+        deviation = answer.deviation
+        state.deviation = deviation and {"score": deviation.score, "percentile": deviation.percentile}
         if target is not None and slicer.mrmlScene.IsNodePresent(target):
             target.CreateDefaultDisplayNodes()
             target.SetDisplayVisibility(True)
@@ -265,7 +282,7 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
 
     def _surfaceOf(self, shape: Node) -> fr.Surface:
         state = ShapeState(shape)
-        return self.modelOf(shape).surface(state.modes or (), state.attribute, state.place)
+        return self.modelOf(shape).surface(state.modes or (), state.attribute, state.place, state.between)
 
     @contextmanager
     def _redrawing(self, shape: Node) -> Iterator[ShapeState]:
@@ -274,8 +291,24 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         with state.undoneOnError():
             yield state
             surface = self._surfaceOf(shape)
-            difference = model.group_difference() if state.difference else None
-        putHeatMap(putSurface(shape, surface), _("Difference (mm)"), difference)
+            colouring = self._colouring(shape)
+        putHeatMap(putSurface(shape, surface), *colouring)
+        if not len(model.triangles):
+            links = state.links = self._companion(shape, state.links, f"{shape.GetName()} wireframe")
+            putSurface(links, model.wireframe(surface), _LINK_COLOUR)
+        elif state.links is not None:
+            removeNode(state.links)
+
+    def _colouring(self, shape: Node) -> tuple[str, np.ndarray | None, float | None]:
+        """The title, the values and the limit of its heat map."""
+        model, state = self.modelOf(shape), ShapeState(shape)
+        if state.asymmetry:
+            return _("Asymmetry (mm)"), getattr(self.studyOf(shape).asymmetry, state.asymmetry), None
+        if not state.difference:
+            return "", None, None
+        difference = model.group_difference(state.between)
+        shown = model.group_significance(state.between) <= _SIGNIFICANT if state.significantOnly else 1
+        return _("Difference (mm)"), difference * shown, fr.heat_limit(difference)
 
     def _adoptStudy(self, study: fr.Study, shape: Node | None, source: Node | None) -> Node:
 
@@ -296,10 +329,12 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
         node.SetAndObserveTransformNodeID(shape.GetTransformNodeID())
         return node
 
-    def _showOnly(self, shape: Node, shown: Node) -> None:
+    def _showOnly(self, shape: Node, shown: Node | None) -> None:
         state = ShapeState(shape)
         for node in filter(None, (shape, state.subject, state.subjectScan)):
             node.SetDisplayVisibility(node is shown)
+        if state.links is not None:
+            state.links.SetDisplayVisibility(shown is shape)
 
     def _scanOf(self, shape: Node, name: str) -> fr.Surface | None:
         """The subject's own mesh, if it is still in the scene or in its folder."""
@@ -327,6 +362,23 @@ class ModelBuildingLogic(ScriptedLoadableModuleLogic):
             message = _("{name} has {count} point lists. Tick the one to use.")
             raise fr.InputError(message.format(name=name, count=len(own)))
         return fr.Specimen(name, surfaceFromNode(node), landmarksFromNode(own[0]) if own else None)
+
+
+def _fitNotes(fit: fr.SurfaceFit, model: fr.SurfaceModel, wantsZScores: bool) -> list[str]:
+    text = _("The fit lies {distance:.2f} mm from the surface on average.")
+    notes = [text.format(distance=fit.mean_distance)]
+    if fit.group is not None:
+        first, second = fit.group.between
+        text = _("Classed as {group}, at {place:+.2f} on the line from {first} (-1) to {second} (+1).")
+        notes.append(text.format(group=fit.group.group, place=fit.group.place, first=first, second=second))
+    if model.normal_range is not None and fit.deviation is not None:
+        text = _("Its overall score is {score:.2f}, at percentile {percentile:.0f} of {controls}.")
+        notes.append(text.format(controls=model.normal_range.summary, **vars(fit.deviation)))
+    elif model.normal_range is None and wantsZScores:
+        notes.append(
+            _("The model has no normal range. Name at least ten controls, and update its statistics.")
+        )
+    return notes
 
 
 def _plain(options: dict[str, Any]) -> dict[str, Any]:

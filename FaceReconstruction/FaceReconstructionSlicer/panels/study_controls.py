@@ -11,11 +11,13 @@ import FaceReconstructionLib as fr
 
 from ..scene.plots import SELECTED, chosenSubject, showChart
 from ..state.fields import Node
-from ..state.nodes import ShapeState
+from ..state.nodes import AsymmetryMap, ShapeState
 from ..state.settings import ModelBuildingSettings
+from .effects_text import effectsText
 from .panel import Panel
 
 _SLIDER_STEPS = 50
+_ASYMMETRY_MAPS: tuple[AsymmetryMap | None, ...] = (None, "directional", "fluctuating")
 
 
 class StudyControls:
@@ -26,15 +28,17 @@ class StudyControls:
         self._names: list[str] = []
         self._chart: Node | None = None
         self._plotView: Any = None
-        ui, logic = self._ui, self._logic
+        ui = self._ui
         ui.subjectList.connect("currentRowChanged(int)", self._showRow)
         ui.attributeComboBox.connect("currentIndexChanged(int)", self._chooseAttribute)
         ui.attributeSlider.connect("valueChanged(double)", self._slideAttribute)
         ui.placeSlider.connect("valueChanged(double)", self._slidePlace)
-        panel.onClick(
-            ui.heatMapCheckBox,
-            lambda: logic.showShape(logic.setHeatMap(self._shape, ui.heatMapCheckBox.checked)),
-        )
+        ui.firstGroupComboBox.connect("currentIndexChanged(int)", lambda index: self._chooseGroup(0, index))
+        ui.secondGroupComboBox.connect("currentIndexChanged(int)", lambda index: self._chooseGroup(1, index))
+        ui.asymmetryComboBox.addItems([_("None"), _("Directional"), _("Fluctuating")])
+        ui.asymmetryComboBox.connect("currentIndexChanged(int)", self._chooseAsymmetry)
+        panel.onClick(ui.heatMapCheckBox, self._colour)
+        panel.onClick(ui.significantCheckBox, self._colour)
         panel.onClick(ui.plotButton, self._plot)
 
     @property
@@ -48,17 +52,21 @@ class StudyControls:
 
     def refresh(self, model: fr.SurfaceModel | None) -> None:
         study = self._logic.studyOf(self._shape) if model and self._logic.hasStudy(self._shape) else None
-        ui, allow, contrast = self._ui, self._panel.allow, model and model.contrast
+        ui, allow, state = self._ui, self._panel.allow, ShapeState(self._shape)
+        groups = model and (model.contrast or model.comparison)
         with self._panel.quietly():
             if self._listed != (model, study):
                 self._listed = model, study
                 self._fillLists(model, study)
             self._showAttribute(model)
-            ui.placeSlider.value = ShapeState(self._shape).place or 0
-            ui.heatMapCheckBox.checked = bool(contrast and ShapeState(self._shape).difference)
+            self._showGroups(groups.labels if groups else ())
+            ui.placeSlider.value = state.place or 0
+            ui.heatMapCheckBox.checked = bool(groups and state.difference)
+            ui.significantCheckBox.checked = state.significantOnly
+            ui.asymmetryComboBox.currentIndex = _ASYMMETRY_MAPS.index(state.asymmetry)
         built = (model, _("Build or load a model first."))
         hasStudy = (study, _("Build a model or load a study first."))
-        grouped = (contrast, _("Build with a table that has two groups first."))
+        grouped = (groups, _("Build with a table that has two or more groups first."))
         allow(ui.attributeComboBox, built)
         allow(
             ui.attributeSlider,
@@ -67,6 +75,13 @@ class StudyControls:
         )
         allow(ui.placeSlider, built, grouped)
         allow(ui.heatMapCheckBox, built, grouped)
+        allow(
+            ui.significantCheckBox,
+            (model and model.comparison, _("Build with groups, or update the statistics, first.")),
+            (state.difference, _("Tick the heat map first.")),
+        )
+        measured = (study and study.asymmetry, _("Tick Measure asymmetry, and update the statistics."))
+        allow(ui.asymmetryComboBox, hasStudy, measured)
         plot = self._settings.plot
         allow(ui.plotButton, hasStudy, grouped if plot == "groups" else hasStudy)
         ui.scoreModesFrame.visible = plot == "scores"
@@ -76,13 +91,12 @@ class StudyControls:
         ui.subjectList.clear()
         ui.attributeComboBox.clear()
         ui.attributeComboBox.addItems([_("None"), *(trend.name for trend in (model.trends if model else ()))])
-        ui.groupsLabel.text, ui.placeLabel.text = "", _("Between groups:")
-        if model is None:
-            return
-
-        if model.contrast is not None:
-            ui.groupsLabel.text = model.contrast.summary
-            ui.placeLabel.text = "{} - {}:".format(*model.contrast.labels)
+        groups = model and (model.contrast or model.comparison)
+        ui.groupsLabel.text = groups.summary if groups else ""
+        ui.effectsLabel.text = effectsText(model, study) if model else ""
+        for box in (ui.firstGroupComboBox, ui.secondGroupComboBox):
+            box.clear()
+            box.addItems(list(groups.labels) if groups else [])
         reviews = study.worst_first() if study else []
         self._names = [review.name for review in reviews]
         whole = _("{name}: {residual:.3f} mm off, {coverage:.0%} covered, {outlier:.1f} SD")
@@ -90,6 +104,17 @@ class StudyControls:
         ui.subjectList.addItems(
             [(leftOut if math.isnan(one.size) else whole).format(**vars(one)) for one in reviews]
         )
+
+    def _showGroups(self, labels: tuple[str, ...]) -> None:
+        ui, pair = self._ui, self._pair(labels)
+        ui.placeLabel.text = "{} - {}:".format(*(labels[i] for i in pair)) if labels else _("Between groups:")
+        for box, index in zip((ui.firstGroupComboBox, ui.secondGroupComboBox), pair, strict=True):
+            box.visible, box.currentIndex = len(labels) > 2, index
+
+    def _pair(self, labels: tuple[str, ...]) -> list[int]:
+        """The places among the labels of the two groups on the line."""
+        spelt, chosen = [label.casefold() for label in labels], ShapeState(self._shape).between
+        return [spelt.index(label.casefold()) for label in chosen] if chosen and labels else [0, 1]
 
     def _showAttribute(self, model: fr.SurfaceModel | None) -> None:
         ui, chosen = self._ui, ShapeState(self._shape).attribute
@@ -136,6 +161,25 @@ class StudyControls:
     def _slidePlace(self, place: float) -> None:
         if self._isUsers():
             self._logic.showShape(self._logic.setPlace(self._shape, place))
+
+    def _chooseGroup(self, end: int, index: int) -> None:
+        """Choosing the group that is at the other end swaps them."""
+        if self._isUsers() and index >= 0:
+            labels = self._logic.modelOf(self._shape).groups().labels
+            pair = self._pair(labels)
+            pair = pair[::-1] if index == pair[1 - end] else pair
+            pair[end] = index
+            self._logic.showShape(self._logic.setGroups(self._shape, *(labels[one] for one in pair)))
+            self._panel.refresh()
+
+    def _chooseAsymmetry(self, index: int) -> None:
+        if self._isUsers():
+            self._logic.showShape(self._logic.setAsymmetryMap(self._shape, _ASYMMETRY_MAPS[index]))
+            self._panel.refresh()
+
+    def _colour(self) -> None:
+        wanted, significantOnly = self._ui.heatMapCheckBox.checked, self._ui.significantCheckBox.checked
+        self._logic.showShape(self._logic.setHeatMap(self._shape, wanted, significantOnly))
 
     def _plot(self) -> None:
         settings = self._settings

@@ -9,6 +9,7 @@ import FaceReconstructionLib as fr
 from .fields import Reference, References, State, Value
 
 FitMap = Literal["uncertainty", "supported", "thickness", "tissue_depth"]
+AsymmetryMap = Literal["directional", "fluctuating"]
 FaceMap = Literal["uncertainty", "error", "inferred"]
 
 
@@ -43,6 +44,10 @@ class ShapeState(ResultState):
     attribute = Value[dict[str, float]]({})
     place = Value[float | None](None)  # between two groups, whose means are at -1 and +1
     difference = Value(False)  # whether it is coloured by the difference between them
+    between = Value[list[str] | None](None)  # those groups' labels; None for the first two
+    significantOnly = Value(False)
+    asymmetry = Value[AsymmetryMap | None](None)  # what it is coloured by otherwise
+    links = Reference()  # the wireframe and the vectors of a shape of landmarks
     scans, folder = References(), Value[str | None](None)  # where the subjects came from
     subject, subjectScan = Reference(), Reference()  # shown in its place
 
@@ -52,6 +57,7 @@ class SurfaceFitState(ResultState):
 
     modes = Value[list[float]]([])
     group = Value[Any](None)  # the fields of its class, for scripts to read
+    deviation = Value[dict[str, float] | None](None)  # its score and percentile against the controls
 
 
 class CaseState(ResultState):

@@ -7,7 +7,7 @@ from .fields import Reference, References, State, Value
 Protocol = Literal["face", "skull", "own list", "template"]
 SubjectSource = Literal["nodes", "folder"]
 Registration = Literal["icp", "distance-map", "hutton"]
-Plot = Literal["scores", "groups", "variance", "compactness", "generalisation", "specificity"]
+Plot = Literal["scores", "groups", "variance", "compactness", "generalisation", "specificity", "allometry"]
 Task = Literal["fit", "reconstruct"]
 Sex = Literal["female", "male"]
 Predictor = Literal["blend", "paysan", "joint", "cca", "markers", "dense-depths"]
@@ -37,6 +37,9 @@ class ModelBuildingSettings(State):
     groups = Value("", "groupsEdit")
     covariates = Value("", "covariatesEdit")
     person = Value("", "personEdit")
+    formula = Value("", "formulaEdit")
+    controls = Value("", "controlsEdit")
+    asymmetry = Value(False, "asymmetryCheckBox")
     modeCount = Value(0, "modeCountSpinBox")  # 0 leaves it to the variance
     removeSize = Value(False, "removeSizeCheckBox")
     smooth = Value(False, "smoothCheckBox")
@@ -53,6 +56,7 @@ class ModelBuildingSettings(State):
     targetPoints = Reference("targetPointsSelector")
     targetCovariates = Value("", "statedEdit")
     complete = Value(False, "completeCheckBox")
+    zScores = Value(False, "zScoresCheckBox")
     fitted = Reference("fittedSelector")
 
     trainCt = Value("", "trainCtEdit")
