@@ -27,13 +27,15 @@ from ..models.head.model import HeadModel
 from ..reconstruction.methods import DEFAULT_METHOD, METHODS
 from ..reconstruction.predictor import BAND_SDS, FacePredictor
 from ..reconstruction.skull_from_face import SKULL_METHODS, skull_under
-from ..reconstruction.stated import estimate_attributes
+from ..reconstruction.stated import estimate_attributes, regressor_of
 from ..registration.loop import Fit
 from ..training.cohort import CohortScan
 from ..training.people import Kind, Person
 from . import scores
 from .metrics import face_error, skin_error, true_face, true_face_points
 from .scores import Experiment, Score
+
+_SLIM_KG, _HEAVY_KG = 58, 95
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +112,7 @@ def _ct_trial(model: HeadModel, person: Person) -> Trial:
     values = _by_method(
         model, fitted.fit.vertices[anatomy.skull], points[::2], scores.FACE_FROM_CT, tuple(METHODS)
     )
+    values |= _by_weight(FacePredictor.of(model, fitted), points[::2])
     placed = anatomy.skin_surface(FacePredictor(model, truth[anatomy.skull])(Attributes()))
     helped = scores.FACE_FROM_CT.of(
         f"{DEFAULT_METHOD}, on the skull fitted with the skin's help", is_aside=True
@@ -140,6 +143,19 @@ def _by_method(
         experiment.of(name): face_error(points, model.prior.anatomy.skin_surface(head))
         for name, head in heads.items()
     }
+
+
+def _by_weight(predictor: FacePredictor, points: Array) -> dict[Score, float]:
+    """A CT comes with no weight, so the best of three stands for a weight that someone knew roughly."""
+    if regressor_of(predictor.model, "weight") is None:
+        return {}
+    anatomy = predictor.model.prior.anatomy
+    errors = [
+        face_error(points, anatomy.skin_surface(predictor(Attributes(weight=kg))))
+        for kg in (None, _SLIM_KG, _HEAVY_KG)
+    ]
+    best = f"the best of none, {_SLIM_KG} and {_HEAVY_KG} kg"
+    return {scores.FACE_BY_WEIGHT.of("none"): errors[0], scores.FACE_BY_WEIGHT.of(best): min(errors)}
 
 
 def _with_band(

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..geometry.closest import closest_points
-from ..geometry.cloud import search_tree
 from ..geometry.meshing.raster import voxelise
 from ..geometry.meshing.smoothing import feathered
 from ..geometry.surface import Surface
@@ -17,9 +16,7 @@ _MIN_BONE_MM = 1.2
 _MARGIN_MM = 0.3
 _GRID_MM = 1.1  # fine enough to tell the side of any point that is MIN_TISSUE_MM from the skin
 _PASSES = 8
-_WATCHED_MM = 16.0
 _WHOLLY_INSIDE = 0.99
-_OVER_THE_BONE = 0.2  # a cosine; at a flatter slant, lifting the skin would not clear the bone
 
 
 def in_layers(prior: HeadPrior, shape: Array) -> Array:
@@ -69,31 +66,6 @@ def with_skin_outside(anatomy: Anatomy, vertices: Array) -> Array:
         np.maximum.at(lifts, corners, lacking[:, None])
         skin = skin.moved_to(skin.vertices + _outward(skin.vertices, skull) * feathered(skin, lifts)[:, None])
     return np.vstack([skin.vertices, skull.vertices])
-
-
-class Clearance:
-    """Keeps a face off its skull while it changes by some millimetres, quickly enough for a slider."""
-
-    def __init__(self, anatomy: Anatomy, head: Array) -> None:
-        """In `head` the skin is already outside the bone."""
-        self._skin, bone = anatomy.skin_surface(head), head[anatomy.skull]
-        gaps, nearest = search_tree(self._skin.vertices).query(bone, distance_upper_bound=_WATCHED_MM)
-        near = np.isfinite(gaps)
-        self._bone, self._over = bone[near], nearest[near]
-        self._away = unit(self._skin.vertices[self._over] - self._bone)
-        self._least = np.minimum(gaps[near] - 1e-3, MIN_TISSUE_MM + 3 * _MARGIN_MM)
-        self._outward = _outward(self._skin.vertices, anatomy.skull_surface(head))
-
-    def __call__(self, skin: Array) -> Array:
-        lacking = self._least - dot(skin[self._over] - self._bone, self._away)
-        if lacking.max(initial=0) <= 0:
-            return skin
-        slant = dot(self._away, self._outward[self._over])
-        lifts = np.zeros(len(skin))
-        np.maximum.at(
-            lifts, self._over, np.where(slant > _OVER_THE_BONE, lacking / np.maximum(slant, 0.5), 0)
-        )
-        return skin + self._outward * feathered(self._skin, lifts)[:, None]
 
 
 def _outward(points: Array, skull: Surface) -> Array:

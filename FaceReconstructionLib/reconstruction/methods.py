@@ -13,6 +13,7 @@ from ..models.head.tissue_depths import PUBLISHED_DEPTHS, Pegs
 from ..models.shape_model import Matches
 from ..registration.freeform import blend_matrix
 from .paysan import FaceEnergy
+from .teeth import toothlessness
 
 DEFAULT_METHOD = "blend"
 _THIN_TISSUE_MM = 14.0
@@ -45,7 +46,11 @@ class PredictorInput:
 
 
 def _blend(case: PredictorInput) -> Array:
-    return case.following_bone(case.head_with(case.model.link.blend(case.skull_scores())), _THIN_TISSUE_MM)
+    link = case.model.link
+    face = link.blend(case.skull_scores())
+    if link.toothless is not None:
+        face = face + toothlessness(case.model.prior, case.head) * link.toothless
+    return case.following_bone(case.head_with(face), _THIN_TISSUE_MM)
 
 
 def _paysan(case: PredictorInput) -> Array:

@@ -1,11 +1,13 @@
 """Faces for one fitted skull."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
-from ..fitting.layers import Clearance, with_skin_outside
+from ..fitting.layers import with_skin_outside
 from ..fitting.skull.completion import FittedSkull
 from ..geometry.vectors import Array
 from ..models.head.attributes import Attributes
@@ -13,14 +15,22 @@ from ..models.head.link import to_model_frame
 from ..models.head.model import HeadModel
 from ..models.head.tissue_depths import PUBLISHED_DEPTHS
 from ..models.shape_model import Matches
+from .clearance import Clearance
 from .methods import DEFAULT_METHOD, METHODS, PredictorInput, check_method
 from .paysan import FaceEnergy
-from .stated import conditioned, usable
+from .stated import conditioned, estimate_attributes, regressor_of, usable, with_effects
 
 BAND_SDS = 1.645
 """So many SDs either way hold nine tenths of the true surface."""
 _UNMODELLED_MM = 1.0  # what a new face has outside the model's span
 _BONE_VARIANCE = 50.0  # large, since neighbouring vertices tell the same
+_SLIM_AND_HEAVY = (0.8, 1.3)  # of the weight that is usual for a skull: about 58 and 95 kg for the mean one
+
+
+class Build(StrEnum):
+    SLIM = "slim"
+    AVERAGE = "average"
+    HEAVY = "heavy"
 
 
 class FacePredictor:
@@ -75,10 +85,23 @@ class FacePredictor:
         spread = self._given(attributes)[1].astype(np.float32)
         return np.sqrt(np.square(along @ spread).sum(axis=1) + _UNMODELLED_MM**2)
 
+    def builds(self, attributes: Attributes) -> dict[Build, Attributes]:
+        """A slim, an average and a heavy person with this skull. None if weight is stated or unlearnt."""
+        weight = regressor_of(self.model, "weight")
+        if weight is None or attributes.weight is not None:
+            return {}
+        usual = float(estimate_attributes(self.model, self(attributes)).stated()["weight"])
+        slim, heavy = np.clip(np.round(usual * np.array(_SLIM_AND_HEAVY)), weight.low, weight.high).tolist()
+        return {
+            Build.SLIM: replace(attributes, weight=slim),
+            Build.AVERAGE: attributes,
+            Build.HEAVY: replace(attributes, weight=heavy),
+        }
+
     def _given(self, attributes: Attributes) -> tuple[Array, Array]:
         """In the joint model's coefficients: how the attributes move the face, and what stays uncertain."""
         link, stated = self.model.link, usable(self.model, attributes)[0]
-        face, spread = conditioned(self._scores, link.residual, stated)
+        face, spread = conditioned(with_effects(self.model, self._scores, stated), link.residual, stated)
         change = face - self._scores
         if self.method == "paysan" and stated:
             told, untold = (FaceEnergy(link, self._skull_scores, known).minimum() for known in (stated, ()))

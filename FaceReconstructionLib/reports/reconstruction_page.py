@@ -50,9 +50,7 @@ def add_reconstruction(page: Page, result: PredictedFace, bone: Surface | None) 
     model, pose, face, skull = result.predictor.model, result.frankfort, result.face, result.skull
     page.section("Predicted face", f"{_caveat(model)} The views are orthographic, in the Frankfort plane.")
     views = _Views(face, pose, face.vertices)
-    page.pictures(
-        views("The likeliest face" if result.seed is None else f"Plausible face {result.seed}", SKIN)
-    )
+    page.pictures(views(_caption(result), SKIN))
     stated = [
         (name.capitalize(), described(name, value)) for name, value in result.attributes.stated().items()
     ]
@@ -108,6 +106,31 @@ def add_reconstruction(page: Page, result: PredictedFace, bone: Surface | None) 
         (face, SKIN_OUTLINE),
     )
     page.pictures(_cuts(result.anatomy, result.vertices, pose, [(s, colour) for s, colour in drawn if s]))
+
+
+def _caption(result: PredictedFace) -> str:
+    return "The likeliest face" if result.seed is None else f"Plausible face {result.seed}"
+
+
+def add_builds(page: Page, result: PredictedFace) -> None:
+    """If no weight is stated, three faces at one scale: a row from the front, and a row from the side."""
+    builds, faces = result.predictor.builds(result.attributes), {}
+    if not builds:
+        return
+    for build, attributes in builds.items():
+        weight = f"{attributes.weight:g} kg" if attributes.weight else _caption(result).lower()
+        faces[f"{build.capitalize()}, {weight}"] = result.anatomy.skin_surface(
+            result.predictor(attributes, result.seed)
+        )
+    framed = np.vstack([face.vertices for face in faces.values()])
+    columns = [_Views(face, result.frankfort, framed)(caption, SKIN) for caption, face in faces.items()]
+    page.section(
+        "Slim, average or heavy",
+        "Bone does not show build, and no weight was stated. Each of these is an approximation, and the "
+        "rest of this report is of the average one.",
+    )
+    for row in zip(*(column.items() for column in columns), strict=True):
+        page.row(dict(row))
 
 
 def add_skull_from_face(page: Page, model: HeadModel, vertices: Array, pose: Pose, scan: Surface) -> None:

@@ -41,7 +41,7 @@ from ..rendering.shaded import SKIN
 from ..reports.casework_page import add_craniometrics, add_portrait
 from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
-from ..reports.reconstruction_page import FACE_MAP_LIMITS, add_reconstruction
+from ..reports.reconstruction_page import FACE_MAP_LIMITS, add_builds, add_reconstruction
 from ..segmentation.segments import bone_in, identify
 from ..threads import together
 from ..verdict import Verdict
@@ -139,6 +139,7 @@ class Reconstruction(PredictedFace):
 
     def add_to(self, page: Page, portrait: bool = True) -> None:
         """Add the sections of the report to a page, with or without the `portrait`."""
+        add_builds(page, self)
         if portrait:
             add_portrait(page, self.portrait)
         add_reconstruction(page, self, self.bone)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -105,9 +106,15 @@ class AttributeRegressor:
         return self.value_and_gradient(coefficients)[0]
 
     def value_and_gradient(self, coefficients: Array) -> tuple[float, Array]:
-        differences = coefficients * self.scales - self.centres
-        terms = self.weights * np.exp(-np.square(differences).sum(axis=1))
-        return float(self.intercept + terms.sum()), -2 * self.scales * (terms @ differences)
+        point, (centres, squares) = coefficients * self.scales, self._expanded
+        terms = self.weights * np.exp(2 * (centres @ point) - squares - point @ point)
+        return float(self.intercept + terms.sum()), 2 * self.scales * (terms @ centres - terms.sum() * point)
+
+    @cached_property
+    def _expanded(self) -> tuple[Array, Array]:
+        """The centres at full precision and their squared lengths, since a slider reads many faces."""
+        centres = self.centres.astype(float)
+        return centres, np.square(centres).sum(axis=1)
 
     def read(self, coefficients: Array) -> float | str:
         """As a user would state it, within the range of the training values."""

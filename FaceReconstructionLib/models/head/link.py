@@ -7,6 +7,7 @@ import numpy as np
 from ...geometry.procrustes import Pose, procrustes
 from ...geometry.vectors import Array, dot
 from .anatomy import Part
+from .effects import AttributeEffect
 from .prior import HeadPrior
 
 
@@ -61,6 +62,8 @@ class Link:
     residual: Array  # (face modes,) * 2: times standard normal values, what `blend` misses of a new face
     pair_mean: Array  # of the face's and then the skull's coefficients, for training on top of this model
     pair_spread: Array  # likewise a root of their covariance
+    toothless: Array | None = None  # (face modes,) added to what `blend` gives for jaws with no teeth
+    effects: tuple[AttributeEffect, ...] = ()
 
 
 def to_model_frame(prior: HeadPrior, vertices: Array) -> Pose:

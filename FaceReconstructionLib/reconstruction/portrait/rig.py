@@ -21,6 +21,7 @@ _SKIN_TONE = 0.72
 _CURVED = 0.985  # of a normal and its neighbours': a sharper bend shows as facets
 _NEAR_EYE_MM, _BEHIND_EYES_MM = 30.0, -22.0  # from its centre; the face's front ends there
 _BY_LIDS_MM, _ON_MARGIN_MM = (-2.5, 7.0), (-0.6, 1.6)  # outside their opening: finer, and finer again
+_UNDER_BROW_MM = (22.0, 17.0)  # from an eyeball's centre: fat moves the brow, and not the lid
 _UNDENTING_STEPS = 20
 _NECK_FADE_MM = 18.0
 
@@ -123,6 +124,8 @@ class Rig:
         outside, clear_of_nose = eyes.from_opening(self._waking, places), ramp(places[:, 0], -20, -14)
         on_lids, with_eye, tones = np.zeros(len(awake)), np.zeros(len(awake)), np.ones(len(awake))
         on_lids[near], with_eye[near] = (clear_of_nose * ramp(outside, far, 2.0) for far in (10.0, 12.0))
+        from_eyeball = search_tree(self._centres).query(awake[near])[0]
+        with_eye[near] *= np.maximum(ramp(from_eyeball, *_UNDER_BROW_MM), ramp(outside, 4.0, 2.0))
         lids = self._centres[:, 1].mean() + eyes.lid_heights(self._waking, places)
         awake[near, 1] += on_lids[near] * (lids - awake[near, 1])
         tones[near] = eyes.lid_tones(self._waking, places)

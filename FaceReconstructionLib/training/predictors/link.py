@@ -40,8 +40,20 @@ def learn_subspaces(prior: HeadPrior, faces: Array, skulls: Array) -> tuple[Subs
     return subspaces[0], subspaces[1]
 
 
-def learn_link(face: Subspace, skull: Subspace, pairs: Examples, from_ct: Array, blend: Learner) -> Link:
-    """`pairs` take skull to face. Only those `from_ct` have a skull that owes nothing to the skin."""
+def trusted(pairs: Examples, from_ct: Array) -> Array:
+    """The rows whose skull owes nothing to the skin, or all of them if those are too few."""
+    return from_ct if len(set(pairs.people[from_ct])) >= _MIN_CT_PEOPLE else np.ones(len(from_ct), bool)
+
+
+def learn_link(
+    face: Subspace,
+    skull: Subspace,
+    pairs: Examples,
+    from_ct: Array,
+    blend: Learner,
+    adjusted: Examples | None = None,
+) -> Link:
+    """`pairs` take skull to face. `blend` alone learns from them as `adjusted` for confounders."""
     to_skull = leave_one_out_ridge(pairs.swapped(), skull.sds)
 
     def paysan(regularisation: float, some: Examples) -> LinearMap:
@@ -52,9 +64,8 @@ def learn_link(face: Subspace, skull: Subspace, pairs: Examples, from_ct: Array,
         (0.03, 0.1, 0.3, 1.0, 3.0), key=lambda r: pairs.error(held_out(pairs, partial(paysan, r)), face.sds)
     )
     correlations = (partial(canonical, shrinkage=s, count=n) for s in (0.1, 0.3, 1.0) for n in (10, 30, 60))
-    judged = from_ct if len(set(pairs.people[from_ct])) >= _MIN_CT_PEOPLE else np.ones(len(from_ct), bool)
-    blended = replace(pairs, weights=pairs.weights * np.where(from_ct, _CT_WEIGHT, 1))
-    missed = (pairs.outputs - held_out(blended, blend))[judged]
+    blended = replace(adjusted or pairs, weights=pairs.weights * np.where(from_ct, _CT_WEIGHT, 1))
+    missed = (blended.outputs - held_out(blended, blend))[trusted(pairs, from_ct)]
     both = np.hstack([pairs.outputs, pairs.inputs])
     return Link(
         face,
