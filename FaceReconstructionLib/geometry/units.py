@@ -81,7 +81,7 @@ def check_head_size(mesh: Surface, what: str, otherwise: str = "") -> None:
         return
     unit = _nearest_unit(_USUAL_SPAN_MM / span if span else 1)
     if _LIKELY_SPAN_MM[0] < span * MILLIMETRES[unit] < _LIKELY_SPAN_MM[1]:
-        advice = f"If it is one, it is likely in {_NAMES[unit]}: give --units {unit}."
+        advice = f"Unless it is of another animal, it is likely in {_NAMES[unit]}: give --units {unit}."
     else:
         advice = "Is it of another animal, or scaled?"
     raise InputError(

@@ -67,7 +67,7 @@ def trials(subject, is_skull, kinds):
 
 def main(data, tuning, each):
     scans = find_subjects(data / "mr-cohort", Modality.MR) + find_subjects(data / "ct-cohort", Modality.CT)
-    scans = [one for one in scans if (one.fold == HELD_OUT_FOLD) != tuning]
+    scans = [one for one in scans if (one.fold != HELD_OUT_FOLD if tuning else one.is_held_out)]
     cts, total = [one for one in scans if one.modality is Modality.CT], Counter()
     for name, spoiler, subjects in (("scans", SpoiledScan, scans), ("skulls", SpoiledSkull, cts)):
         kinds, random = spoiler.TUNED_ON if tuning else spoiler.UNSEEN, np.random.default_rng(0)

@@ -12,7 +12,7 @@ from FaceReconstructionLib.fitting.scan.fit import fit_head
 from FaceReconstructionLib.imaging.scan import Modality, Scan
 from FaceReconstructionLib.io.volumes.files import read_volume
 from FaceReconstructionLib.models.head.anatomy import Part
-from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
+from FaceReconstructionLib.training.cohort import find_subjects
 
 BEST_OF_THREE = "Face from CT bone, by stated weight (mm): the best of none, 58 and 95 kg"
 BY_ATTRIBUTES = "Face from the skull of an MR, by attributes (mm): "
@@ -23,7 +23,7 @@ def figures(data, model, tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("held-out")
     pair = data / "pairs" / "visible-male-t1.mha", data / "pairs" / "visible-male-ct.nii.gz"
     (tmp_path / "mr").mkdir()
-    held_out = [one for one in find_subjects(data / "mr-cohort", Modality.MR) if one.fold == HELD_OUT_FOLD]
+    held_out = [one for one in find_subjects(data / "mr-cohort", Modality.MR) if one.is_held_out]
     for one in held_out[::3]:  # to keep the tests short
         (tmp_path / "mr" / one.path.name).symlink_to(one.path)
     cohorts = {

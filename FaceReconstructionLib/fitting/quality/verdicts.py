@@ -136,6 +136,8 @@ def _scan_notes(found: Findings, unseen: Collection[str]) -> list[str]:
             f"This looks like a {found.weighting} scan. The bones of the face were learnt from T1, "
             "and are less sure here."
         )
+    elif found.weighting == "MR":
+        notes.append("Unless this is a T1, the bones of the face are less sure, as they were learnt from T1.")
     if evidence.opening:
         notes.append(f"The mouth is open by about {evidence.opening:.0f} degrees.")
     if found.fit.pose.rotation.trace() < _UPRIGHT_TRACE:
