@@ -187,7 +187,8 @@ class Study:
 def plan_for(names: list[str], table: SubjectTable, design: Design, sizes: Array | None = None) -> Plan:
     """Without `sizes` it serves to check the design before long work."""
     own = table.of(names)
-    size = Column(SIZE, 1 + np.random.default_rng(0).random(len(names)) if sizes is None else sizes)
+    stand_in = 2 + np.sin(np.arange(len(names)) ** 2)  # in step with no real column
+    size = Column(SIZE, stand_in if sizes is None else sizes)
     others = (replace(c, name=f"stated {c.name}") if c.name.casefold() == SIZE else c for c in own.columns)
     return Plan.of(SubjectTable(own.ids, (*others, size)), design)
 
