@@ -34,12 +34,14 @@ nav:
       - console.md
   - How to:
       - library.md
+      - study-tutorial.md
       - batch.md
       - export.md
       - training.md
   - Reference:
       - command-line.md
       - build.md
+      - statistics.md
       - quality.md
       - reference.md
       - formats.md

@@ -5,11 +5,12 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from ..surface import Surface, joined
-from ..vectors import Array, length, radius_of, tangents, unit
+from ..vectors import Array, at_most, length, radius_of, tangents, unit
 
 _CORNERS = np.vstack([np.eye(3), -np.eye(3)])
 _FACES = np.array([[0, 1, 2], [1, 3, 2], [3, 4, 2], [4, 0, 2], [1, 0, 5], [3, 1, 5], [4, 3, 5], [0, 4, 5]])
 _NEIGHBOURS = 3  # that each landmark is joined to
+_MOST_JOINED = 500  # points; more would hide each other, and an imported cloud may have far more
 _WIRE, _VECTOR = 0.006, 0.014  # the rods' radii, as shares of the shape's
 
 
@@ -33,6 +34,8 @@ def wireframe(points: Array, origins: Array) -> tuple[Surface, Array]:
 
     Also which vertices are of those last rods, the vectors.
     """
+    shown = at_most(_MOST_JOINED, len(points))
+    points, origins = points[shown], origins[shown]
     distances, radius = cdist(origins, origins), radius_of(origins)
     linked = minimum_spanning_tree(distances).toarray() > 0  # so that no cluster floats free
     np.put_along_axis(linked, distances.argsort(axis=1)[:, 1 : _NEIGHBOURS + 1], True, axis=1)

@@ -16,6 +16,7 @@ _PERSON_COLUMNS = ("person", "patient", "individual")
 _LEAST_IN_GROUP = 3
 _SPARE_PEOPLE = 2  # beyond one for each covariate and group: one held out and one for noise
 _LEVELS_LISTED = 6
+_MOST_UNASKED = 10  # groups; a column with more is likelier to be litters or families than the question
 _CONTROL_WORDS = (
     *("control", "controls", "ctrl", "healthy", "normal", "unaffected", "well"),
     *("wt", "wildtype", "wild type", "wild-type"),
@@ -63,8 +64,8 @@ class Plan:
         if person is not None:
             persons[person.stated] = np.unique(person.values[person.stated], return_inverse=True)[1]
         covariates = tuple(table[name] for name in design.covariates)
-        if person in covariates:
-            raise InputError(f"{design.person or 'The person'} says who a scan is of, so is no covariate.")
+        if person is not None and person in covariates:
+            raise InputError(f"{person.name} says who a scan is of, so it cannot be a covariate.")
         complete = np.all([np.ones(len(persons), bool), *(column.stated for column in covariates)], axis=0)
         columns = [column for column in table.columns if column is not person]
         people = np.where(complete, persons, np.nan)
@@ -114,7 +115,8 @@ def _splits(column: Column, people: Array) -> bool:
 
 def _default_groups(columns: list[Column], covariates: tuple[Column, ...], people: Array) -> Column | None:
     two_valued = [column for column in columns if len(column.levels) == 2]
-    for column in two_valued + [column for column in columns if column.labels]:
+    of_words = [column for column in columns if column.labels and len(column.levels) <= _MOST_UNASKED]
+    for column in two_valued + of_words:
         if column not in covariates and _splits(column, people):
             return column
     return None
