@@ -16,6 +16,7 @@ from FaceReconstructionLib.io.models.casework import casework_of
 from FaceReconstructionLib.io.tables.attributes import attributes_by_subject
 from FaceReconstructionLib.models.head.casework import EYE_CENTRES
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
+from FaceReconstructionLib.training.portrait.eyeballs import find_eyeballs, like_a_t1
 
 
 def held_out(data, model):
@@ -41,6 +42,22 @@ def held_out(data, model):
         print(f"{group.sum()} skulls, said {sure[group].mean():.0%}, right {is_right[group].mean():.0%}")
 
 
+def eyeballs_in_ct(data, model):
+    held = [one.path for one in find_subjects(data / "ct-cohort", Modality.CT) if one.fold == HELD_OUT_FOLD]
+    finer = [data / "ct" / f"{name}.nii.gz" for name in ("cerr", "invesalius", "visible-female")]
+    usual = casework_of(model).eye_centres(model.prior.shape.mean)
+    for name, paths in (("held-out CTs", held), ("finer CTs", finer)):
+        errors = []
+        for ct in map(fr.read_volume, paths):
+            result = fr.reconstruct(ct, model=model)
+            pose, marks = result.predictor.pose, result.anatomy.landmarks(result.vertices)
+            truth = find_eyeballs(like_a_t1(ct), marks, pose.rotation)
+            ours = [result.craniometry.landmarks[eye] for eye in EYE_CENTRES]
+            errors.append([length(ours - truth), length(pose(usual) - truth)])
+        means, count = np.nanmean(errors, axis=(0, 2)), np.isfinite(errors).sum() // 2
+        print(f"Eyeballs, {count} in {name}: rule {means[0]:.2f} mm, mean head {means[1]:.2f} mm")
+
+
 def steadiness(data, model):
     for name in ("visible-female", "invesalius"):
         changes = changes_when_coarse(fr.read_volume(data / "ct" / f"{name}.nii.gz"), model, range(3))
@@ -52,5 +69,5 @@ def steadiness(data, model):
 
 
 if __name__ == "__main__":
-    for trial in (steadiness, held_out):
+    for trial in (steadiness, held_out, eyeballs_in_ct):
         trial(Path(sys.argv[1]), fr.load_model())

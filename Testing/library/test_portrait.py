@@ -164,7 +164,7 @@ def test_training_learns_what_its_people_can_teach_and_keeps_the_rest(model, ana
     shape, random, earlier = model.prior.shape, np.random.default_rng(0), casework_of(model)
     heads = [shape.instance(random.standard_normal(shape.mode_count)) for _ in range(40)]
     everyone = tuple(
-        Person(str(n), Kind.CT, 0, Fit(Pose.identity(), np.zeros(0), one), Attributes(SEXES[n % 2]))
+        Person(str(n), Kind.SKULL, 0, Fit(Pose.identity(), np.zeros(0), one), Attributes(SEXES[n % 2]))
         for n, one in enumerate(heads)
     )
     people = People(model.prior, Template(anatomy, shape.mean), everyone)

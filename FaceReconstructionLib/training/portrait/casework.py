@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ...imaging.scan import working_volume
 from ...io.guides import GuideHead
 from ...io.models.casework import mesh_digest
 from ...io.volumes.files import read_volume
 from ...models.head.casework import Casework, LinearRule, SexRule
 from ...models.head.prior import HeadPrior
 from ..people import Kind, People, Person
-from .eyeballs import find_eyeballs
+from .eyeballs import find_eyeballs, like_a_t1
 from .rules import learn_eyeball_rule, learn_sex_rule
 from .waking import learn_waking
 
@@ -34,15 +35,17 @@ def learn_casework(
 
 
 def _eyeballs(prior: HeadPrior, everyone: Sequence[Person]) -> LinearRule | None:
-    scanned = [one for one in everyone if one.kind == Kind.MR]
+    """From CTs too: an orbit that is fitted to an MR leans on the eye in it, which real bone does not."""
+    scanned = [one for one in everyone if one.kind in (Kind.MR, Kind.CT)]
     if len(scanned) < FEWEST_EYES:
         return None
     heads, centres = [], []
     for one in scanned:
-        marks = prior.anatomy.landmarks(one.fit.vertices)
-        pair = find_eyeballs(read_volume(Path(one.path)), marks, one.fit.pose.rotation)
+        fit, scan = (*one.bare_skulls, one.fit)[0], read_volume(Path(one.path))
+        scan = like_a_t1(working_volume(scan)) if one.kind == Kind.CT else scan
+        pair = find_eyeballs(scan, prior.anatomy.landmarks(fit.vertices), fit.pose.rotation)
         if np.isfinite(pair).all():
-            heads.append(one.fit.vertices)
+            heads.append(fit.vertices)
             centres.append(pair)
     return learn_eyeball_rule(prior, heads, np.array(centres)) if len(heads) >= FEWEST_EYES else None
 

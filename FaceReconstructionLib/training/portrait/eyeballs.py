@@ -1,6 +1,7 @@
-"""The eyeballs that a T1 shows: dark spheres in bright fat."""
+"""The eyeballs that a scan shows: in a T1, dark spheres in bright fat."""
 
 import numpy as np
+from scipy import ndimage
 from scipy.optimize import minimize
 
 from ...geometry.landmarks import Landmarks
@@ -11,6 +12,7 @@ _RADIUS_MM, _EDGE_MM = 12.0, 1.5
 _SEARCH_MM = np.arange(-6.0, 7.0, 2.0)
 _BEHIND_RIM_MM = 7.0
 _CORNEA = 0.75  # of a direction, forward: there the lens is bright and the air is dark
+_AIR_HU, _FAT_HU, _EYE_HU = -200, -80, 10
 _LEAST_CONTRAST = 0.3  # below it the eye has moved, or was cut from the scan
 
 
@@ -24,6 +26,14 @@ def find_eyeballs(t1: Volume, marks: Landmarks, axes: Array) -> Array:
         for side in ("right", "left")
     ]
     return np.array([_sphere_near(t1, start, directions) for start in starts])
+
+
+def like_a_t1(ct: Volume) -> Volume:
+    """Fat bright, and all else dark. Skin that is blurred with air has the values of fat, and is not."""
+    by_air = ndimage.binary_dilation(ct.voxels < _AIR_HU)
+    return ct.holding(
+        np.where(by_air, 1, np.interp(ct.voxels, [_FAT_HU, _EYE_HU], [6, 1])).astype(np.float32)
+    )
 
 
 def _sphere_near(t1: Volume, start: Array, directions: Array) -> Array:

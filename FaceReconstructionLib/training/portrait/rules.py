@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.cloud import search_tree
-from ...geometry.vectors import Array
+from ...geometry.vectors import Array, length
 from ...models.head.anatomy import Part
 from ...models.head.casework import LinearRule
 from ...models.head.prior import HeadPrior
 
 _AROUND_ORBITS_MM = 22.0
 _PENALTIES = np.logspace(1, 5, 9)
+_MISPLACED = 3.0  # times the usual miss: what was found in that scan was no eyeball
 _FOLDS = 5
 
 
@@ -24,8 +25,11 @@ def learn_eyeball_rule(prior: HeadPrior, heads: Sequence[Array], centres: Array)
     rims = [marks[name] for name in marks.names if "orbitale" in name or "ectoconchion" in name]
     near = search_tree(np.array(rims)).query(prior.shape.mean)[0] < _AROUND_ORBITS_MM
     rule = _blank_rule(prior, near & (prior.anatomy.parts == Part.CRANIUM), 7.0)
-    posed = [rule.frame(head)(pair).ravel() for head, pair in zip(heads, centres, strict=True)]
-    ridge = RidgeCV(_PENALTIES).fit([rule.features(head) for head in heads], posed)
+    posed = np.array([rule.frame(head)(pair).ravel() for head, pair in zip(heads, centres, strict=True)])
+    features = np.array([rule.features(head) for head in heads])
+    misses = length(RidgeCV(_PENALTIES).fit(features, posed).predict(features) - posed)
+    sound = misses <= _MISPLACED * np.median(misses)
+    ridge = RidgeCV(_PENALTIES).fit(features[sound], posed[sound])
     return replace(rule, weights=ridge.coef_.T.astype(np.float32), intercept=ridge.intercept_)
 
 
