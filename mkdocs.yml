@@ -42,6 +42,7 @@ nav:
       - command-line.md
       - build.md
       - statistics.md
+      - casework.md
       - quality.md
       - reference.md
       - formats.md
