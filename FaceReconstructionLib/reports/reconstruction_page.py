@@ -1,6 +1,8 @@
 """The reports of `reconstruct` and `skull`."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -9,22 +11,27 @@ from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface, joined
 from ..geometry.vectors import Array, dot
 from ..models.head.anatomy import Anatomy
-from ..models.head.attributes import described
+from ..models.head.attributes import Attributes, described
 from ..models.head.model import HeadModel
 from ..reconstruction.face import PredictedFace
+from ..reconstruction.portrait.portrait import Portrait
 from ..reconstruction.stated import assumed
 from ..rendering.shaded import BONE, FRONT, SIDE, SKIN, Colour, Shading, shaded_view
 from ..rendering.shape_views import COOL, NEUTRAL, WARM, heat_colours
+from ..threads import together
 from .page import Page
 from .pictures.head_views import SKIN_OUTLINE, SKULL_OUTLINE
 from .pictures.slices import AXIAL, SAGITTAL, slice_view
 
 FACE_MAP_LIMITS: dict[str, float] = {"uncertainty": 6.0, "error": 8.0}  # mm, at full colour
-_SIZE, _THUMBNAIL = 380, 190
+_SIZE, _THUMBNAIL, _SMALL_PORTRAIT = 380, 190, 340
 _BAR_MM = 50
 _GIVEN_OUTLINE: Colour = (170, 170, 170)
 _TRUE_OUTLINE: Colour = (110, 230, 110)
 _GALLERY = {"weight": (55.0, 75.0, 100.0), "age": (25.0, 50.0, 75.0)}
+
+Portray = Callable[[Attributes], Portrait | None]
+"""The portrait of one skull for any attributes. Where it gives None, the plain face is drawn."""
 
 
 class _Views:
@@ -46,7 +53,7 @@ class _Views:
         return pictures
 
 
-def add_reconstruction(page: Page, result: PredictedFace, bone: Surface | None) -> None:
+def add_reconstruction(page: Page, result: PredictedFace, bone: Surface | None, portray: Portray) -> None:
     model, pose, face, skull = result.predictor.model, result.frankfort, result.face, result.skull
     page.section("Predicted face", f"{_caveat(model)} The views are orthographic, in the Frankfort plane.")
     views = _Views(face, pose, face.vertices)
@@ -77,7 +84,7 @@ def add_reconstruction(page: Page, result: PredictedFace, bone: Surface | None) 
         page.pictures(views("Error", colours))
 
     page.section("Gallery", "Faces that this one skull could have had.")
-    for row in _gallery(result):
+    for row in _gallery(result, portray):
         page.row(row)
 
     page.section(
@@ -112,18 +119,23 @@ def _caption(result: PredictedFace) -> str:
     return "The likeliest face" if result.seed is None else f"Plausible face {result.seed}"
 
 
-def add_builds(page: Page, result: PredictedFace) -> None:
+def add_builds(page: Page, result: PredictedFace, portray: Portray) -> None:
     """If no weight is stated, three faces at one scale: a row from the front, and a row from the side."""
-    builds, faces = result.predictor.builds(result.attributes), {}
+    builds, captioned = result.predictor.builds(result.attributes), {}
     if not builds:
         return
     for build, attributes in builds.items():
         weight = f"{attributes.weight:g} kg" if attributes.weight else _caption(result).lower()
-        faces[f"{build.capitalize()}, {weight}"] = result.anatomy.skin_surface(
-            result.predictor(attributes, result.seed)
-        )
-    framed = np.vstack([face.vertices for face in faces.values()])
-    columns = [_Views(face, result.frankfort, framed)(caption, SKIN) for caption, face in faces.items()]
+        captioned[f"{build.capitalize()}, {weight}"] = attributes
+    columns = [
+        {f"{caption}, {view}": portrait.picture(view, _SMALL_PORTRAIT) for view in ("front", "side")}
+        for caption, attributes in captioned.items()
+        if (portrait := portray(attributes)) is not None
+    ]
+    if not columns:
+        faces = {caption: replace(result, attributes=one).face for caption, one in captioned.items()}
+        framed = np.vstack([face.vertices for face in faces.values()])
+        columns = [_Views(face, result.frankfort, framed)(caption, SKIN) for caption, face in faces.items()]
     page.section(
         "Slim, average or heavy",
         "Bone does not show build, and no weight was stated. Each of these is an approximation, and the "
@@ -155,14 +167,18 @@ def _caveat(model: HeadModel) -> str:
     )
 
 
-def _gallery(result: PredictedFace) -> list[dict[str, Image.Image]]:
+def _gallery(result: PredictedFace, portray: Portray) -> list[dict[str, Image.Image]]:
     """The true face and the default, then weight by age, as Paysan's figure 4."""
     anatomy, pose, model = result.anatomy, result.frankfort, result.predictor.model
     front = anatomy.triangles[model.prior.regions.skin_from_the_front[anatomy.triangles].all(axis=1)]
     framed, view = result.vertices[anatomy.skin], pose.turn(FRONT)
 
     def picture(**changes: float | None) -> Image.Image:
-        head = result.predictor(replace(result.attributes, **changes))  # type: ignore[arg-type]
+        attributes = replace(result.attributes, **changes)  # type: ignore[arg-type]
+        # The true face is of someone lying down, so it is compared with the plain one.
+        if any(changes.values()) and (portrait := portray(attributes)) is not None:
+            return portrait.picture("front", _SMALL_PORTRAIT)
+        head = result.predictor(attributes)
         return shaded_view(Surface(head[anatomy.skin], front), view, SKIN, _THUMBNAIL, framed)
 
     first = (
@@ -172,10 +188,12 @@ def _gallery(result: PredictedFace) -> list[dict[str, Image.Image]]:
     )
     rows = [first | {"No age or weight stated": picture(age=None, weight=None)}]
     if _GALLERY.keys() <= {regressor.name for regressor in model.regressors}:
-        rows += [
-            {f"{kg:g} kg, {years:g} years": picture(age=years, weight=kg) for kg in _GALLERY["weight"]}
-            for years in _GALLERY["age"]
-        ]
+        for years in _GALLERY["age"]:
+            row = {
+                f"{kg:g} kg, {years:g} years": partial(picture, age=years, weight=kg)
+                for kg in _GALLERY["weight"]
+            }
+            rows.append(dict(zip(row, together(*row.values()), strict=True)))
     return rows
 
 

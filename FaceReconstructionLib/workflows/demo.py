@@ -14,6 +14,7 @@ from ..models.head.prior import HeadPrior
 from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..rendering.shaded import SKIN
+from ..reports.casework_page import add_portrait
 from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
 from ..training.simulation import simulate_t1
@@ -76,7 +77,8 @@ def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Pro
     page.pictures(front_and_side(anatomy.skin_surface(truth), fitted.pose, SKIN))
     page.table([(f"Mean error of the {name}", f"{error:.2f} mm") for name, error in errors.items()])
     fitted.add_to(page)
-    predicted.add_to(page)
+    add_portrait(page, predicted.portrait)
+    predicted.add_to(page, portrait=False)  # its own report has the gallery of portraits
     with result_folder(Path(out), "demo") as folder:
         write_volume(folder / "t1.nrrd", scan)
         fitted.save(folder / "fit")

@@ -139,10 +139,14 @@ class Reconstruction(PredictedFace):
 
     def add_to(self, page: Page, portrait: bool = True) -> None:
         """Add the sections of the report to a page, with or without the `portrait`."""
-        add_builds(page, self)
+
+        def portray(attributes: Attributes) -> Portrait | None:
+            return self.with_attributes(attributes).portrait if portrait else None
+
+        add_builds(page, self, portray)
         if portrait:
             add_portrait(page, self.portrait)
-        add_reconstruction(page, self, self.bone)
+        add_reconstruction(page, self, self.bone, portray)
         if self.craniometry is not None:
             add_craniometrics(page, self.craniometry)
 

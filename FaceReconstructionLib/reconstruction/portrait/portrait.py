@@ -37,6 +37,7 @@ PORTRAIT_FILES = (_MESH_FILE, *_PICTURE_FILES.values())
 _HEIGHT = 1200  # pixels
 _FRAME_MM = np.array([300.0, 260.0])  # one scale for every head that fits in it, so that size shows
 _LIP_STIFFNESS = 0.8
+_SMALLEST_TYPE = 10  # pixels
 _FILLED = 0.9
 
 
@@ -89,7 +90,7 @@ class Portrait:
             self.surface.moved_to(points), self.normals @ axes.T, self.tones, rig.wet, rig.opacity
         )
         picture = studio_view(sitter, shape, frame[0] / height)
-        font = ImageFont.load_default(height / 46)
+        font = ImageFont.load_default(max(height / 46, _SMALLEST_TYPE))
         ImageDraw.Draw(picture).text((shape[1] / 2, 0.975 * height), CAPTION, 225, font, "ms")
         return picture
 
