@@ -17,6 +17,7 @@ from ..registration.loop import Fit
 _VIEWS = unit(np.array([[0.0, 1, 0], [1, 1, 0], [-1, 1, 0], [0, 1, -0.6]]))
 _MAX_OFFSET_MM = 1.5
 _FACE_POINTS = 5000
+_AIR_HU = -500.0
 
 
 def true_face_points(volume: Volume, anatomy: Anatomy, fit: Fit) -> Array:
@@ -69,11 +70,18 @@ class SkullTruth:
         positions = self.grid.positions()
         values = ct.sample(positions)
         self._compared = np.isfinite(values) & mr.covers(positions)
+        self._air = values < _AIR_HU
         self._bone = closed(values >= 300, 2.0, 1.0) & self._compared
 
     def dice(self, bone: Array, region: Array | bool = True) -> float:
-        bone, truth = bone & self._compared & region, self._bone & region
-        return float(2 * (bone & truth).sum() / (bone.sum() + truth.sum()))
+        return self._overlap(bone, self._bone, region)
+
+    def air_dice(self, air: Array, head: Array) -> float:
+        return self._overlap(air, self._air, head)
+
+    def _overlap(self, found: Array, truth: Array, region: Array | bool) -> float:
+        found, truth = found & self._compared & region, truth & self._compared & region
+        return float(2 * (found & truth).sum() / max(found.sum() + truth.sum(), 1))
 
     def dice_of(self, skull: Surface) -> float:
         return self.dice(voxelise(skull, self.grid))

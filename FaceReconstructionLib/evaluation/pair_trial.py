@@ -14,11 +14,13 @@ from ..models.head.model import HeadModel
 from ..models.head.prior import HeadPrior
 from ..registration.loop import Fit
 from ..segmentation.labelling import labels_of
-from ..segmentation.labels import Label
+from ..segmentation.labels import Label, segment
 from .metrics import SkullTruth
-from .scores import SKULL_DICE, VAULT_DICE, Experiment, Score
+from .scores import AIR_DICE, SKULL_DICE, VAULT_DICE, Experiment, Score
 
 _SHELL_MM = (6, 13)  # where the vault lies under an average scalp
+_UNDER_SKIN_MM = 2.0  # air nearer the skin than this says only that the two scans' skins differ
+_DARK = 0.25  # of the tissue nearby
 
 
 def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[Score, float]:
@@ -37,12 +39,17 @@ def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[Score, float]:
         "a shell {} to {} mm under the skin".format(*_SHELL_MM): (depths > _SHELL_MM[0])
         & (depths <= _SHELL_MM[1]),
     }
+    is_dark = fitted.scan.image.sample(truth.grid.positions()) < _DARK
+    airs = {
+        "segmentation": labels == Label.AIR,
+        "dark soft tissue": is_dark & (segment(anatomy, vertices, truth.grid).voxels == Label.SOFT_TISSUE),
+    }
     regions: dict[Experiment, Array | bool] = {SKULL_DICE: True, VAULT_DICE: above}
     return {
         experiment.of(name): truth.dice(bone, region)
         for experiment, region in regions.items()
         for name, bone in bones.items()
-    }
+    } | {AIR_DICE.of(name): truth.air_dice(air, depths > _UNDER_SKIN_MM) for name, air in airs.items()}
 
 
 def from_skin_alone(prior: HeadPrior, fit: Fit) -> Array:

@@ -21,6 +21,11 @@ class Pose:
     def __call__(self, points: Array) -> Array:
         return points @ self.rotation.T + self.translation
 
+    @property
+    def matrix(self) -> Array:
+        """(4, 4)."""
+        return np.vstack([np.column_stack([self.rotation, self.translation]), [0, 0, 0, 1]])
+
     def turn(self, directions: Array) -> Array:
         return directions @ self.rotation.T
 

@@ -202,15 +202,15 @@ class Volume:
         )
         return self.regridded(voxels, grid.affine)
 
-    def interpolated_on(self, grid: "Volume", outside: float = 0.0) -> "Volume":
-        """On another volume's grid, as trilinear floats."""
+    def interpolated_on(self, grid: "Volume", outside: float = 0.0, nearest: bool = False) -> "Volume":
+        """On another volume's grid, as trilinear floats, or as the `nearest` voxel's own value."""
         import SimpleITK as sitk  # several times faster at this than SciPy
 
         to_own = (self._inverse @ grid.affine)[[2, 1, 0]][:, [2, 1, 0, 3]]
         transform = sitk.AffineTransform(to_own[:, :3].ravel().tolist(), to_own[:, 3].tolist())
-        image = sitk.GetImageFromArray(self.voxels.astype(np.float32, copy=False))
-        size = grid.voxels.shape[::-1]
-        moved = sitk.Resample(image, size, transform, sitk.sitkLinear, defaultPixelValue=outside)
+        image = sitk.GetImageFromArray(self.voxels if nearest else self.voxels.astype(np.float32, copy=False))
+        size, method = grid.voxels.shape[::-1], sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear
+        moved = sitk.Resample(image, size, transform, method, defaultPixelValue=outside)
         return self.regridded(sitk.GetArrayFromImage(moved), grid.affine)
 
     def blurred(self, sigma: float) -> "Volume":

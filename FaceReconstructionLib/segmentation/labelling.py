@@ -12,8 +12,8 @@ from ..models.head.prior import HeadPrior
 from .ct.labelling import label_ct
 from .labels import Label, relabel
 from .layout import Layout
+from .mr.labelling import label_mr
 from .neck import add_neck
-from .sinuses import hollow_sinuses
 
 _DEFECT_REACH_MM = 8.0
 _REMOVED_REACH_MM = 30.0
@@ -33,12 +33,6 @@ def labels_of(prior: HeadPrior, scan: Scan, found: Findings, grid: Volume) -> Vo
         relabel(labels, found.vertices[found.removed], _REMOVED_REACH_MM, found.cut.blanks, list(Label), 0)
     coverage = Coverage.of(scan.shows, found.vertices[prior.anatomy.skull], scan.image.affine)
     return replace(labels, defaced=found.defaced, coverage=coverage)
-
-
-def label_mr(layout: Layout, scan: MRScan) -> Volume:
-    labels = layout.filled.holding(layout.filled.voxels.copy())
-    hollow_sinuses(labels, layout.prior.anatomy, scan, layout.found.fit)
-    return labels
 
 
 def _open_defects(labels: Volume, prior: HeadPrior, found: Findings) -> None:

@@ -31,8 +31,9 @@ from ..training.cohort import HELD_OUT_FOLD, CohortScan, find_subjects
 from ..training.head_learning import MIN_PAIRS, count_pairs, learn_head_model
 from ..training.people import Kind, People, stand_ins
 from ..training.pipeline import Guides, fit_from_guides, fit_from_model
-from ..training.rounds import MIN_SUBJECTS, CohortFit, faults
+from ..training.rounds import MIN_SUBJECTS, CohortFit, faults, sound
 from ..training.surfaces import SurfaceSubject, find_surfaces, fit_surfaces
+from ..training.tissues.learning import with_tissues
 from ..verdict import Verdict
 from ..workers import Workers
 from .results.summary import ModelLike, PathLike, Provenance, load_model, write_summary
@@ -128,10 +129,11 @@ def train(
     description, base = _read_card(Path(card)) if card else "", None if guide_head else load_model(model)
     _check_subjects(scans, surfaces, own_only, base is None, portion(progress, 0, 0.01))
 
+    scanned = 0.7 if surfaces else 0.9  # of the progress
     with Workers(workers, scheduler) as pool:
         cache, fitting = (
             Cache(Path(out) / "cache", __version__, pool),
-            portion(progress, 0.01, 0.7 if surfaces else 0.9),
+            portion(progress, 0.01, scanned - 0.1),
         )
         if base is None:
             guides = Guides(
@@ -146,9 +148,9 @@ def train(
                 base, scans, table, cache.given(digest_of_arrays(base.prior.shape.basis)), fitting
             )
         cache = cache.given(digest_of_arrays(people.prior.shape.basis))
-        fitted, dropped = fit_surfaces(
-            people.prior, surfaces, table, cache, portion(progress, 0.7 if surfaces else 0.9, 0.9)
-        )
+        tissues = portion(progress, scanned - 0.1, scanned)
+        people = replace(people, prior=with_tissues(people.prior, sound(fits), cache, tissues))
+        fitted, dropped = fit_surfaces(people.prior, surfaces, table, cache, portion(progress, scanned, 0.9))
     own = (*people.everyone, *fitted)
     inherited = base if base and not own_only else None
     people = replace(people, everyone=(*own, *(stand_ins(inherited) if inherited else ())))

@@ -11,6 +11,9 @@ from ...registration.matching import RaySource
 
 _SIDEWAYS_MM, _AROUND_MM = 1.5, 3.0
 _LEAST_DIP = 0.1  # of the tissue nearby
+# The vault's thickness is about log-normal: in the detector's lines, and at one place in the cohorts.
+_TAUGHT_MM, _TAUGHT_SPREAD, _THICKNESS_SPREAD = 6.0, 0.35, 0.25
+_THICKNESSES_MM = 3.0, 16.0  # beyond these neither is known well
 _VOTERS = 400  # lines that decide the shift of fat
 
 
@@ -48,14 +51,29 @@ def vault_sources(
         np.maximum.accumulate(profiles, axis=1), np.maximum.accumulate(profiles[:, ::-1], axis=1)[:, ::-1]
     )
     is_layered = ((walls - profiles).max(axis=1) > _LEAST_DIP)[:, None]
-    tables = (
-        np.where(is_layered, found, 1 / found.shape[1])
-        for found in (detector.outer(features), detector.inner(features))
+    outer_table, mean = detector.outer(features), prior.shape.mean
+    usual = length(mean[outer] - mean[prior.anatomy.opposite[outer]])
+    inner_table = _as_thick_as(detector.inner(features), outer_table @ detectors.OUTER_TABLE_OFFSETS, usual)
+    outer_table, inner_table = (
+        np.where(is_layered, one, 1 / one.shape[1]) for one in (outer_table, inner_table)
     )
     return [
-        RaySource(outer, rays, detectors.OUTER_TABLE_OFFSETS, next(tables), 0.6),
-        RaySource(prior.anatomy.opposite[outer], rays, detectors.INNER_TABLE_OFFSETS, next(tables)),
+        RaySource(outer, rays, detectors.OUTER_TABLE_OFFSETS, outer_table, 0.6),
+        RaySource(prior.anatomy.opposite[outer], rays, detectors.INNER_TABLE_OFFSETS, inner_table),
     ]
+
+
+def _as_thick_as(inner: Array, outer: Array, usual: Array) -> Array:
+    """The inner table's probabilities, given the outer table's offset and the usual thickness at each place.
+
+    A line often allows two readings: thin bone over brain, or thick bone whose marrow hides its inner table.
+    The detector weighs them by the thicknesses that it was taught, which are the same all over the head.
+    """
+    logs = np.log((outer[:, None] - detectors.INNER_TABLE_OFFSETS).clip(*_THICKNESSES_MM))
+    taught = np.square((logs - np.log(_TAUGHT_MM)) / _TAUGHT_SPREAD)
+    here = np.square((logs - np.log(usual.clip(*_THICKNESSES_MM))[:, None]) / _THICKNESS_SPREAD)
+    odds = inner * np.exp(0.5 * (taught - here))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _fat_shift(detector: detectors.VaultDetector, features: Array, normals: Array) -> Array:

@@ -21,7 +21,7 @@ from ..placement import HeadFit, Trials, cloud_source, near_head, placed_cloud, 
 from ..skull.fit import find_skull
 from .defects import defects_in_ct, defects_in_mr
 from .mr_bone import likeness, mr_bone_sources
-from .teeth import bare_in_ct, shrunken_in_ct, without_teeth
+from .teeth import bare_in_ct, bare_in_mr, shrunken_in_ct, shrunken_in_mr, without_teeth
 
 CLOSE_MM = 1.5  # an edge this near a vertex bears it out
 _DETAIL = 4.0  # the weight of the edge over a vertex of the skin, against that of its neighbours
@@ -82,9 +82,9 @@ class ScanView(ABC, Generic[S]):
     def weighting(self, head: Cloud, pose: Pose) -> str:
         """CT, T1, T2, PD or FLAIR; MR where that is not sure."""
 
+    @abstractmethod
     def without_lost_teeth(self, fit: HeadFit) -> tuple[HeadFit, Array]:
         """The fit with no teeth where the scan shows that there are none; and the vertices of those teeth."""
-        return fit, np.zeros(len(fit.shape), bool)
 
     def with_skin_detail(self, fit: Fit) -> Array:
         """The shape with each vertex of the skin moved along its normal towards the edge."""
@@ -196,6 +196,11 @@ class MRView(ScanView[MRScan]):
 
     def defects(self, head: Cloud) -> Array:
         return defects_in_mr(self._prior, self._scan, head)
+
+    def without_lost_teeth(self, fit: HeadFit) -> tuple[HeadFit, Array]:
+        bare = bare_in_mr(self._prior, self._scan, placed_cloud(self._prior, fit))
+        fit = without_teeth(self._prior, fit, bare)
+        return fit, bare | shrunken_in_mr(self._prior, self._scan, fit)
 
     def weighting(self, head: Cloud, pose: Pose) -> str:
         return weighting_of(self._prior, self._scan, head, pose)

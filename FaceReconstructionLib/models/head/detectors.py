@@ -25,11 +25,14 @@ class Classifier:
     biases: tuple[Array, ...]
 
     def __call__(self, features: Array) -> Array:
-        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            features = np.maximum(features @ weights + biases, 0)
-        scores = features @ self.weights[-1] + self.biases[-1]
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        scores = features.T  # with cases in columns, a softmax over few classes is several times quicker
+        for layer, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if layer:
+                np.maximum(scores, 0, out=scores)
+            scores = weights.T @ scores
+            scores += biases[:, None]
+        odds = np.exp(scores - scores.max(axis=0))
+        return (odds / odds.sum(axis=0)).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ..shape_model import ShapeModel
 from .anatomy import Anatomy, Part
+from .atlas import TissueModel
 from .detectors import BoneProfiles, EdgeDetector, VaultDetector
 from .limits import Limits
 from .regions import Regions
@@ -23,6 +24,7 @@ class HeadPrior:
     profiles: BoneProfiles | None  # None only while training, before any scan has been fitted
     edge_detector: EdgeDetector | None = None  # likewise
     limits: Limits = field(default_factory=dict)  # for a kind that it lacks, the starter model's serve
+    tissues: TissueModel | None = None  # likewise
 
     @cached_property
     def mean_cloud(self) -> Cloud:

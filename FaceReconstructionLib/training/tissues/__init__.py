@@ -1,0 +1,1 @@
+"""Learning the tissue atlas, and the classifier of an MR's voxels."""

@@ -1,0 +1,186 @@
+"""An MR's labels follow its voxels: the atlas, the classifier, and the teeth."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from alterations import Altered
+from ct_simulation import SimulatedFromCt
+from shapes import dice, random_pose
+
+from FaceReconstructionLib import Volume, fit, write_volume
+from FaceReconstructionLib.fitting.scan.findings import examine
+from FaceReconstructionLib.fitting.scan.teeth import bare_in_mr
+from FaceReconstructionLib.geometry.closest import closest_points
+from FaceReconstructionLib.geometry.cloud import search_tree
+from FaceReconstructionLib.geometry.procrustes import Pose
+from FaceReconstructionLib.geometry.surface import Surface
+from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.imaging.scan import Modality
+from FaceReconstructionLib.io.models.files import STARTER_MODEL, read_model, write_model
+from FaceReconstructionLib.io.models.tissues import tissues_of
+from FaceReconstructionLib.models.head.atlas import AirSpace, Map
+from FaceReconstructionLib.progress import silent
+from FaceReconstructionLib.registration.loop import Fit
+from FaceReconstructionLib.segmentation.labelling import labels_of
+from FaceReconstructionLib.segmentation.labels import BONE, Label, segment
+from FaceReconstructionLib.segmentation.layout import Layout
+from FaceReconstructionLib.segmentation.mr.posterior import HeadTissue, tissue_posterior
+from FaceReconstructionLib.segmentation.mr.shares import interpolated
+from FaceReconstructionLib.training.cache import Cache
+from FaceReconstructionLib.training.cohort import CohortScan
+from FaceReconstructionLib.training.tissues.learning import with_tissues
+from FaceReconstructionLib.workers import Workers
+
+
+def repainted(result, where, value):
+    """The scan that was fitted, with another brightness at the places that `where` picks."""
+    image = result.scan.image
+    return replace(result.scan, image=image.holding(np.where(where(image.positions()), value, image.voxels)))
+
+
+def test_the_starter_files_together_are_small():
+    assert sum(path.stat().st_size for path in STARTER_MODEL.parent.glob("starter*")) <= 12_000_000
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_warp_takes_a_head_in_any_pose_to_the_mean(model, anatomy, head, seed):
+    mean, posed = model.prior.shape.mean, random_pose(seed)(head)
+    warp = tissues_of(model.prior).atlas.warp_from(anatomy, mean, posed)
+    assert length(warp(posed).T - mean)[anatomy.skull].mean() < 0.7
+    grid = Volume.around(posed, 9.0, 0)
+    assert np.allclose(warp.of_grid(grid).reshape(3, -1), warp(grid.positions().reshape(-1, 3)), atol=0.01)
+
+
+def test_the_atlas_has_each_thing_in_its_place_on_both_sides(model):
+    atlas, orbitale = tissues_of(model.prior).atlas, model.landmarks["skull_orbitale_right"]
+    for mirror in ([1, 1, 1], [-1, 1, 1]):
+        eye, sinus = (((orbitale + step) * mirror)[:, None] for step in ([-1, -4, 18], [-8, -15, -15]))
+        assert atlas.roots_at(eye)[Map.EYES] > 0.9 > 0.1 > atlas.roots_at(eye)[Map.AIR]
+        assert atlas.roots_at(sinus)[Map.AIR] > 0.8 and atlas.spaces_at(sinus) == AirSpace.MAXILLARY_SINUS
+
+
+def test_shares_are_interpolated_as_any_image_is():
+    shares = np.random.default_rng(0).integers(0, 256, (9, 8, 7, 8), np.uint8)
+    own, grid = (
+        Volume(shares[..., 3], np.diag([2.0, 2, 2, 1])),
+        Volume.around(np.array([[1, 2, 3], [9] * 3]), 0.7, 0),
+    )
+    found = interpolated(own, shares, grid, np.arange(grid.voxels.size))
+    assert np.allclose(found[:, 3], own.sample(grid.positions()).ravel(), atol=0.01)
+
+
+def test_air_and_eyes_are_found_where_they_were_simulated(fitted, anatomy, head):
+    labels, orbitale = fitted.segmentation, anatomy.landmarks(head)["skull_orbitale_right"]
+    places, right = labels.positions(), labels.positions()[..., 0] > 0
+    eye = length(places - orbitale - [-1, -3, 19]) < 11
+    sinus = length((places - orbitale - [-8, -15, -15]) / [14, 21, 19]) < 0.6
+    assert dice((labels.voxels == Label.EYES) & right, eye) > 0.7
+    assert np.mean(labels.voxels[sinus] == Label.AIR) > 0.9
+
+
+def test_the_posterior_is_whole_and_agrees_with_the_labels(fitted, model, t1):
+    grid = t1.binned(2.0)
+    posterior = tissue_posterior(Layout(model.prior, fitted.findings, grid), fitted.scan)
+    labels, likeliest = (
+        labels_of(model.prior, fitted.scan, fitted.findings, grid).voxels,
+        posterior.argmax(-1),
+    )
+    assert np.abs(posterior.sum(axis=-1, dtype=int) - 255).max() < 10
+    assert dice(likeliest >= HeadTissue.COMPACT_BONE, np.isin(labels, [*BONE, Label.SPINE])) > 0.9
+    kinds = HeadTissue.CSF, HeadTissue.GREY_MATTER, HeadTissue.WHITE_MATTER
+    assert np.all(np.diff([grid.voxels[likeliest == kind].mean() for kind in kinds]) > 60)
+    compact, spongy = (grid.voxels[likeliest == kind] for kind in list(HeadTissue)[-2:])
+    assert spongy.mean() > 1.5 * compact.mean()
+
+
+def test_teeth_that_are_not_dark_are_left_out_and_marked(fitted, model, anatomy):
+    prior, biting = model.prior, np.concatenate(model.prior.regions.opposing_teeth)
+    tree = search_tree(fitted.vertices[biting])
+
+    def crowns(points):
+        return tree.query(points, distance_upper_bound=7)[0] < 7
+
+    scan = repainted(fitted, crowns, 0.85)
+    found, grid = examine(prior, scan, fitted.fit), Volume.around(fitted.vertices[biting], 1.0, 5)
+    teeth = np.isin(segment(anatomy, fitted.vertices, grid).voxels, BONE) & (
+        tree.query(grid.positions())[0] < 4
+    )
+    assert found.record.inferred[biting].mean() > 0.9 > 0.1 > fitted.record.inferred[biting].mean()
+    assert np.isin(labels_of(prior, scan, found, grid).voxels[teeth], BONE).mean() < 0.1
+    assert np.isin(fitted.segmentation.resampled_like(grid).voxels[teeth], BONE).mean() > 0.7
+
+
+def test_a_cohort_teaches_an_atlas_and_a_classifier(model, head, ct, t1, fitted, tmp_path, monkeypatch):
+    prior, fits, true = model.prior, [], Fit(Pose.identity(), np.zeros(model.prior.shape.mode_count), head)
+    for kind, volume in ((Modality.CT, ct), (Modality.MR, t1)):
+        write_volume(tmp_path / f"{kind}.nrrd", volume.binned(2.0))
+        fits.append(SimpleNamespace(subject=CohortScan(str(kind), tmp_path / f"{kind}.nrrd", kind), fit=true))
+    with Workers(1) as workers:
+        cache = Cache(tmp_path / "cache", "", workers)
+        assert with_tissues(prior, fits, cache, silent).tissues is None
+        monkeypatch.setattr("FaceReconstructionLib.training.tissues.learning.LEAST_OF_EACH", 1)
+        write_model(tmp_path / "own.frmodel", replace(model, prior=with_tissues(prior, fits, cache, silent)))
+    own = read_model(tmp_path / "own.frmodel").prior
+    for kind in (Map.BONE, Map.EYES):
+        assert 0.6 < dice(*(tissues_of(one).atlas.levels[kind] > 9 for one in (own, prior))) < 1
+    labels = labels_of(own, fitted.scan, fitted.findings, t1).voxels
+    assert dice(np.isin(labels, BONE), np.isin(segment(prior.anatomy, head, t1).voxels, BONE)) > 0.7
+
+
+@pytest.fixture(scope="module")
+def real(data, model):
+    return fit(data / "mr" / "t1-pycortex.nii.gz", model=model)
+
+
+def test_a_real_head_has_its_teeth_its_sinuses_and_no_hole(real, model, anatomy):
+    labels, biting = real.segmentation, np.concatenate(model.prior.regions.opposing_teeth)
+    millilitres = np.bincount(labels.voxels.ravel()) * np.prod(labels.spacing) / 1000
+    assert 50 < millilitres[Label.AIR] < 200 and 10 < millilitres[Label.EYES] < 20 < millilitres[Label.SPINE]
+    assert (
+        bare_in_mr(model.prior, real.scan, Surface(real.vertices, anatomy.triangles).cloud)[biting].mean()
+        < 0.1
+    )
+    middles = (real.vertices + real.vertices[anatomy.opposite])[anatomy.vault] / 2
+    assert np.mean(labels.holding(labels.voxels == Label.CRANIUM).sample(middles) > 0.5) > 0.99
+
+
+def test_a_30_mm_hole_in_a_real_t1_is_open(real, model, anatomy):
+    altered = Altered(real)
+    vault = real.vertices[anatomy.vault]
+    centre = vault[length(vault - real.pose(np.array([[50.0, -10, 110]]))).argmin()]
+    gaps, bone = length(real.volume.positions() - centre), altered.labels == Label.CRANIUM
+    scar = 0.7 + altered.random.normal(0, 0.05, bone.shape)
+    found = fit(real.volume.holding(np.where(bone & (gaps < 15.5), scar, altered.signal)), model=model)
+    kept = found.segmentation.voxels == Label.CRANIUM
+    assert kept[bone & (gaps < 12)].mean() < 0.1 and kept[bone & (gaps > 20) & (gaps < 30)].mean() > 0.8
+
+
+def in_thick_slices(result, axis):
+    """Of 4.8 mm, across an axis of the head, over the part of the head in view."""
+    spacing = np.where(np.arange(3) == axis, 1.2, 1.0)
+    grid = Volume.around(result.fit.shape[result.record.seen] / spacing, 1.0, 6)
+    grid = grid.moved_by(result.pose.matrix @ np.diag([*spacing, 1]))
+    rows = np.moveaxis(result.volume.interpolated_on(grid).voxels, axis, 0)
+    rows = rows[: len(rows) // 4 * 4].reshape(-1, 4, *rows.shape[1:]).mean(axis=1)
+    binning = np.eye(4)
+    binning[axis, axis], binning[axis, 3] = 4, 1.5
+    return Volume(np.moveaxis(rows, 0, axis), grid.affine @ binning)
+
+
+def test_sagittal_and_coronal_thick_slices_give_one_skull(real, model):
+    first, second = (fit(in_thick_slices(real, axis), model=model).skull for axis in (0, 1))
+    assert closest_points(second, first.vertices[first.seen & second.seen][::6]).distances.mean() < 0.55
+
+
+def test_a_t1_simulated_from_a_toothless_ct_gets_no_teeth(data, model):
+    ct = fit(data / "ct" / "cerr.nii.gz", model=model)
+    truth = SimulatedFromCt(ct.volume, ct)
+    found, biting = fit(truth.t1(0), model=model), np.concatenate(model.prior.regions.opposing_teeth)
+    bone = truth.ct.to_world(np.argwhere(np.isin(found.segmentation.voxels, BONE)))
+    in_mouth = bone[search_tree(ct.vertices[biting]).query(bone, distance_upper_bound=15)[0] < 15]
+    astray = search_tree(truth.ct.to_world(np.argwhere(truth.bone))).query(in_mouth)[0] > 2
+    assert astray.sum() < 500  # mm³ over both jaws: about one tooth's crown
+    assert found.record.inferred[biting].mean() > 0.4
+    assert truth.facial_error(found.skull) < 0.75
