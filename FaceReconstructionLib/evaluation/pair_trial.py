@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ..fitting.face import fit_skin
 from ..fitting.placement import placed_cloud
-from ..fitting.scan.findings import examine
+from ..fitting.scan.findings import allow_for_missing_bone, examine
 from ..fitting.scan.pipeline import fit_scan
 from ..geometry.meshing.raster import voxelise
 from ..geometry.vectors import Array
@@ -25,7 +25,8 @@ _DARK = 0.25  # of the tissue nearby
 
 def pair_trial(model: HeadModel, mr: Volume, ct: Volume) -> dict[Score, float]:
     prior, truth, fitted = model.prior, SkullTruth(ct, mr), fit_scan(model.prior, mr)
-    anatomy, found = prior.anatomy, examine(prior, fitted.scan, fitted.fit, fitted.cut)
+    fit, missing = allow_for_missing_bone(prior, fitted.scan, fitted.fit)
+    anatomy, found = prior.anatomy, examine(prior, fitted.scan, fit, missing, fitted.cut)
     vertices, labels = found.vertices, labels_of(prior, fitted.scan, found, truth.grid).voxels
     depths = ndimage.distance_transform_edt(voxelise(anatomy.skin_surface(vertices), truth.grid))
     brow = anatomy.landmarks(found.fit.shape)["skull_supraorbitale_left"][2]

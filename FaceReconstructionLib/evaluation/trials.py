@@ -11,7 +11,7 @@ from ..errors import naming
 from ..fitting.face import fit_face, fit_skin
 from ..fitting.placement import placed_cloud
 from ..fitting.scan.pipeline import fit_scan
-from ..fitting.skull.completion import FittedSkull, fit_bone
+from ..fitting.skull.completion import SkullFit, fit_bone
 from ..geometry.closest import closest_points
 from ..geometry.cloud import Cloud, search_tree
 from ..geometry.procrustes import Pose, procrustes
@@ -159,7 +159,7 @@ def _by_weight(predictor: FacePredictor, points: Array) -> dict[Score, float]:
 
 
 def _with_band(
-    model: HeadModel, fitted: FittedSkull, points: Array, case: str
+    model: HeadModel, fitted: SkullFit, points: Array, case: str
 ) -> tuple[dict[Score, float], Array]:
     anatomy = model.prior.anatomy
     predictor = FacePredictor.of(model, fitted)

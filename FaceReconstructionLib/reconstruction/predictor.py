@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..fitting.layers import with_skin_outside
-from ..fitting.skull.completion import FittedSkull
+from ..fitting.skull.completion import SkullFit
 from ..geometry.vectors import Array
 from ..models.head.attributes import Attributes
 from ..models.head.link import to_model_frame
@@ -57,7 +57,7 @@ class FacePredictor:
     def of(
         cls,
         model: HeadModel,
-        fitted: FittedSkull,
+        fitted: SkullFit,
         method: str = DEFAULT_METHOD,
         depths: Mapping[str, float] = PUBLISHED_DEPTHS,
     ) -> "FacePredictor":

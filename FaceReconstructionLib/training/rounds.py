@@ -10,7 +10,7 @@ from scipy import sparse
 from ..errors import FaceReconstructionError
 from ..fitting.placement import placed_cloud
 from ..fitting.quality.evidence import ScanEvidence
-from ..fitting.scan.findings import examine
+from ..fitting.scan.findings import allow_for_missing_bone, examine
 from ..fitting.scan.pipeline import fit_scan
 from ..geometry.vectors import Array
 from ..imaging.scan import Modality
@@ -56,7 +56,7 @@ def fit_subject(
         return _Attempt()
     scan, fit = found.scan, found.fit
     profiles = sample_profiles(scan, placed_cloud(prior, fit), watched, counterparts)
-    evidence = examine(prior, scan, fit).evidence
+    evidence = examine(prior, scan, *allow_for_missing_bone(prior, scan, fit)).evidence
     return _Attempt(
         replace(fit, shape=fit.shape.astype(np.float32)), evidence, profiles, found.cut is not None
     )

@@ -12,7 +12,7 @@ from ..errors import InputError, naming, wrong_type
 from ..exporting.kinds import files_of, ready_kinds
 from ..fitting.placement import HeadFit, lies_on
 from ..fitting.scan.corrections import START_POINTS, Corrections
-from ..fitting.scan.findings import examine
+from ..fitting.scan.findings import allow_for_missing_bone, examine
 from ..fitting.scan.pipeline import fit_scan
 from ..fitting.scan.refit import corrected, recovered
 from ..geometry.landmarks import Landmarks
@@ -156,7 +156,8 @@ def fit(
         previous.findings if isinstance(previous, FitResult) and earlier and previous.scan is scan else None
     )
     guessed = _guessed_in(previous) if earlier else False
-    findings = examine(prior, scan, fitted, found.cut, pinned, same, guessed)
+    fitted, missing = allow_for_missing_bone(prior, scan, fitted)
+    findings = examine(prior, scan, fitted, missing, found.cut, pinned, same, guessed)
     if whole.image.notes != volume.notes:  # it was rescaled, and labels and slices go by Hounsfield units
         volume = Levels.of(replace(volume, modality=whole.modality)).in_hounsfield(volume)
     result = FitResult(head_model, volume, scan, findings, provenance, corrections)

@@ -10,7 +10,7 @@ from ct_simulation import SimulatedFromCt
 from shapes import dice, random_pose
 
 from FaceReconstructionLib import Volume, fit, write_volume
-from FaceReconstructionLib.fitting.scan.findings import examine
+from FaceReconstructionLib.fitting.scan.findings import allow_for_missing_bone, examine
 from FaceReconstructionLib.fitting.scan.teeth import bare_in_mr
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.cloud import search_tree
@@ -103,7 +103,10 @@ def test_teeth_that_are_not_dark_are_left_out_and_marked(fitted, model, anatomy)
         return tree.query(points, distance_upper_bound=7)[0] < 7
 
     scan = repainted(fitted, crowns, 0.85)
-    found, grid = examine(prior, scan, fitted.fit), Volume.around(fitted.vertices[biting], 1.0, 5)
+    found, grid = (
+        examine(prior, scan, *allow_for_missing_bone(prior, scan, fitted.fit)),
+        Volume.around(fitted.vertices[biting], 1.0, 5),
+    )
     teeth = np.isin(segment(anatomy, fitted.vertices, grid).voxels, BONE) & (
         tree.query(grid.positions())[0] < 4
     )

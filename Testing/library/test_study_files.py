@@ -81,11 +81,11 @@ def test_round_trips(tmp_path_factory, seed, suffix):
 def test_an_obj_keeps_its_vertex_order_and_lends_its_frame_to_a_table(tmp_path):
     vertices = "# SPACE=RAS\r\nv 0 0 0\r\nv 1 0 0 .5 .5 .5\r\n v 1 1 0\r\nv 0 1 0\r\nvt 0 0\r\n"
     (tmp_path / "a.obj").write_text(
-        f"{vertices}f 3/1/1 1//1 2 # one\r\nf -4/-1 -3/-1 -2/-1 -1/-1\r\nv 7 7 7", newline=""
+        f"{vertices}f 3/1/1 2//1 5 # one\r\nf -4/-1 -3/-1 -2/-1 -1/-1\r\nv 7 7 7", newline=""
     )
     (tmp_path / "a.csv").write_text("1,1,0")
     specimen = read_specimen("a", tmp_path / "a.obj", tmp_path / "a.csv")
-    assert specimen.surface.triangles.tolist() == [[2, 0, 1], [0, 1, 2], [0, 2, 3]]
+    assert specimen.surface.triangles.tolist() == [[2, 1, 4], [0, 1, 2], [0, 2, 3]]
     assert specimen.surface.vertices[2].tolist() == specimen.landmarks["1"].tolist() == [1, 1, 0]
     (tmp_path / "a.obj").write_text(f"{vertices}f 1 2")
     with pytest.raises(InputError, match="damaged"):

@@ -44,10 +44,29 @@ class Findings:
         return Record.of(self.defect | ~self.shown, self.removed)
 
 
+@dataclass(frozen=True, eq=False)
+class MissingBone:
+    """Vertices that stand where the scan shows that there is no bone."""
+
+    defect: Array  # (n,) bool
+    teeth: Array  # (n,) bool
+    with_teeth: HeadFit  # what the verdict judges, lest drawing the teeth pass for strain
+
+
+def allow_for_missing_bone(prior: HeadPrior, scan: Scan, fit: HeadFit) -> tuple[HeadFit, MissingBone]:
+    """The last step of a fit: the model's guess across a defect, and no teeth in a toothless jaw."""
+    view = view_of(prior, scan)
+    defect = view.defects(placed_cloud(prior, fit))
+    whole = completed(prior, fit, defect) if defect.any() else fit
+    fit, teeth = view.without_lost_teeth(whole)
+    return fit, MissingBone(defect, teeth, whole)
+
+
 def examine(
     prior: HeadPrior,
     scan: Scan,
     fit: HeadFit,
+    missing: MissingBone,
     cut: Cut | None = None,
     pinned: Array | Sequence[int] = (),
     earlier: Findings | None = None,
@@ -57,16 +76,12 @@ def examine(
 
     What the fit that this one goes on from had `guessed` stays a guess, unless the image now bears it out.
     """
-    view = view_of(prior, scan)
-    defect = view.defects(placed_cloud(prior, fit))
-    fit = completed(prior, fit, defect) if defect.any() else fit
-    fit, toothless = view.without_lost_teeth(fit)
-    head = placed_cloud(prior, fit)
+    view, head = view_of(prior, scan), placed_cloud(prior, fit)
     vertices, removed = cut.flattened(prior, fit) if cut else (head.points, np.zeros(len(head), bool))
     confirmed = (
         head[np.array(pinned, int)].tree.query(head.features, distance_upper_bound=_PINNED_MM)[0] < _PINNED_MM
     )
-    defect &= ~removed
+    defect = missing.defect & ~removed
     before = (earlier.fit.vertices, earlier.certainty) if earlier else None
     certainty, weighting = together(
         lambda: certainty_of(
@@ -75,14 +90,14 @@ def examine(
         lambda: view.weighting(head, fit.pose),
     )
     shown = scan.shows(head.points) & ~removed & ~(guessed & ~certainty.supported)
-    evidence = scan_evidence(prior, scan, fit, shown & ~defect, certainty.supported)
+    evidence = scan_evidence(prior, scan, missing.with_teeth, shown & ~defect, certainty.supported)
     return Findings(
         fit,
         vertices,
         weighting,
         evidence,
         certainty,
-        shown & ~(toothless & ~confirmed),
+        shown & ~(missing.teeth & ~confirmed),
         defect,
         defect_area(prior, vertices, defect),
         removed,

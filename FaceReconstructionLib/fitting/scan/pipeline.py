@@ -14,7 +14,7 @@ from .padding import without_padding
 
 
 @dataclass(frozen=True, eq=False)
-class FittedScan:
+class ScanFit:
     scan: Scan  # without what is not to be gone by: padding, the user's mask, and a face that was removed
     fit: HeadFit
     cut: Cut | None
@@ -28,7 +28,7 @@ def fit_scan(
     start: Pose | None = None,
     earlier: HeadFit | None = None,
     progress: Progress = silent,
-) -> FittedScan:
+) -> ScanFit:
     """`whole` is the volume made ready, if it has been. An `earlier` fit is taken as it is."""
     whole = whole or Scan.of(volume)
     scan = without_padding(whole)
@@ -38,4 +38,4 @@ def fit_scan(
     if cut is not None:  # the first fit took the cut for a face, and crammed the bones behind it
         scan = scan.without(cut.mask)
         fit = earlier or fit_head(prior, scan, portion(progress, 0.8, 1), fit.pose)
-    return FittedScan(scan, fit, cut)
+    return ScanFit(scan, fit, cut)

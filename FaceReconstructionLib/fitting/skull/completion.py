@@ -39,7 +39,7 @@ _OFF_A_LINE_MM = 15.0  # points nearer to one line leave the turn about it open
 
 
 @dataclass(frozen=True, eq=False)
-class FittedSkull:
+class SkullFit:
     fit: HeadFit
     bone: Surface  # what was seen of the given bone, with a separate mandible in its place
     record: Record  # for each vertex of the skull
@@ -55,7 +55,7 @@ def complete_skull(
     landmarks: Landmarks | None = None,
     progress: Progress = silent,
     labels: Sequence[int] = (),
-) -> FittedSkull:
+) -> SkullFit:
     """As `fit_bone`, but what must get no face is refused. `labels` are a label map's bone."""
     if given.defaced or (mandible and mandible.defaced):
         raise InputError(_DEFACED)
@@ -77,7 +77,7 @@ def fit_bone(
     exclude: Volume | None = None,
     landmarks: Landmarks | None = None,
     progress: Progress = silent,
-) -> FittedSkull:
+) -> SkullFit:
     """Bone that an earlier fit inferred is no data. It helps to find the skull, and is inferred afresh."""
     everything = surface_points(checked_mesh(bone))
     if exclude is not None:
@@ -104,7 +104,7 @@ def fit_bone(
         verdict = Verdict(Quality.CHECK, (_ALL_GUESSED,)).merged(verdict)
     guessed = bone.record_near(fit.vertices[prior.anatomy.skull]).inferred
     record = Record.of(inferred_bone(prior, points, fit) | guessed)
-    return FittedSkull(fit, bone.only_seen(), record, evidence, verdict)
+    return SkullFit(fit, bone.only_seen(), record, evidence, verdict)
 
 
 def _is_defaced_ct(prior: HeadPrior, volume: Volume, fit: HeadFit) -> bool:
