@@ -14,10 +14,12 @@ from ..imaging.scan import Modality
 from ..io.archive import write_archive
 from ..io.digests import digest_of_arrays
 from ..io.guides import read_guide_head, read_guide_skull
+from ..io.models.casework import casework_of
 from ..io.models.files import MODEL_FILE, write_model
 from ..io.output import check_destination, claims_folder, result_folder
 from ..io.tables.attributes import attributes_by_subject
 from ..models.head.anatomy import Anatomy
+from ..models.head.casework import Casework
 from ..models.head.model import HeadModel
 from ..optional import require
 from ..parameters import public
@@ -31,6 +33,7 @@ from ..training.cohort import HELD_OUT_FOLD, CohortScan, find_subjects
 from ..training.head_learning import MIN_PAIRS, count_pairs, learn_head_model
 from ..training.people import Kind, People, stand_ins
 from ..training.pipeline import Guides, fit_from_guides, fit_from_model
+from ..training.portrait.casework import learn_casework
 from ..training.rounds import MIN_SUBJECTS, CohortFit, faults, sound
 from ..training.surfaces import SurfaceSubject, find_surfaces, fit_surfaces
 from ..training.tissues.learning import with_tissues
@@ -171,6 +174,8 @@ def train(
         learn_head_model(people),
         card={"text": "\n\n".join(filter(None, texts)), "subjects": dict(counts), "fifth_held_out": hold_out},
     )
+    earlier, guide = (casework_of(base), None) if base else (Casework(), guides.head)
+    learnt = replace(learnt, casework=learn_casework(learnt.prior, people, earlier, guide))
     unlearnt = sorted(
         {name for one in own for name in one.attributes.stated()} - {r.name for r in learnt.regressors}
     )
