@@ -101,7 +101,6 @@ def test_electrodes_and_surfaces_on_the_head_of_mnes_standard_montage(colin):
     assert inner_skull_error(colin) < 1.5 and least_gap(colin) > 1
 
 
-@missed("the aim is a fifth less")
 def test_the_pseudo_ct_beats_the_best_flat_values_by_a_fifth_on_the_real_pair(data, model, tmp_path):
     result = fr.fit(data / "pairs/visible-male-t1.mha", tmp_path, model=model, export="pseudo-ct")
     ours, flat = pseudo_ct_errors(

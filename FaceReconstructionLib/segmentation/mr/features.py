@@ -21,6 +21,7 @@ _POSSIBLE = 0.15  # the root of an atlas's share
 _ASKED_MAPS = [Map.AIR, Map.BONE, Map.SPINE, Map.EYES]
 _TOLD_MAPS = slice(Map.WHITE_MATTER)
 _LIKELY = 0.6  # likewise a root
+_TOO_DEEP = 0.09  # of the step across the inner table: about 0.1 mm of the fit's bias against simulated fluid
 # An ellipsoid in the atlas around the petrous ridge, which is sharper than the mesh.
 _PETROUS_CENTRE, _PETROUS_RADII = np.array([[42, 3, 22], [28, 20, 16]], np.float32)[..., None]
 _LEAST_SAMPLES = 30
@@ -134,7 +135,7 @@ class Features:
 
     def fitted_cavity(self, voxels: Array) -> tuple[Array, Array]:
         """How far inside the fitted inner table, and how far that can be trusted; each from 0 to 1."""
-        inside = self._cavity[1][voxels] * np.float32(1.5 / _FULL) - np.float32(0.25)
+        inside = self._cavity[1][voxels] * np.float32(1.5 / _FULL) - np.float32(0.25 - _TOO_DEEP)
         places = self._places.take(voxels, axis=1)
         places[0] = np.abs(places[0])
         from_ridge = np.square((places - _PETROUS_CENTRE) / _PETROUS_RADII).sum(axis=0)
