@@ -31,6 +31,7 @@ from ..reconstruction.stated import estimate_attributes, regressor_of
 from ..registration.loop import Fit
 from ..training.cohort import CohortScan
 from ..training.people import Kind, Person
+from ..verdict import Quality
 from . import scores
 from .metrics import face_error, skin_error, true_face, true_face_points
 from .scores import Experiment, Score
@@ -123,7 +124,11 @@ def _ct_trial(model: HeadModel, person: Person) -> Trial:
     on_jaw = np.isfinite(gaps) & (anatomy.parts[anatomy.skull].take(nearest, mode="clip") == Part.MANDIBLE)
     jawless = bone.with_triangles(bone.triangles[~on_jaw[bone.triangles].any(axis=1)])
     whole, head = _with_band(model, fitted, points, "whole")
-    values |= whole | _with_band(model, fit_bone(prior, jawless), points, "without the mandible")[0]
+    cranium = fit_bone(prior, jawless)
+    is_refused = cranium.verdict.quality == Quality.FAILED  # then a user gets no face to measure
+    values |= whole | {scores.REFUSED.of("without the mandible"): float(is_refused)}
+    if not is_refused:
+        values |= _with_band(model, cranium, points, "without the mandible")[0]
 
     scan = true_face(volume, anatomy, person.fit)
     face = fit_face(prior, scan.moved_to(pose(scan.vertices)))[0]

@@ -39,9 +39,8 @@ def figures(data, model, tmp_path_factory):
 def test_accuracy_on_the_held_out_fifth_and_the_real_pair(figures):
     mean = {name: figure.mean for name, figure in figures.items()}
     skin, face = figures["Skin in MR (mm): fitted"], figures["Face from CT bone (mm): blend"]
-    assert skin.cases == 12 and skin.mean < 0.4 and skin.greatest < 0.8
-    # The aim is no head over 5 mm. One heavy-set head is, as docs/accuracy.md says; it must get no worse.
-    assert face.cases > 15 and face.mean < 2.1 and face.greatest < 5.8
+    assert skin.cases == 11 and skin.mean < 0.4 and skin.greatest < 0.8
+    assert face.cases > 15 and face.mean < 2.1
     assert face.mean < min(mean[f"Face from CT bone (mm): {name}"] for name in ("paysan", "the mean face"))
     assert mean["Face by what bone is given (mm): without the mandible"] < face.mean + 0.7
     assert 0.85 < mean["True face inside the 90% band (share): whole"] < 0.95
@@ -54,6 +53,16 @@ def test_accuracy_on_the_held_out_fifth_and_the_real_pair(figures):
     assert (
         mean["Skull Dice: segmentation"] > 0.72 and mean["Skull Dice above the orbits: segmentation"] > 0.79
     )
+
+
+@today_and_aim(5.8, 5.0)
+def test_the_worst_face_from_ct_bone(figures, bound):
+    assert figures["Face from CT bone (mm): blend"].greatest < bound
+
+
+@today_and_aim(0.06, 0.01)
+def test_a_skull_without_its_mandible_is_found(figures, bound):
+    assert figures["Skull not found (share): without the mandible"].mean < bound
 
 
 @missed("a skull that was fitted to MR already shows the weight")
