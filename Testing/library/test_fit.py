@@ -22,7 +22,7 @@ def share_of_skull_inside(anatomy, vertices):
 def test_mr_gives_skin_skull_and_landmarks(fitted, anatomy, head):
     assert (fitted.modality, fitted.verdict.quality) == ("MR", "good")
     assert mean_distance(head[anatomy.face], fitted.skin) < 0.6
-    assert mean_distance(head[anatomy.vault], fitted.skull) < 1.2
+    assert mean_distance(head[anatomy.vault], fitted.skull) < 0.6
     assert length(fitted.landmarks.points - anatomy.landmarks(head).points).mean() < 2.5
     assert share_of_skull_inside(anatomy, fitted.vertices) == 1
 
@@ -31,7 +31,7 @@ def test_the_segmentation_is_on_the_scans_grid(fitted, anatomy, head, t1):
     found, truth = fitted.segmentation, segment(anatomy, head, t1)
     assert np.array_equal(found.affine, t1.affine)
     overlaps = [dice(found.voxels == label, truth.voxels == label) for label in list(Label)[:4]]
-    assert np.all(np.array(overlaps) > [0.9, 0.8, 0.75, 0.95]), overlaps
+    assert np.all(np.array(overlaps) > [0.9, 0.8, 0.75, 0.97]), overlaps
 
 
 def test_ct_is_told_from_mr_and_fitted(model, anatomy, head, ct):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from aims import today_and_aim
 from alterations import SOUND, Altered, deviation
 from shapes import mean_distance
 
@@ -60,13 +61,23 @@ def test_real_hard_scans(data, model, anatomy, name, weighting, warning):
     assert not found.findings.defaced and not found.findings.defect.any()
 
 
+@pytest.fixture(scope="module")
+def defaced(altered, model):
+    return {name: fit(getattr(altered, name)()[0], model=model) for name in ("sheared_face", "boxed_face")}
+
+
+@today_and_aim(4, 3)
+def test_what_was_removed_lies_on_the_cut(altered, defaced, bound):
+    _, forward, up = altered.fitted.pose.inverse()(defaced["sheared_face"].vertices).T
+    sheared = (forward - 0.9 * up - 62) / 1.35
+    _, forward, up = altered.fitted.pose.inverse()(defaced["boxed_face"].vertices).T
+    assert max(sheared.max(), np.minimum(forward - 65, 40 - up).max()) < bound
+
+
 @pytest.mark.parametrize("name", ["sheared_face", "boxed_face"])
-def test_a_removed_face_is_not_put_back(altered, model, name):
-    volume = getattr(altered, name)()[0]
-    found = fit(volume, model=model)
-    _, forward, up = altered.fitted.pose.inverse()(found.vertices).T
-    beyond = (forward - 0.9 * up - 62) / 1.35 if name == "sheared_face" else np.minimum(forward - 65, 40 - up)
-    assert beyond.max() < 4 and found.findings.removed[model.prior.anatomy.face].mean() > 0.5
+def test_a_removed_face_is_not_put_back(altered, defaced, model, name):
+    found, volume = defaced[name], defaced[name].volume
+    assert found.findings.removed[model.prior.anatomy.face].mean() > 0.5
     gone = (volume.voxels == 0) & (altered.signal > 0) & (altered.y > 70)
     assert not found.segmentation.voxels[gone].any()
     assert not np.isfinite(found.landmarks["skin_pronasale"]).any() and found.attributes.sex is None

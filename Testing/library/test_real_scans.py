@@ -93,7 +93,14 @@ def test_t1_from_other_scanners(data, model, anatomy, name):
     # Their signal fades below the nose, where one threshold for the whole scan no longer finds the skin.
     floor = anatomy.landmarks(result.shape)["skin_subnasale"][2]
     assert skin_error(points[result.pose.inverse()(points)[:, 2] > floor], skin) < 0.6
-    assert skin_error(points, skin) < 2.0
+    assert skin_error(points, skin) < (2.0 if "adi" in name else 1.0)
+
+
+@missed("the aim is 1.0 mm")
+def test_the_whole_face_of_a_t1_whose_signal_fades(data, model, anatomy):
+    volume = read_volume(data / "mr" / "t1-adi.nii.gz")
+    result = fit_head(model.prior, Scan.of(volume))
+    assert skin_error(true_face_points(volume, anatomy, result), anatomy.skin_surface(result.vertices)) < 1.0
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """A study's tables as the lines of a label."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import Any
 
