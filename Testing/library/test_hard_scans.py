@@ -148,6 +148,11 @@ def test_the_surfaces_of_a_real_fit_do_not_fold(altered, model, anatomy):
     assert np.mean(dot(free.area_vectors, smooth.area_vectors) < 0) < 0.002
 
 
+def test_thin_bone_and_a_large_sinus_in_a_coarse_ct_are_no_defects(data, model):
+    for name in ("pt_101", "pt_319"):
+        assert fit(data / "ct-cohort" / f"{name}.nii.gz", model=model).findings.defect_cm2 == 0
+
+
 def test_a_real_defect_in_ct(data, model):
     found = fit(data / "ct" / "invesalius.nii.gz", model=model)
     places = found.vertices[found.findings.defect]

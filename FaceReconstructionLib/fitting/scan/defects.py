@@ -19,7 +19,9 @@ _LEAST_PROBES = 50  # fewer cannot say what is usual in this vault
 _NEIGHBOURS = 9
 _AIR_IN_MR = 0.2  # of the tissue nearby
 _THICKEST_BONE_MM = 16.0
-_BONE_HU = 130.0
+_BONE_HU, _BRIGHTEST_SOFT_HU = 130.0, 55.0
+_SINUS_HU = -250.0
+_THIN_BONE_MM = 1.5  # a wider voxel shares such bone with soft tissue, and shows it fainter
 _OFFSETS = np.arange(-10.0, 3.1, 0.75)
 _BEYOND = np.arange(5.0, 36.0, 2.0)
 _THICKEST_MM = 3.0  # of a voxel across the bone; thicker ones blur even sound bone away
@@ -39,7 +41,12 @@ def defects_in_ct(prior: HeadPrior, scan: CTScan, head: Cloud) -> Array:
         return np.zeros(len(head), bool)
     rays = rays[judged]
     near = search_tree(rays.points).query(rays.points, _NEIGHBOURS)[1]
-    boneless = (profiles[judged].max(axis=1) < _BONE_HU)[near].mean(axis=1) > 0.5
+    filled = np.minimum(_THIN_BONE_MM / length(rays.normals @ scan.image.affine[:3, :3]), 1)
+    level = _BRIGHTEST_SOFT_HU + filled * (_BONE_HU - _BRIGHTEST_SOFT_HU)
+    profiles = profiles[judged]
+    # Air under tissue is a sinus, whose wall may be too thin to show. A sunken flap has its air outside.
+    over_sinus = (profiles.min(axis=1) < _SINUS_HU) & (profiles[:, -1] > _SINUS_HU)
+    boneless = ((profiles.max(axis=1) < level) & ~over_sinus)[near].mean(axis=1) > 0.5
     return _in_openings(prior, head, rays, boneless, boneless, _LEAST_IN_CT_MM2)
 
 
