@@ -49,10 +49,13 @@ def test_accuracy_on_the_held_out_fifth_and_the_real_pair(figures):
     assert mean["Sex right (share): from the face"] > 0.9
     for name in ("Age error (years)", "Weight error (kg)", "Height error (cm)"):
         assert mean[f"{name}: from the face"] < 0.8 * mean[f"{name}: always the median"]
-    # These two miss their aims of 0.75 and 0.85, as the docs say too.
-    assert (
-        mean["Skull Dice: segmentation"] > 0.72 and mean["Skull Dice above the orbits: segmentation"] > 0.79
-    )
+    assert mean["Skull Dice above the orbits: segmentation"] > 0.86
+    assert mean["Dice of the air in the head: segmentation"] > 0.72
+
+
+@today_and_aim(0.785, 0.80)
+def test_the_whole_skull_overlaps_the_real_pairs_ct(figures, bound):
+    assert figures["Skull Dice: segmentation"].mean > bound
 
 
 @today_and_aim(5.8, 5.0)

@@ -17,6 +17,7 @@ from .features import VOXEL_MM, Features, FittedImage
 from .shares import in_batches
 
 MARGIN_MM = 5.0
+_AIR_ODDS = 1.5  # the coarse CTs that taught the classifier lose narrow passages, so it finds too little air
 
 
 class Tissue(IntEnum):
@@ -61,6 +62,8 @@ def classify(prior: HeadPrior, image: Volume, fit: Fit, vertices: Array) -> Clas
 
     def judge(batch: Array) -> None:
         found = model.classifier(features(voxels[batch]).T).T
+        found[Tissue.AIR] *= _AIR_ODDS
+        found /= found.sum(axis=0)
         if not features.has_bright_fluid:
             _part_dark_layer(found, *features.fitted_cavity(voxels[batch]))
         posterior[:, batch] = found

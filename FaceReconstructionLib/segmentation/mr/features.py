@@ -149,8 +149,10 @@ class Features:
 
         def slopes(flat: Array, step: int) -> Array:
             """Downhill."""
-            ends = [[read(flat, voxels + way * step * one) for one in self._strides] for way in (-1, 1)]
-            return np.subtract(*ends, dtype=np.float32)
+            behind, ahead = (
+                [read(flat, voxels + way * step * one) for one in self._strides] for way in (-1, 1)
+            )
+            return np.subtract(behind, ahead, dtype=np.float32)
 
         places = self._places.take(voxels, axis=1)
         sideways = np.where(places[0] < 0, -self._strides[0], self._strides[0])
@@ -165,8 +167,8 @@ class Features:
         normals /= np.sqrt(np.square(normals).sum(axis=0))
         strides = np.array(self._strides, np.float32)
         for distance in _ALONG_NORMAL:
-            step = (strides @ np.rint(distance * normals)).astype(np.intp)
-            rows += [read(self._image[1], voxels + step), read(self._image[1], voxels - step)]
+            outward = (strides @ np.rint(distance * normals)).astype(np.intp)
+            rows += [read(self._image[1], voxels + outward), read(self._image[1], voxels - outward)]
         levels = np.empty((len(rows) + len(self._contrast), len(voxels)), np.float32)
         levels[: len(rows)], levels[len(rows) :] = rows, self._contrast[:, None]
         levels *= np.float32(4 / _FULL)

@@ -42,10 +42,10 @@ def label_mr(layout: Layout, scan: MRScan) -> Volume:
     window = labels.cropped(layout.box(Label.SOFT_TISSUE))
     if window.voxels.size:
         classified = classify(layout.prior, scan.image, layout.found.fit, layout.found.vertices)
-        shares, in_skin = together(
+        (own, shares), in_skin = together(
             partial(label_shares, classified), partial(voxelise, layout.surfaces[Label.SOFT_TISSUE], window)
         )
-        np.copyto(window.voxels, _likeliest(*shares, window), where=in_skin)
+        np.copyto(window.voxels, _likeliest(own, shares, window), where=in_skin)
     return Volume(labels.voxels, labels.affine)
 
 

@@ -46,7 +46,8 @@ def paint(phantom: Phantom, grid: Volume, chance: Chance) -> tuple[Array, Array]
     sides = np.full(3, chance.even(0.8, 1.3) if chance.happens(0.75) else chance.even(1.3, 2.2))
     edge = min(0.03 + 0.07 * sides[0] ** 2 * chance.even(0.5, 1.3), 0.33)
     signal = blurred(signal, (edge, 1 - 2 * edge, edge))
-    noise, floor = chance.even(0.01, 0.08), chance.even(0, 0.04)
+    noise = chance.even(0.01, 0.08)
+    floor: Array | float = chance.even(0, 0.04)
     if chance.happens(0.5):  # ghosts and averaging leave air in the head brighter than air around it
         floor = chance.even(0, 0.22) * phantom.head * (1 + 0.25 * chance.texture(6))
     signal = np.hypot(signal + noise * chance.texture(0.6), floor + noise * chance.texture(0.6))
