@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from aims import today_and_aim
 from shapes import dice, mean_distance, posed, random_pose
 
 from FaceReconstructionLib import Cancelled, FaceReconstructionError, Volume, fit
@@ -125,12 +124,11 @@ def test_bone_through_the_skin_is_mended_without_moving_what_was_measured(anatom
     assert np.array_equal(mended[kept], poking[kept])
 
 
-@today_and_aim(16.2, 12)
-def test_bone_8_mm_through_the_skin_is_not_pushed_much_further_back(anatomy, head, bound):
+def test_bone_8_mm_through_the_skin_is_not_pushed_much_further_back(anatomy, head):
     poking = head.copy()
     poking[anatomy.skull] += [4, 7, 0]
     for mend in (with_skull_inside, with_skin_outside):
-        assert length(mend(anatomy, poking) - poking).max() < bound
+        assert length(mend(anatomy, poking) - poking).max() < 12
 
 
 def test_crossed_tables_are_parted(model, anatomy):

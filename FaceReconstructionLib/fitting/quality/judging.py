@@ -7,6 +7,7 @@ import numpy as np
 from ...io.models.limits import starter_limits
 from ...models.head.limits import WHOLE_HEAD, Measured
 from ...models.head.prior import HeadPrior
+from ...models.head.regions import Region
 from .measures import MEASURES, Problem
 from .regional import BONE, SKIN
 
@@ -47,14 +48,20 @@ class Comparison:
         return found
 
     def mismatch(self) -> float:
-        """The mean excess of the regions in view. Each goes by its better layer, as either shows a head."""
+        """The mean excess of the regions in view.
+
+        Skin with a nose shows a head whatever is inside. Without one, as around a stripped brain, any smooth
+        outline passes for skin, so each region goes by its worse layer.
+        """
         seen = (values.get(f"{layer}_seen", 0) for values in self.measured.values() for layer in (SKIN, BONE))
         if max(seen) < _TELLING_SHARE:
             return np.inf
-        scores = []
+        scores, of_layers = [], min if "skin_support" in self.measured[Region.NOSE] else max
         for region, own in self.excesses.items():
             own = {name: by for name, by in own.items() if MEASURES[name].problem in _OF_THE_MATCH}
             layers = [[by for name, by in own.items() if name.startswith(layer)] for layer in (SKIN, BONE)]
             if region != WHOLE_HEAD and any(layers):
-                scores.append(max(min(max(layer) for layer in layers if layer), own.get("mahalanobis", 0)))
+                scores.append(
+                    max(of_layers(max(layer) for layer in layers if layer), own.get("mahalanobis", 0))
+                )
         return float(np.mean(scores)) if scores else np.inf
