@@ -16,6 +16,7 @@ from FaceReconstructionLib.geometry.vectors import dot, length, unit
 from FaceReconstructionLib.geometry.volume import bounding_box
 from FaceReconstructionLib.models.head.anatomy import Part
 from FaceReconstructionLib.models.head.growth import with_open_jaw
+from FaceReconstructionLib.models.head.regions import JAW_HINGE
 
 MIDDLE = np.array([0.0, 20, 30])
 SITES = np.array([[0, 115, 15], [35, 90, 32], [0, 100, -50], [50, 60, -35], [65, 0, 80], [0, 90, 90.0]])
@@ -23,6 +24,12 @@ SITES = np.array([[0, 115, 15], [35, 90, 32], [0, 100, -50], [50, 60, -35], [65,
 
 def _bump(points, centre, radius):
     return np.exp(-0.5 * np.square(length(points - centre) / radius))
+
+
+def _taper(points, axis, share):
+    """Wider by this share 100 mm along the axis, and narrower the other way."""
+    along = ((points - MIDDLE) @ axis)[..., None]
+    return share * along / 100 * (points - MIDDLE - along * axis)
 
 
 class _Spoiler:
@@ -49,9 +56,15 @@ class _Spoiler:
 class SpoiledScan(_Spoiler):
     """Each public method gives a volume."""
 
-    TUNED_ON = ("squashed", "masked", "cut_short", "second_head", "void", "moved_between_slabs", "lump")
-    UNSEEN = ("tilt_ignored", "bent_by_gradients", "slices_lost", "ghosts", "hand", "noise", "coil_off")
-    DISTORTING = ("squashed", "moved_between_slabs", "tilt_ignored", "bent_by_gradients", "slices_lost")
+    TUNED_ON = (
+        *("squashed", "masked", "cut_short", "second_head", "void", "moved_between_slabs", "lump"),
+        *("tilt_ignored", "bent_by_gradients", "slices_lost", "ghosts", "hand", "noise", "coil_off"),
+    )
+    UNSEEN = ("nodded", "slices_repeated", "slices_reversed", "susceptibility", "smeared", "tapered")
+    DISTORTING = (
+        *("squashed", "moved_between_slabs", "tilt_ignored", "bent_by_gradients", "slices_lost"),
+        *("nodded", "slices_repeated", "tapered"),
+    )
 
     def __init__(self, prior, fit, volume, is_ct, random):
         super().__init__(prior, fit, random)
@@ -150,13 +163,52 @@ class SpoiledScan(_Spoiler):
         beyond = (self.at - MIDDLE) @ self._direction() - self._between(10, 50)
         return self._blend(np.clip(beyond / 50, 0, self._between(0.8, 1)), self.air)
 
+    def nodded(self):
+        """The head turned while the scan went from its top to its jaws."""
+        turn = Rotation.from_rotvec(self._direction() * np.radians(self._between(6, 18))).as_matrix()
+        later = self.at[..., 2:] < self._between(0, 60)
+        return self._warped(later * ((self.at - MIDDLE) @ (turn - np.eye(3))))
+
+    def _run_of_slices(self, least, most):
+        axis = np.abs(self.volume.affine[self.random.integers(3), :3]).argmax()
+        first = round(self.volume.to_index(self.fit.pose(MIDDLE + self._between(-35, 35)))[axis])
+        order = np.arange(self.volume.voxels.shape[axis])
+        return axis, np.split(
+            order, [first, first + round(self._between(least, most) / self.volume.spacing[axis])]
+        )
+
+    def slices_repeated(self):
+        axis, (before, run, after) = self._run_of_slices(12, 30)
+        return self.volume.holding(self.volume.voxels.take(np.r_[before, run, run, after], axis))
+
+    def slices_reversed(self):
+        axis, (before, run, after) = self._run_of_slices(30, 70)
+        return self.volume.holding(self.volume.voxels.take(np.r_[before, run[::-1], after], axis))
+
+    def susceptibility(self):
+        """Near air or metal, the image is displaced along the phase axis."""
+        along = self._sign() * np.eye(3)[self.random.integers(3)] * self._between(8, 20)
+        return self._warped(_bump(self.at, self._site(), 28)[..., None] * along)
+
+    def smeared(self):
+        """The head drifted during the scan."""
+        drift = self._direction() * self._between(8, 24)
+        steps = [self._warped(share * drift).voxels for share in np.linspace(0, 1, 5)]
+        return self.volume.holding(np.mean(steps, axis=0))
+
+    def tapered(self):
+        return self._warped(_taper(self.at, self._direction(), self._between(0.1, 0.25)))
+
 
 class SpoiledSkull(_Spoiler):
     """Each public method gives a mesh."""
 
-    TUNED_ON = ("squashed", "toothless", "gaping", "second_skull", "lump", "broken_off")
-    UNSEEN = ("sheared", "twisted", "misjoined", "crushed", "jaw_displaced", "encrusted", "weathered")
-    DISTORTING = ("squashed", "sheared", "twisted", "misjoined")
+    TUNED_ON = (
+        *("squashed", "toothless", "gaping", "second_skull", "lump", "broken_off", "sheared", "twisted"),
+        *("misjoined", "crushed", "jaw_displaced", "encrusted", "weathered"),
+    )
+    UNSEEN = ("tapered", "flattened", "split", "wrong_jaw", "doubled", "warped")
+    DISTORTING = ("squashed", "sheared", "twisted", "misjoined", "tapered", "split", "warped")
 
     def __init__(self, prior, fit, bone, random):
         super().__init__(prior, fit, random)
@@ -241,6 +293,33 @@ class SpoiledSkull(_Spoiler):
     def weathered(self):
         holes = self.at[self.random.choice(len(self.at), self.random.integers(20, 70))]
         return _kept(self.bone, np.min([length(self.at - hole) for hole in holes], axis=0) > 17)
+
+    def tapered(self):
+        return self._at(self.at + _taper(self.at, self._direction(), self._between(0.1, 0.25)))
+
+    def flattened(self):
+        """One side has given way under the soil."""
+        axis = self._direction()
+        beyond = np.maximum((self.at - MIDDLE) @ axis - self._between(10, 40), 0)
+        return self._at(self.at - self._between(0.25, 0.5) * np.outer(beyond, axis))
+
+    def split(self):
+        """Two halves, set together with an offset."""
+        half = (self.at - MIDDLE) @ self._direction() > self._between(-20, 20)
+        return self._in_pieces(half, self.at + self._direction() * self._between(8, 18))
+
+    def wrong_jaw(self):
+        """A mandible of another size than the cranium's own."""
+        scale = 1 + self._sign() * self._between(0.1, 0.22)
+        return self._in_pieces(self._on_mandible(), JAW_HINGE + scale * (self.at - JAW_HINGE))
+
+    def doubled(self):
+        """Two passes of a scanner, merged out of register."""
+        return joined(self.bone, self._at(self.at + self._direction() * self._between(5, 14)))
+
+    def warped(self):
+        waves = [np.sin(self.at @ self._direction() / 35 + self._between(0, 7)) for _ in range(3)]
+        return self._at(self.at + self._between(3, 8) * np.column_stack(waves))
 
 
 def _kept(surface, vertices):

@@ -23,6 +23,7 @@ from FaceReconstructionLib.fitting.skull.completion import complete_skull
 from FaceReconstructionLib.imaging.bone_points import threshold_surface
 from FaceReconstructionLib.imaging.scan import Modality, working_volume
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
+from FaceReconstructionLib.workers import Workers
 
 OFF_MM = 3.0
 model = cache(fr.load_model)
@@ -75,8 +76,13 @@ def main(data, tuning, each):
         run = partial(trials, is_skull=spoiler is SpoiledSkull)
         counts = {kind: Counter() for kind in kinds}
         sound = Counter()
-        for index, subject in enumerate(subjects):
-            quality, rows = run(subject, kinds=[kind for kind in kinds if index in chosen[kind]])
+        jobs = [
+            partial(run, subject, kinds=[kind for kind in kinds if index in chosen[kind]])
+            for index, subject in enumerate(subjects)
+        ]
+        with Workers() as pool:
+            outcomes = list(pool.each(jobs))
+        for quality, rows in outcomes:
             sound[quality] += 1
             for kind, error, judged in rows:
                 size = "refused" if judged == "refused" else "off" if error > OFF_MM else "near"
@@ -100,4 +106,6 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--each", type=int, default=16, help="heads for each kind of spoiling")
-    main(**vars(parser.parse_args()))
+    import verdict_battery  # workers find a function by its module's name
+
+    verdict_battery.main(**vars(parser.parse_args()))

@@ -17,6 +17,7 @@ class Problem(Enum):
     COVERED = auto()
     SKIN_UNSUPPORTED = auto()
     BONE_UNSUPPORTED = auto()
+    DISPLACED = auto()
     STRAINED = auto()
 
 
@@ -48,6 +49,9 @@ MEASURES = {
     "skin_peak_strain_mm": Measure(Problem.STRAINED, 2.5),
     "bone_peak_strain_mm": Measure(Problem.STRAINED, 1.6),
     "mahalanobis": Measure(Problem.STRAINED, 1.8),
+    "offset_mm": Measure(Problem.DISPLACED, 0.8),
+    "joint_sideways_mm": Measure(Problem.DISPLACED, 1.5),
+    "joint_back_mm": Measure(Problem.DISPLACED, 3.0),
     "extra_tissue_mm": Measure(Problem.COVERED, 2.0),
     "stretch": Measure(Problem.STRETCHED, 0.06),
     "second_head": Measure(Problem.SECOND_HEAD, 0.4),

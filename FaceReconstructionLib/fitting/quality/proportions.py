@@ -87,7 +87,17 @@ def dentition(prior: HeadPrior, shape: Array, seen: Array) -> dict[str, float]:
     if has_mandible:
         values["lower_teeth_mm"] = length(shape[lower].mean(axis=0) - marks["skull_menton"])
         values["bite_mm"] = np.median(shape[upper, 2] - shape[lower, 2])
+        values |= _jaw_joints(prior, shape)
     return values
+
+
+def _jaw_joints(prior: HeadPrior, shape: Array) -> dict[str, float]:
+    """The condyles glide forward as a mouth opens, but they go neither sideways nor back."""
+    moved = shape - prior.shape.mean
+    side, forward, _ = moved[prior.regions.condyles].mean(axis=0) - moved[prior.regions.jaw_sockets].mean(
+        axis=0
+    )
+    return {"joint_sideways_mm": abs(side), "joint_back_mm": -forward}
 
 
 def eyelids(prior: HeadPrior, bone: Cloud, fit: Fit) -> int:

@@ -12,19 +12,20 @@ from ...models.head.growth import grown
 from ...models.head.limits import Measured
 from ...models.head.prior import HeadPrior
 from ...models.head.regions import Region
-from ...models.shape_model import Matches, rigid_modes
+from ...models.shape_model import Matches, ShapeModel, rigid_modes
 from ...registration.loop import POSE_SD
 from ..placement import HeadFit, near_head
 
 SKIN, BONE = "skin", "bone"
 _PROBE_MM = 4.0
 _ENOUGH_SEEN = 0.15  # of a region; less is a rim, where any fit is poor
-_FEWEST_POINTS = 20
+_FEWEST_POINTS, _FEWEST_OTHERS = 20, 50
 _REACH_MM = {SKIN: 15.0, BONE: 10.0}  # data further off is something else, such as the spine or the couch
 _ON_SURFACE_MM = 3.0  # nearer than this, a point may lie between vertices, and its height counts
 _PEAK = 0.95
 _THINNEST = 0.15  # the share of a region's bone whose cover of tissue varies least
 _MOST_PROBES, _INDEPENDENT_POINTS = 500, 10
+_INDEPENDENT_IN_A_HEAD = 100
 _LEVEL_SD_MM = 1.5  # a threshold, or the blur of coarse voxels, moves a whole surface in or out
 
 
@@ -66,6 +67,7 @@ def measure_regions(observed: Observation) -> Measured:
     clouds = {SKIN: observed.skin, BONE: observed.bone}
     residuals = {layer: _residuals(observed, layer, cloud) for layer, cloud in clouds.items() if cloud}
     measured: Measured = {}
+    offsets = _offsets(observed)
     for region, members in prior.regions.judged.items():
         values: dict[str, float] = {}
         judged: dict[str, Array] = {}
@@ -86,6 +88,8 @@ def measure_regions(observed: Observation) -> Measured:
                     values[f"{layer}_residual_mm"] = distances[members[nearest]].mean()
         if judged:
             values["mahalanobis"] = _mahalanobis(observed, np.concatenate(list(judged.values())))
+        if judged and region in offsets:
+            values["offset_mm"] = offsets[region]
         if len(judged) > 1 and region != Region.BASE:
             values["extra_tissue_mm"] = _extra_tissue(observed, judged[SKIN], judged[BONE])
         measured[region] = values
@@ -108,19 +112,42 @@ def _residuals(observed: Observation, layer: str, data: Cloud) -> tuple[Array, A
     return nearest[kept], np.where(distances < _ON_SURFACE_MM, np.abs(heights), distances)[kept]
 
 
-def _mahalanobis(observed: Observation, probes: Array) -> float:
-    """The distance of these vertices' shape from the model's mean, in whatever pose suits them best."""
-    probes = probes[at_most(_MOST_PROBES, len(probes))]
-    model, own = observed.prior.shape.marginal(probes), observed.shape[probes]
-    levels = [_LEVEL_SD_MM * own.normals * layer[probes, None] for layer in observed.layers.values()]
-    model = model.with_modes(
+def _free_model(observed: Observation, probes: Array) -> ShapeModel:
+    """The model of these vertices, in any pose and at any threshold."""
+    model, normals = observed.prior.shape.marginal(probes), observed.shape.normals[probes]
+    levels = [_LEVEL_SD_MM * normals * layer[probes, None] for layer in observed.layers.values()]
+    return model.with_modes(
         rigid_modes(model.mean, model.mean.mean(axis=0)) * POSE_SD, np.stack(levels, axis=2)
     )
+
+
+def _mahalanobis(observed: Observation, probes: Array) -> float:
+    """The distance of these vertices' shape from the model's mean."""
+    probes = probes[at_most(_MOST_PROBES, len(probes))]
+    model, own = _free_model(observed, probes), observed.shape[probes]
     variance = len(probes) / _INDEPENDENT_POINTS
     matches = Matches(np.arange(len(probes)), own.points, own.normals, np.full(len(probes), variance))
     coefficients = model.infer(matches)[0]
     left = matches.gaps(model.instance(coefficients))
     return float(np.sqrt(coefficients @ coefficients + left @ left / variance))
+
+
+def _offsets(observed: Observation) -> dict[Region, float]:
+    """How far each region lies from where the rest of the head puts it."""
+    prior, found = observed.prior, {}
+    probes = prior.spread(np.any(list(observed.layers.values()), axis=0), 2 * _PROBE_MM)
+    probes = probes[observed.seen[probes]]
+    if len(probes) < _FEWEST_OTHERS:
+        return {}
+    model, own = _free_model(observed, probes), observed.shape[probes]
+    for region, members in prior.regions.judged.items():
+        inside, others = members[probes], np.flatnonzero(~members[probes])
+        if inside.sum() > _FEWEST_POINTS and len(others) > _FEWEST_OTHERS:
+            variances = np.full(len(others), len(others) / _INDEPENDENT_IN_A_HEAD)
+            rest = Matches(others, own.points[others], own.normals[others], variances)
+            expected = model.instance(model.infer(rest)[0])
+            found[region] = float(np.abs(dot(own.points - expected, own.normals))[inside].mean())
+    return found
 
 
 def _extra_tissue(observed: Observation, skin: Array, bone: Array) -> float:

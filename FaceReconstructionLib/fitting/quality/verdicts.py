@@ -35,6 +35,8 @@ _OF_A_SCAN = {
     "Look at its outline there, and add skin points where it is wrong.",
     Problem.BONE_UNSUPPORTED: "The scan does not bear out the bone at {regions}. "
     "Look at its outline there, and add bone points where it is wrong.",
+    Problem.DISPLACED: "The rest of the head does not agree with the place of {regions}. "
+    "Look there for motion, misplaced slices or an injury.",
     Problem.STRAINED: "At {regions} this head is unlike those that the model was learnt from. "
     "Look there for an artefact or a deformity, and check the outlines.",
 }
@@ -52,6 +54,8 @@ _OF_A_SKULL = {
     "If they are open, give the mandible as a mesh of its own to have them closed.",
     Problem.BONE_UNSUPPORTED: "At {regions} much of the given bone is not on the fitted skull. "
     "Look there, and exclude whatever is not this skull's bone.",
+    Problem.DISPLACED: "The rest of the skull does not agree with the place of {regions}. "
+    "Look there for crushed or wrongly joined bone, and set it right or exclude it.",
     Problem.STRAINED: "At {regions} this skull is unlike those that the model was learnt from. "
     "Look there for damage or a deformity, and exclude it.",
 }

@@ -12,7 +12,7 @@ from .anatomy import Anatomy, Part
 _FACING_FORWARD = 0.3  # of a normal: within about 70 degrees
 _FACING_THE_BITE = 0.6  # within about 55 degrees of the vertical
 _OPPOSED_MM = 9.0  # teeth further apart than this do not meet
-_CONDYLE_MM = 10.0
+_CONDYLE_MM, _SOCKET_MM = 10.0, 8.0
 _TOP_OF_FACE_MM, _BEHIND_EARS_MM = 65.0, -5.0
 JAW_HINGE = np.array([0.0, 21.0, 8.0])
 
@@ -97,6 +97,13 @@ class Regions:
     def condyles(self) -> Array:
         near_hinge = length((self._points - JAW_HINGE)[:, 1:]) < _CONDYLE_MM
         return (self._anatomy.parts == Part.MANDIBLE) & near_hinge
+
+    @cached_property
+    def jaw_sockets(self) -> Array:
+        gaps = search_tree(self._points[self.condyles]).query(self._points, distance_upper_bound=_SOCKET_MM)[
+            0
+        ]
+        return (self._anatomy.parts == Part.CRANIUM) & np.isfinite(gaps)
 
     @cached_property
     def skull_without_cap(self) -> Array:
