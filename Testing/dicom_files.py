@@ -6,7 +6,9 @@ from pydicom import Dataset, FileMetaDataset, uid
 PRIVATE = {"PatientName": "Quillfeather^Zebedee", "PatientID": "ZQ7731904", "PatientBirthDate": "19310417"}
 
 
-def write_series(folder, volume, number, description="T1 MPRAGE", series_uid=None, rescale=False):
+def write_series(
+    folder, volume, number, description="T1 MPRAGE", series_uid=None, rescale=False, modality="CT"
+):
     """The slices' names are in no order. With `rescale`, each has its own slope."""
     folder.mkdir(parents=True, exist_ok=True)
     series_uid, lps = (
@@ -21,7 +23,7 @@ def write_series(folder, volume, number, description="T1 MPRAGE", series_uid=Non
         image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
         image.SOPClassUID, image.SOPInstanceUID = uid.CTImageStorage, uid.generate_uid()
         image.SeriesInstanceUID, image.SeriesNumber, image.SeriesDescription = series_uid, number, description
-        image.Modality, image.StudyDate = "CT", "20190826"
+        image.Modality, image.StudyDate = modality, "20190826"
         image.ImagePositionPatient = (lps @ [index, 0, 0, 1]).round(5).tolist()
         image.ImageOrientationPatient = (lps[:, [2, 1]] / spacing[[2, 1]]).T.ravel().round(8).tolist()
         image.PixelSpacing = spacing[1:].round(8).tolist()

@@ -183,7 +183,8 @@ def test_an_air_point_hollows_dark_bone_and_leaves_its_wall(fitted, t1):
     labels = fit(
         t1.holding(np.where(was_bone, 20, t1.voxels)), air_points=[centre], previous=fitted
     ).segmentation
-    assert (labels.voxels[was_bone & (gaps < 3)] == Label.AIR).mean() > 0.9
+    behind_wall = depths > 2
+    assert (labels.voxels[behind_wall & (gaps < 3)] == Label.AIR).mean() > 0.9
     by_brain = ndimage.binary_dilation(labels.voxels == Label.INTRACRANIAL) & (gaps < 12)
     assert not (labels.voxels[by_brain] == Label.AIR).any()
     with pytest.raises(InputError, match="Air point 1 is outside the head"):

@@ -39,7 +39,7 @@ def figures(data, model, tmp_path_factory):
 def test_accuracy_on_the_held_out_fifth_and_the_real_pair(figures):
     mean = {name: figure.mean for name, figure in figures.items()}
     skin, face = figures["Skin in MR (mm): fitted"], figures["Face from CT bone (mm): blend"]
-    assert skin.cases == 11 and skin.mean < 0.4 and skin.greatest < 0.8
+    assert skin.cases == 12 and skin.mean < 0.4 and skin.greatest < 0.8
     assert face.cases > 15 and face.mean < 2.1
     assert face.mean < min(mean[f"Face from CT bone (mm): {name}"] for name in ("paysan", "the mean face"))
     assert mean["Face by what bone is given (mm): without the mandible"] < face.mean + 0.7

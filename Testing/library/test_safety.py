@@ -27,7 +27,8 @@ from FaceReconstructionLib.workflows import build as build_workflow
 
 # The real command, which sends itself a signal at the nth time that it opens or moves a file of the results.
 SIGNALLED = """
-import os, sys
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits none
 from FaceReconstructionLib.cli.main import main
 event, left, signal = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
 def watch(name, arguments):

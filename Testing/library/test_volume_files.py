@@ -235,7 +235,7 @@ def test_several_series_are_listed_and_one_can_be_chosen(tmp_path):
 
 
 def test_nothing_of_the_patient_reaches_an_output_or_a_message(tmp_path, t1, capfd):
-    write_series(tmp_path / "scan", t1.binned(2.5), 1)
+    write_series(tmp_path / "scan", t1.binned(2.5), 1, modality="MR")
     assert main(["fit", str(tmp_path / "scan"), "--out", str(tmp_path / "out")]) == 0
     written = (
         b"".join([path.read_bytes() for path in (tmp_path / "out").iterdir()])

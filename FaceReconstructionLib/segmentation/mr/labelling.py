@@ -46,7 +46,16 @@ def label_mr(layout: Layout, scan: MRScan) -> Volume:
             partial(label_shares, classified), partial(voxelise, layout.surfaces[Label.SOFT_TISSUE], window)
         )
         np.copyto(window.voxels, _likeliest(own, shares, window), where=in_skin)
+        _wall_off_air(window.voxels)
     return Volume(labels.voxels, labels.affine)
+
+
+def _wall_off_air(labels: Array) -> None:
+    """In place. The roofs of the mastoid and the sinuses are as black as their air, but they are there."""
+    air, last = np.argwhere(labels == Label.AIR), np.array(labels.shape) - 1
+    for step in np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)]):
+        touches = labels[tuple(np.clip(air + step, 0, last).T)] == Label.INTRACRANIAL
+        labels[tuple(air[touches].T)] = Label.CRANIUM
 
 
 def label_shares(classified: Classification) -> tuple[Volume, Array]:
