@@ -9,7 +9,7 @@ from ..errors import FaceReconstructionError, InputError, naming
 from ..fitting.face import NoFaceError, find_face, skin_template
 from ..fitting.quality.evidence import skull_evidence
 from ..fitting.quality.verdicts import judge_skull
-from ..fitting.skull.fit import fit_skull
+from ..fitting.skull.fit import fit_skull, inferred_bone
 from ..geometry.cloud import search_tree
 from ..geometry.landmarks import Landmarks, Origin
 from ..geometry.meshing.repair import repair_mesh
@@ -191,7 +191,9 @@ def _on_skull(target: Specimen, prior: HeadPrior, progress: Progress, is_stated:
         if type(error) is not FaceReconstructionError:
             raise
         return LandmarkResult(guidance.given, Verdict(Quality.FAILED, (str(error),)))
-    judged = judge_skull(prior, skull_evidence(prior, bone, fit), for_a_face=False)
+    judged = judge_skull(
+        prior, skull_evidence(prior, bone, fit, inferred_bone(prior, bone, fit)), for_a_face=False
+    )
     verdict = judged if judged.quality != Quality.GOOD else Verdict()
     registration = project_to_surface(anatomy.skull_surface(fit.vertices).cloud, scan)
     # A shoulder or a hat can pass for the outside of a vault, but has no orbits, base or inner table.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..fitting.quality.evidence import skull_evidence
 from ..fitting.quality.judging import SKULL
-from ..fitting.skull.fit import fit_skull
+from ..fitting.skull.fit import fit_skull, inferred_bone
 from ..geometry.surface import Surface
 from ..imaging.bone_points import surface_points, threshold_surface
 from ..imaging.scan import Modality, working_volume
@@ -154,5 +154,6 @@ def _fit_bare_skull(prior: HeadPrior, subject: CohortScan, level: float) -> Bare
     bone = surface_points(threshold_surface(working_volume(subject.read()), level))
     fit = fit_skull(prior, bone)
     return BareSkull(
-        replace(fit, shape=fit.shape.astype(np.float32)), skull_evidence(prior, bone, fit).regions
+        replace(fit, shape=fit.shape.astype(np.float32)),
+        skull_evidence(prior, bone, fit, inferred_bone(prior, bone, fit)).regions,
     )

@@ -13,7 +13,6 @@ from ...models.head.prior import HeadPrior
 from ...models.head.regions import Region
 from ..placement import HeadFit, placed_cloud, supported
 from ..scan.sources import CLOSE_MM, view_of
-from ..skull.fit import inferred_bone
 from .proportions import dentition, eyelids, face_size, relative_size, stretch
 from .regional import Observation, measure_regions
 from .second_head import second_head
@@ -81,14 +80,20 @@ def scan_evidence(prior: HeadPrior, scan: Scan, fit: HeadFit, seen: Array, confi
     )
 
 
-def skull_evidence(prior: HeadPrior, bone: Cloud, fit: HeadFit) -> SkullEvidence:
+def bone_support(prior: HeadPrior, head: Cloud, bone: Cloud, region: Array) -> float:
+    """The share of a region of the fitted `head` that has bone at it."""
+    return _share(supported(head[prior.spread(region, 4.0)], bone, _ON_BONE_MM))
+
+
+def skull_evidence(prior: HeadPrior, bone: Cloud, fit: HeadFit, inferred: Array) -> SkullEvidence:
+    """`inferred` says for each vertex of the skull whether `bone` has nothing there."""
     anatomy, head = prior.anatomy, placed_cloud(prior, fit)
     seen, confirmed = np.zeros((2, len(head)), bool)
-    seen[anatomy.skull] = ~inferred_bone(prior, bone, fit)
+    seen[anatomy.skull] = ~inferred
     confirmed[anatomy.skull] = supported(head[anatomy.skull], bone, CLOSE_MM)
     observed = Observation(prior, fit, seen, confirmed, None, bone)
     facial_support, jaw_support, vault_support = (
-        _share(supported(head[prior.spread(region, 4.0)], bone, _ON_BONE_MM))
+        bone_support(prior, head, bone, region)
         for region in (prior.regions.facial_bone, anatomy.parts == Part.MANDIBLE, anatomy.vault)
     )
     skull, some = head[prior.on_skull], bone.thinned(5.0)

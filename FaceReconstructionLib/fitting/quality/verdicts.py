@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from ...models.head.limits import WHOLE_HEAD
+from ...models.head.limits import WHOLE_HEAD, Measured
 from ...models.head.prior import HeadPrior
 from ...models.head.regions import Region
 from ...verdict import Quality, Verdict
@@ -72,8 +72,9 @@ def judge_scan(prior: HeadPrior, modality: str, found: Findings) -> Verdict:
         )
         return Verdict(Quality.FAILED, (reason,))
     unsaid = (*DENTAL, Problem.UNSEEN) if found.defaced else DENTAL
-    warnings = [*_findings(found), *_sentences(comparison, _OF_A_SCAN, unsaid).values()]
-    unseen = comparison.problems().get(Problem.UNSEEN, [])
+    problems = comparison.problems()
+    warnings = [*_findings(found), *_sentences(problems, comparison.measured, _OF_A_SCAN, unsaid).values()]
+    unseen = problems.get(Problem.UNSEEN, [])
     return _verdict(warnings).noting(_scan_notes(found, unseen))
 
 
@@ -87,8 +88,9 @@ def judge_skull(prior: HeadPrior, evidence: SkullEvidence, for_a_face: bool = Tr
     if comparison.mismatch() > _NO_SKULL:
         reason = "No human skull was found: the model does not match this bone. Is it badly distorted?"
         return Verdict(Quality.FAILED, (reason,))
-    sentences = _sentences(comparison, _OF_A_SKULL, () if for_a_face else DENTAL)
-    unseen = comparison.problems().get(Problem.UNSEEN, [])
+    problems = comparison.problems()
+    sentences = _sentences(problems, comparison.measured, _OF_A_SKULL, () if for_a_face else DENTAL)
+    unseen = problems.get(Problem.UNSEEN, [])
     if Region.JAWS in unseen:
         sentences[Problem.UNSEEN] += f" {_NO_MANDIBLE}"
     verdict = _verdict(list(sentences.values()))
@@ -102,12 +104,15 @@ def _verdict(warnings: list[str]) -> Verdict:
 
 
 def _sentences(
-    comparison: Comparison, wording: Mapping[Problem, str], unsaid: Collection[Problem]
+    problems: Mapping[Problem, list[str]],
+    measured: Measured,
+    wording: Mapping[Problem, str],
+    unsaid: Collection[Problem],
 ) -> dict[Problem, str]:
-    values = comparison.measured[WHOLE_HEAD] | comparison.measured[Region.JAWS]
+    values = measured[WHOLE_HEAD] | measured[Region.JAWS]
     return {
         problem: wording[problem].format(regions=_listed(regions), **values)
-        for problem, regions in comparison.problems().items()
+        for problem, regions in problems.items()
         if problem not in unsaid
     }
 

@@ -15,12 +15,13 @@ from ...geometry.vectors import length
 from ...geometry.volume import Volume
 from ...imaging.bone_points import surface_points
 from ...imaging.scan import Modality, Scan, modality_of
+from ...models.head.anatomy import Part
 from ...models.head.prior import HeadPrior
 from ...progress import Progress, portion, silent
 from ...registration.matching import PointSource
 from ...verdict import Quality, Verdict
-from ..placement import HeadFit
-from ..quality.evidence import SkullEvidence, skull_evidence
+from ..placement import HeadFit, placed_cloud
+from ..quality.evidence import SkullEvidence, bone_support, skull_evidence
 from ..quality.verdicts import judge_skull
 from ..scan.defacing import Cut
 from .bone_source import bone_in_volume, checked_mesh
@@ -88,7 +89,8 @@ def fit_bone(
         start = find_skull(prior, everything).pose
     fit = fit_skull(prior, points, portion(progress, 0, 0.5 if mandible else 1), pins, start)
     if mandible is not None:
-        if skull_evidence(prior, points, fit).jaw_support > _HAS_JAW:
+        jaw = prior.anatomy.parts == Part.MANDIBLE
+        if bone_support(prior, placed_cloud(prior, fit), points, jaw) > _HAS_JAW:
             raise InputError("A separate mandible was given, but the skull already has one.")
         own = surface_points(checked_mesh(mandible, "mandible"))
         seat, own = seat_mandible(prior, fit, own), _data_among(own, mandible)
@@ -98,12 +100,13 @@ def fit_bone(
             np.vstack([points.points, seat(own.points)]), np.vstack([points.normals, seat.turn(own.normals)])
         )
         fit = fit_skull(prior, points, portion(progress, 0.5, 1), pins, fit.pose)
-    evidence = skull_evidence(prior, points, fit)
+    inferred = inferred_bone(prior, points, fit)
+    evidence = skull_evidence(prior, points, fit, inferred)
     verdict = judge_skull(prior, evidence)
     if not bone.seen.any():
         verdict = Verdict(Quality.CHECK, (_ALL_GUESSED,)).merged(verdict)
     guessed = bone.record_near(fit.vertices[prior.anatomy.skull]).inferred
-    record = Record.of(inferred_bone(prior, points, fit) | guessed)
+    record = Record.of(inferred | guessed)
     return SkullFit(fit, bone.only_seen(), record, evidence, verdict)
 
 
