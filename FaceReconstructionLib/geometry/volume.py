@@ -1,18 +1,18 @@
 """3D images placed in space."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError
-from ..threads import thread_count, together
+from ..threads import in_chunks
 from .record import Coverage
 from .surface import Surface
+from .trilinear import CHUNK, Trilinear
 from .vectors import Array, length, unit
 
-_WORTH_THREADS = 90_000
 _SAME_GRID_MM = 1e-3
 
 
@@ -134,20 +134,23 @@ class Volume:
 
     def sample(self, points: Array, outside: float = np.nan) -> Array:
         """Trilinear values at points (..., 3)."""
-        return self._at(np.moveaxis(self.to_index(points), -1, 0), outside)
+        points = np.asarray(points)
+        rows, read = points.reshape(-1, 3), Trilinear(self.voxels)
+        turn, shift = self._inverse[:3, :3], self._inverse[:3, 3:]
+        values = in_chunks(lambda some: read(turn @ rows[some].T + shift, outside), len(rows), CHUNK)
+        return values.reshape(points.shape[:-1])
 
     def profiles(self, points: Array, directions: Array, offsets: Array) -> Array:
         """Values (n, offsets) along a line through each point; NaN beyond the volume."""
-        starts, steps = self.to_index(points).T, self._inverse[:3, :3] @ directions.T
-        return self._at(starts[..., None] + steps[..., None] * offsets, np.nan)
+        starts, steps = np.broadcast_arrays(self.to_index(points).T, self._inverse[:3, :3] @ directions.T)
+        read = Trilinear(self.voxels)
 
-    def _at(self, indices: Array, outside: float) -> Array:
-        read = partial(ndimage.map_coordinates, self.voxels, output=np.float32, order=1, cval=outside)
-        if indices.size < _WORTH_THREADS:
-            return read(indices)
-        return np.concatenate(
-            together(*(partial(read, part) for part in np.array_split(indices, thread_count(), axis=1)))
-        )
+        def lines(some: slice) -> Array:
+            indices = np.multiply(steps[:, some, None], offsets, order="C")
+            indices += starts[:, some, None]
+            return read(indices.reshape(3, -1), np.nan).reshape(indices.shape[1:])
+
+        return in_chunks(lines, len(points), CHUNK // max(len(offsets), 1) + 1)
 
     def downhill(self, points: Array, step: float) -> Array:
         """The unit direction in which the image falls fastest, by differences over `step` mm."""
@@ -155,8 +158,9 @@ class Volume:
         strides = np.diag(np.maximum(step / self.spacing, 0.5))
         indices = self.to_index(points)[:, None]
         ahead, behind = (np.clip(indices + sign * strides, 0, last) for sign in (1, -1))
-        values = ndimage.map_coordinates(self.voxels, np.stack([ahead, behind]).T, np.float32, order=1)
-        slopes = (values[..., 1] - values[..., 0]).T / np.maximum(length(ahead - behind), 1e-6)
+        read = Trilinear(self.voxels)
+        fall = read(behind.reshape(-1, 3).T, 0) - read(ahead.reshape(-1, 3).T, 0)
+        slopes = fall.reshape(-1, 3) / np.maximum(length(ahead - behind), 1e-6)
         return unit(slopes @ self._inverse[:3, :3])
 
     def cropped(self, box: tuple[slice, ...]) -> "Volume":
