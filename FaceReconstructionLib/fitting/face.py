@@ -113,6 +113,6 @@ def fit_skin(prior: HeadPrior, skin: Cloud, start: Pose) -> Fit:
     triangles, fit = prior.anatomy.triangles, Fit.at(prior.shape, start)
     sparse, dense = (cloud_source(prior, prior.on_skin, skin, spacing, 1.0) for spacing in (6.0, 2.5))
     fit = fit_model(prior.shape, triangles, fit, [sparse], (Stage(14, 6, 4), Stage(6, 2.5, 4)))
-    free_form = head_free_form(prior, 0.7).starting_from(fit.shape)
+    free_form = head_free_form(prior).starting_from(fit.shape, 0.7)
     followed = deform(free_form, triangles, fit, [dense], (Stage(5, 1.0), Stage(3.5, 0.7)))
     return replace(fit, shape=np.where(prior.on_skull[:, None], fit.shape, followed.shape))

@@ -10,7 +10,8 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length
 from ..imaging.scan import Scan
 from ..models.head.growth import Growth
-from ..models.head.prior import HeadPrior
+from ..models.head.prior import HeadPrior, once_per_prior
+from ..models.shape_model import ShapeModel
 from ..registration.freeform import FreeForm, Level
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource, facing_pairs
@@ -19,12 +20,18 @@ from ..registration.pose.pair_search import PairSearch
 _ON_SKIN_MM, _ON_SKIN_SHARE = 1.5, 0.45  # a fit to another head, or to this one moved, has far less
 _TRIAL_MODES = 24
 _TRIAL = (Stage(16, 7, 3), Stage(8, 4, 3))
+_LEVELS = Level(5, 1.0, sided=True), Level(11, 0.9, sided=True), Level(24, 1.5), Level(45, 1.5, shared=True)
 _HEAD_REACH_MM = 165.0  # from its middle: past the largest nose and chin, and short of the shoulders
 
 
 @dataclass(frozen=True, eq=False)
 class HeadFit(Fit):
     growth: Growth = field(default_factory=Growth)
+
+
+@once_per_prior
+def trial_model(prior: HeadPrior) -> ShapeModel:
+    return prior.shape.truncate(_TRIAL_MODES)
 
 
 class Trials:
@@ -34,7 +41,7 @@ class Trials:
     """
 
     def __init__(self, prior: HeadPrior, region: Array, target: Cloud) -> None:
-        self._prior, self._region, self._model = prior, region, prior.shape.truncate(_TRIAL_MODES)
+        self._prior, self._region, self._model = prior, region, trial_model(prior)
         self._source = CloudSource(prior.spread(region, 11.0), target.thinned(3.0), target.thinned(12.0))
         self.judges = target.thinned(6.0)
 
@@ -73,20 +80,19 @@ def cloud_source(
     return CloudSource(prior.spread(region, spacing), target, target.thinned(1.5 * spacing), variance)
 
 
-def head_free_form(prior: HeadPrior, finest_sd: float, moving: Array | None = None) -> FreeForm:
-    """Bone may change its thickness. Skin has no sides, so that ears and lips bend without folding.
+@once_per_prior
+def head_free_form(prior: HeadPrior) -> FreeForm:
+    return FreeForm(_sided(prior), prior.anatomy.parts, _LEVELS)
 
-    With a mask of the `moving` vertices, the others stay, and only the fine scales are used.
-    """
-    mean = prior.mean_cloud
-    levels = (
-        Level(5, finest_sd, sided=True),
-        Level(11, 0.9, sided=True),
-        Level(24, 1.5),
-        Level(45, 1.5, shared=True),
-    )
-    reference = Cloud(mean.points, mean.normals * prior.on_skull[:, None])
-    return FreeForm(reference, prior.anatomy.parts, levels if moving is None else levels[:2], moving)
+
+def local_free_form(prior: HeadPrior, moving: Array) -> FreeForm:
+    """Only the vertices in the mask move, and only at the fine scales."""
+    return FreeForm(_sided(prior), prior.anatomy.parts, _LEVELS[:2], moving)
+
+
+def _sided(prior: HeadPrior) -> Cloud:
+    """Bone may change its thickness. Skin has no sides, so that ears and lips bend without folding."""
+    return Cloud(prior.mean_cloud.points, prior.mean_cloud.normals * prior.on_skull[:, None])
 
 
 def placed_cloud(prior: HeadPrior, fit: Fit) -> Cloud:

@@ -29,9 +29,12 @@ def tangents(normals: Array) -> tuple[Array, Array]:
 
 def one_per_cell(points: Array, size: float) -> Array:
     """Indices that thin points (n, d) to an even spread: the first in each grid cell of this size."""
-    cells = np.floor((points - points.min(axis=0)) / size).astype(np.int64)
-    keys = np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1)
-    return np.sort(np.unique(keys, return_index=True)[1])
+    axes = np.ascontiguousarray(points.T)  # whose extremes are found many times quicker
+    cells = np.floor((axes - axes.min(axis=1, keepdims=True)) / size).astype(np.int64)
+    keys = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys.take(order), prepend=-1))
+    return np.sort(np.minimum.reduceat(order, starts))
 
 
 def one_per_share(points: Array, count: int) -> Array:

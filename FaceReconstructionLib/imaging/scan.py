@@ -35,11 +35,14 @@ def working_volume(volume: Volume) -> Volume:
         raise InputError(f"The scan measures {size} mm, which cannot hold a head. Check its voxel spacing.")
     levels = Levels.of(volume)
     fine = replace(levels.without_padding(volume).binned(_FINE_MM), modality=levels.modality)
-    finite = np.isfinite(fine.voxels)
+    voxels, least, most = fine.voxels, fine.voxels.min(), fine.voxels.max()
     # Blank slices around the data would make the cut through a head look like skin.
-    filled = fine.voxels > (fine.voxels.min() if finite.all() else -np.inf)
-    voxels = fine.voxels if finite.all() else np.where(finite, fine.voxels, np.float32(levels.air))
-    if voxels.min() == voxels.max():
+    if np.isfinite([least, most]).all():
+        filled = voxels > least
+    else:
+        filled, voxels = voxels > -np.inf, np.where(np.isfinite(voxels), voxels, np.float32(levels.air))
+        least, most = voxels.min(), voxels.max()
+    if least == most:
         raise InputError("The scan is blank: all its voxels have the same value.")
     fine = fine.holding(voxels).cropped(bounding_box(filled))
     if levels.modality is Modality.CT:
@@ -178,4 +181,6 @@ def correct_bias_field(image: Volume) -> Volume:
         known = np.linspace(0, size - 1, len(gain))
         weights = np.stack([np.interp(np.arange(size), known, row) for row in np.eye(len(known))])
         gain = np.tensordot(gain.astype(np.float32), weights.astype(np.float32), (0, 0))
-    return image.holding((image.voxels - np.float32(air)) / gain)
+    for plane, own in zip(image.voxels, gain, strict=True):  # in place, since fresh memory is slow
+        np.divide(plane - np.float32(air), own, out=own)
+    return image.holding(gain)

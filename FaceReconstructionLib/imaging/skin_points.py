@@ -6,6 +6,7 @@ from scipy import ndimage
 from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume, large_components
+from ..threads import together
 
 _SMOOTHING_MM, _WIDE_MM = 1.2, 3.5
 _OFFSETS = np.arange(3.0, -3.1, -0.75)
@@ -28,10 +29,9 @@ def signal_in_mr(coarse: Volume) -> Array:
     return large_components(coarse.voxels > _CLEAR_LEVEL, 0.1)
 
 
-def _without_haze(signal: Volume, coarse: Volume) -> Volume:
+def _without_haze(signal: Volume, coarse: Volume, smooth: Volume) -> Volume:
     """Haze is whatever the air outside reaches without crossing an edge."""
-    smooth = coarse.blurred(_SMOOTHING_MM)
-    slope, wide_slope = _slope(smooth), _slope(coarse.blurred(_WIDE_MM))
+    slope, wide_slope = together(lambda: _slope(smooth), lambda: _slope(coarse.blurred(_WIDE_MM)))
     is_edge = slope > np.clip(_SHARP * wide_slope, _LEAST_SLOPE, _SURE_SLOPE)
     is_plain = ~is_edge & (smooth.voxels < _BRIGHTEST_HAZE)
     # The crest of a dim scalp is level too, but narrow.
@@ -49,8 +49,9 @@ def _slope(image: Volume) -> Array:
 
 def skin_in_mr(signal: Volume, coarse: Volume, fine: Volume) -> Cloud:
     """Where the image steps up from whatever lies before the body. With no step there is no point."""
-    body = _without_haze(signal, coarse)
-    rough = _seen_from_outside(body, coarse)
+    smooth = coarse.blurred(_SMOOTHING_MM)
+    body = _without_haze(signal, coarse, smooth)
+    rough = _seen_from_outside(body, smooth)
     profiles = fine.profiles(rough.points, rough.normals, _IN_HAZE)
     haze = body.holding((coarse.voxels > _FAINTEST_HAZE) & ~body.voxels)
     before = np.fmin.reduce(profiles[:, _IN_HAZE > -1], axis=1)
@@ -73,7 +74,7 @@ def _is_edge_in_haze(coarse: Volume, skin: Cloud) -> Array:
 
 
 def skin_in_ct(body: Volume, coarse: Volume, fine: Volume, level: float) -> Cloud:
-    rough = _seen_from_outside(body, coarse)
+    rough = _seen_from_outside(body, coarse.blurred(_SMOOTHING_MM))
     offsets = first_rise(fine.profiles(rough.points, rough.normals, _OFFSETS), _OFFSETS, level)
     return _moved(rough, offsets)[np.isfinite(offsets)]
 
@@ -82,7 +83,7 @@ def _moved(cloud: Cloud, offsets: Array) -> Cloud:
     return Cloud(cloud.points + offsets[:, None] * cloud.normals, cloud.normals)
 
 
-def _seen_from_outside(body: Volume, coarse: Volume) -> Cloud:
+def _seen_from_outside(body: Volume, smooth: Volume) -> Cloud:
     """Where lines from six sides first meet the body.
 
     Looking from outside leaves out sinuses, airways and dark bone. A line that starts inside the
@@ -96,7 +97,7 @@ def _seen_from_outside(body: Volume, coarse: Volume) -> Cloud:
             across = np.argwhere(depths > 0).astype(float)
             found.append(np.insert(across, axis, start + step * (depths[depths > 0] - 0.5), axis=1))
     points = body.to_world(np.vstack(found))
-    return Cloud(points, coarse.blurred(_SMOOTHING_MM).downhill(points, 1.5)).thinned(1.8)
+    return Cloud(points, smooth.downhill(points, 1.5)).thinned(1.8)
 
 
 def within_cuts(body: Volume, volume: Volume) -> Volume:

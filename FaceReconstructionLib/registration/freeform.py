@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ..geometry.cloud import Cloud, search_tree
-from ..geometry.vectors import Array, dot
+from ..geometry.vectors import Array
 from ..models.shape_model import Matches
 from .loop import Deformer
 
@@ -48,56 +48,71 @@ class FreeForm:
             reference, parts = reference[nodes], parts[nodes]
         if moving is not None:
             self._blends[0] = sparse.eye_array(len(moving), format="csr")[:, moving] @ self._blends[0]
-        self._gathers = [sparse.csr_array(blend.T) for blend in self._blends]
-        self._splits = np.cumsum([blend.shape[1] for blend in self._blends])
+        # The finest blend is applied to the matched points alone, and the others to all three axes at once.
+        self._coarse = [_for_each_axis(blend) for blend in self._blends[1:]]
+        self._gathers = [blend.T for blend in self._coarse]
+        self._splits = np.cumsum([3 * blend.shape[1] for blend in self._blends[:-1]], dtype=int)
 
-    def starting_from(self, rest: Array) -> Deformer:
-        controls = None
+    def starting_from(self, rest: Array, detail: float = 1.0) -> Deformer:
+        """`detail` multiplies the SD of the finest level."""
+        controls, sds = None, [detail * self._sds[0], *self._sds[1:]]
 
         def step(matches: Matches, shape: Array) -> Array:
             nonlocal controls
-            controls = self._solve(matches, rest, controls)
-            return rest + self._displacements(controls)
+            controls = self._solve(matches, rest, sds, controls)
+            return rest + self._blends[0] @ self._at_finest(controls, sds).reshape(-1, 3)
 
         return step
 
-    def _solve(self, matches: Matches, points: Array, start: Array | None) -> Array:
+    def _solve(self, matches: Matches, points: Array, sds: Sequence[float], start: Array | None) -> Array:
         """The likeliest control values that take `points` to the matches, by conjugate gradients."""
-        weights, directions = 1 / matches.variances, matches.directions
-        count = len(weights)
-        scatter = sparse.csr_array((weights, (matches.vertices, np.arange(count))), (len(points), count))
-
-        def pull(gaps: Array) -> Array:
-            return self._transposed(scatter @ (directions * gaps[:, None])).ravel()
+        trust, blend = 1 / np.sqrt(matches.variances), self._blends[0][matches.vertices]
+        directions = matches.directions * trust[:, None]
+        along = _along(blend, directions)
+        back = along.T
 
         def stiffness(values: Array) -> Array:
-            moved = self._displacements(values).take(matches.vertices, axis=0)
-            return values + pull(dot(moved, directions))
+            return values + self._gathered(back @ (along @ self._at_finest(values, sds)), sds)
 
-        diagonal = 1 + 0.25 * self._transposed(scatter @ directions**2, power=2).ravel()
+        diagonal = 1 + 0.25 * self._gathered((blend.T @ directions**2).ravel(), [sd**2 for sd in sds])
         shape = (diagonal.size,) * 2
         return cg(
             LinearOperator(shape, stiffness, dtype=float),
-            pull(matches.gaps(points)),
+            self._gathered(back @ (trust * matches.gaps(points)), sds),
             x0=start,
             M=LinearOperator(shape, lambda residual: residual / diagonal, dtype=float),
             maxiter=20,
             rtol=1e-3,
         )[0]
 
-    def _displacements(self, values: Array) -> Array:
-        field: Array | float = 0.0
-        by_level = np.split(values.reshape(-1, 3), self._splits[:-1])
-        for blend, sd, own in reversed(list(zip(self._blends, self._sds, by_level, strict=True))):
-            field = blend @ (field + sd * own)
-        return np.asarray(field)
+    def _at_finest(self, values: Array, sds: Sequence[float]) -> Array:
+        """How all levels' control values move the finest level's control points."""
+        by_level = np.split(values, self._splits)
+        field = sds[-1] * by_level[-1]
+        for level in reversed(range(len(self._coarse))):
+            field = self._coarse[level] @ field + sds[level] * by_level[level]
+        return field
 
-    def _transposed(self, forces: Array, power: int = 1) -> Array:
-        by_level = []
-        for gather, sd in zip(self._gathers, self._sds, strict=True):
+    def _gathered(self, forces: Array, sds: Sequence[float]) -> Array:
+        """The transpose of `_at_finest`."""
+        by_level = [sds[0] * forces]
+        for gather, sd in zip(self._gathers, sds[1:], strict=True):
             forces = gather @ forces
-            by_level.append(sd**power * forces)
-        return np.vstack(by_level)
+            by_level.append(sd * forces)
+        return np.concatenate(by_level)
+
+
+def _for_each_axis(blend: sparse.csr_array) -> sparse.csr_array:
+    """The same blend of vectors (n, 3) that lie in one flat array."""
+    return sparse.csr_array(sparse.kron(blend, sparse.eye_array(3), format="csr"))
+
+
+def _along(blend: sparse.csr_array, directions: Array) -> sparse.csr_array:
+    """From such a flat array, each row's blended vector along that row's direction."""
+    weights = blend.data[:, None] * directions.repeat(np.diff(blend.indptr), axis=0)
+    columns = 3 * blend.indices[:, None] + np.arange(3, dtype=np.int32)
+    shape = blend.shape[0], 3 * blend.shape[1]
+    return sparse.csr_array((weights.ravel(), columns.ravel(), 3 * blend.indptr), shape)
 
 
 def blend_matrix(nodes: Array, points: Array, neighbours: int = _NEIGHBOURS) -> sparse.csr_array:
@@ -106,5 +121,5 @@ def blend_matrix(nodes: Array, points: Array, neighbours: int = _NEIGHBOURS) -> 
     distances, nearest = search_tree(nodes).query(points, count + 1)
     weights = np.square(1 - np.square(distances[:, :-1] / (distances[:, -1:] + 1e-6)))
     weights /= weights.sum(axis=1, keepdims=True)
-    rows = np.arange(len(points) + 1) * count
-    return sparse.csr_array((weights.ravel(), nearest[:, :-1].ravel(), rows), (len(points), len(nodes)))
+    rows, columns = np.arange(len(points) + 1, dtype=np.int32) * count, nearest[:, :-1].astype(np.int32)
+    return sparse.csr_array((weights.ravel(), columns.ravel(), rows), (len(points), len(nodes)))

@@ -41,9 +41,9 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent, start: P
 
     progress(0.6, "Refining both")
     free_form, sources = together(
-        lambda: head_free_form(prior, 0.7 / view.variance), lambda: [view.skin(2.0), *view.bone(fit, 2.5)]
+        lambda: head_free_form(prior), lambda: [view.skin(2.0), *view.bone(fit, 2.5)]
     )
-    fit = deform(free_form.starting_from(fit.shape), triangles, fit, sources, _FREE_STAGES)
+    fit = deform(free_form.starting_from(fit.shape, view.detail), triangles, fit, sources, _FREE_STAGES)
     return HeadFit(fit.pose, fit.coefficients, in_layers(prior, view.with_skin_detail(fit)), growth)
 
 

@@ -11,7 +11,7 @@ from ...models.head.prior import HeadPrior
 from ...models.shape_model import Matches
 from ...registration.loop import Fit, Stage, deform
 from ..layers import in_layers
-from ..placement import HeadFit, head_free_form
+from ..placement import HeadFit, local_free_form
 from .corrections import Corrections, drawn_to, forgetting, in_mask
 from .sources import view_of
 
@@ -31,7 +31,7 @@ def corrected(
         # From its new place, the surface may find the edge that it missed before.
         view, bumped = view_of(prior, scan, fit), fit.shape
         sources = [source.within(moved) for source in (view.skin(2.0), *view.bone(fit, 2.5, moved))]
-        local = head_free_form(prior, 0.7 / view.variance, moved).starting_from(bumped)
+        local = local_free_form(prior, moved).starting_from(bumped, view.detail)
         fit = drawn_to(
             prior, deform(local, prior.anatomy.triangles, fit, [*sources, pins], _LOCAL_STAGES), pins
         )[0]

@@ -12,7 +12,7 @@ from ...geometry.procrustes import Pose
 from ...geometry.vectors import Array, dot, unit
 from ...imaging.scan import CTScan, MRScan, Scan
 from ...imaging.weighting import weighting_of
-from ...models.head.prior import HeadPrior
+from ...models.head.prior import HeadPrior, once_per_prior
 from ...registration.loop import Fit
 from ...registration.matching import CloudSource, facing_pairs
 from ...registration.pose.braincase_search import PoseSearch, any_rotation, near_upright
@@ -38,6 +38,7 @@ class ScanView(ABC, Generic[S]):
         self._prior, self._scan, self._around = prior, scan, around
         # Coarse voxels round off noses and ridges, so the prior's detail counts for more against them.
         self.variance = max(1.0, scan.blur / 2) ** 2
+        self.detail = 0.7 / self.variance  # mm: the SD of the finest free-form displacement
 
     def _near(self, points: Cloud) -> Cloud:
         return points if self._around is None else near_head(points, self._around)
@@ -143,6 +144,11 @@ class CTView(ScanView[CTScan]):
         return "CT"
 
 
+@once_per_prior
+def skin_search(prior: HeadPrior) -> PoseSearch:
+    return PoseSearch(prior.mean_cloud[prior.on_skin])
+
+
 class MRView(ScanView[MRScan]):
     """In MR the skin leads, and bone is then sought along the normals of the skull."""
 
@@ -152,7 +158,7 @@ class MRView(ScanView[MRScan]):
         trials = Trials(prior, prior.on_skin, skin)
         if start is not None:
             return trials(start)[0]
-        search, tried = PoseSearch(prior.mean_cloud[prior.on_skin]), []
+        search, tried = skin_search(prior), []
         for starts in (
             lambda: search(skin, near_upright(), 1),
             lambda: search.centred(skin, near_upright((-20, 0, 20), (0,))),

@@ -13,7 +13,7 @@ from ...geometry.vectors import Array, length
 from ...imaging.scan import CTScan, MRScan
 from ...models.head.anatomy import Part
 from ...models.head.growth import grown
-from ...models.head.prior import HeadPrior
+from ...models.head.prior import HeadPrior, once_per_prior
 from ..placement import HeadFit, placed_cloud
 
 _CROWN_MM, _SOCKET_MM = 8.0, 16.0  # from the bite: the crowns, and the bone that shrinks once they are lost
@@ -26,7 +26,8 @@ _TOOTH_HU, _NEARLY_ALL = 1100.0, 0.8  # dentine is brighter than the ridge of a 
 _BASE_MM = 22.0  # bone this far from the bite does not shrink
 
 
-def _from_bite(prior: HeadPrior) -> Array:
+@once_per_prior
+def from_bite(prior: HeadPrior) -> Array:
     """How far each vertex of the skull is from its own jaw's biting surface, in the mean head."""
     mean, gaps = prior.shape.mean, np.full(len(prior.shape.mean), np.inf)
     for part, biting in zip((Part.MANDIBLE, Part.CRANIUM), prior.regions.opposing_teeth, strict=True):
@@ -46,7 +47,7 @@ def bare_in_mr(prior: HeadPrior, scan: MRScan, head: Cloud) -> Array:
 
 
 def _bare(prior: HeadPrior, head: Cloud, lacks_bone: Callable[[Cloud], Array]) -> Array:
-    dental, mesh = _from_bite(prior) < _SOCKET_MM, Surface(head.points, prior.anatomy.triangles)
+    dental, mesh = from_bite(prior) < _SOCKET_MM, prior.mean_surface
     is_boneless = np.zeros(len(head))
     is_boneless[dental] = lacks_bone(head[dental])
     # A tooth is lost whole, so a lone vertex goes with its neighbours.
@@ -85,7 +86,7 @@ def shrunken_in_mr(prior: HeadPrior, scan: MRScan, fit: HeadFit) -> Array:
 
 
 def _shrunken(prior: HeadPrior, fit: HeadFit, is_no_tooth: Callable[[Cloud], Array]) -> Array:
-    gaps, usual = _from_bite(prior), grown(prior, fit.growth).shape.mean
+    gaps, usual = from_bite(prior), grown(prior, fit.growth).shape.mean
     lost, crowns = np.zeros(len(gaps)), gaps < _CROWN_MM
     for part in (Part.CRANIUM, Part.MANDIBLE):
         own = prior.anatomy.parts == part
@@ -95,6 +96,6 @@ def _shrunken(prior: HeadPrior, fit: HeadFit, is_no_tooth: Callable[[Cloud], Arr
         lost[tips] = heights[0] - heights[1]
     head, is_soft = placed_cloud(prior, fit), np.zeros(len(gaps))
     is_soft[crowns] = is_no_tooth(head[crowns])
-    mesh = Surface(head.points, prior.anatomy.triangles)
+    mesh = prior.mean_surface
     is_ridge = smoothed(mesh, is_soft, 4) > _NEARLY_ALL * smoothed(mesh, crowns.astype(float), 4)
     return crowns & is_ridge & (lost > _LOST_MM)

@@ -10,7 +10,7 @@ from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ...models.head.anatomy import Part
 from ...models.head.growth import Growth, grown
-from ...models.head.prior import HeadPrior
+from ...models.head.prior import HeadPrior, once_per_prior
 from ...progress import Progress, silent
 from ...registration.loop import Fit, Stage, deform, fit_model
 from ...registration.matching import MatchSource
@@ -60,8 +60,8 @@ def fit_skull(
     fit = fit_model(prior.shape, triangles, with_jaw or fit, [sparse, *pins], _MODEL_STAGES)
 
     progress(0.6, "Refining the skull")
-    free_form = head_free_form(prior, 0.4)
-    fit = deform(free_form.starting_from(fit.shape), triangles, fit, [dense, *pins], _FREE_STAGES)
+    free_form = head_free_form(prior).starting_from(fit.shape, 0.4)
+    fit = deform(free_form, triangles, fit, [dense, *pins], _FREE_STAGES)
     return HeadFit(
         fit.pose, fit.coefficients, with_thick_bone(prior.anatomy, fit.shape, prior.shape.mean), growth
     )
@@ -89,5 +89,6 @@ def inferred_bone(prior: HeadPrior, bone: Cloud, fit: Fit) -> Array:
     return seen < _SEEN_AROUND
 
 
+@once_per_prior
 def skull_search(prior: HeadPrior) -> PoseSearch:
     return PoseSearch(prior.mean_cloud[prior.on_skull])

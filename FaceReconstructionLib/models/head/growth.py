@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from ...geometry.vectors import Array
 from ..shape_model import ShapeModel
 from .anatomy import Part
-from .prior import HeadPrior
+from .prior import HeadPrior, once_per_prior
 from .regions import JAW_HINGE
 
 _FACE_ROOT = np.array([0.0, 35.0, 40.0])  # at the sella, from which a face grows down and forward
@@ -40,6 +40,7 @@ def follows_jaw(points: Array, parts: Array) -> Array:
     return np.where(parts == Part.SKIN, on_chin, parts == Part.MANDIBLE)
 
 
+@once_per_prior
 def loosened(prior: HeadPrior) -> ShapeModel:
     """The first few modes, and then one for each kind of growth."""
     mean = prior.shape.mean

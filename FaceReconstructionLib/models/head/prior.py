@@ -1,7 +1,10 @@
 """Everything that fitting needs to know about heads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,6 +18,8 @@ from .detectors import BoneProfiles, EdgeDetector, VaultDetector
 from .limits import Limits
 from .regions import Regions
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, eq=False)
 class HeadPrior:
@@ -27,8 +32,12 @@ class HeadPrior:
     tissues: TissueModel | None = None  # likewise
 
     @cached_property
+    def mean_surface(self) -> Surface:
+        return Surface(self.shape.mean, self.anatomy.triangles)
+
+    @cached_property
     def mean_cloud(self) -> Cloud:
-        return Surface(self.shape.mean, self.anatomy.triangles).cloud
+        return self.mean_surface.cloud
 
     @cached_property
     def regions(self) -> Regions:
@@ -47,3 +56,16 @@ class HeadPrior:
     @cached_property
     def on_skull(self) -> Array:
         return self.anatomy.parts != Part.SKIN
+
+
+def once_per_prior(derive: Callable[[HeadPrior], T]) -> Callable[[HeadPrior], T]:
+    """For what depends on no head: it can be made while a scan is read, and then serves every other."""
+    known: WeakKeyDictionary[HeadPrior, T] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def recall(prior: HeadPrior) -> T:
+        if prior not in known:
+            known[prior] = derive(prior)
+        return known[prior]
+
+    return recall
