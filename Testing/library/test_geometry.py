@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from shapes import ball, oblique_grid, random_pose
 
 from FaceReconstructionLib import InputError, Landmarks, Surface, Volume
@@ -134,3 +135,22 @@ def test_only_the_near_side_is_visible():
 def test_constructors_say_what_they_got(build):
     with pytest.raises(InputError, match=r"\(4, 2\)"):
         build()
+
+
+@given(seeds, st.sampled_from([np.float32, np.float64, np.int16, np.uint8, bool]))
+def test_sampling_agrees_with_scipy_on_any_view_of_an_array(seed, dtype):
+    random = np.random.default_rng(seed)
+    whole = (random.random((9, 8, 7)) * random.integers(0, 100, (9, 8, 7))).astype(dtype)
+    views = tuple(slice(None, None, step) for step in random.choice([1, -1, 2, -3, 9], 3))
+    voxels = whole[1:].transpose(random.permutation(3))[views]
+    last = np.array(voxels.shape) - 1
+    points = np.vstack([random.uniform(-0.2, 1.2, (200, 3)) * last, random.integers(0, last + 1, (30, 3))])
+    expected = ndimage.map_coordinates(voxels.astype(float), points.T, order=1, cval=-7)
+    assert Volume(voxels, np.eye(4)).sample(points, -7) == pytest.approx(expected, abs=1e-4)
+
+
+def test_sampling_a_point_that_is_nan_or_beside_a_nan_gives_nan():
+    voxels = np.ones((4, 4, 4), np.float32)
+    voxels[0, 0, 0] = np.nan
+    values = Volume(voxels, np.eye(4)).sample(np.array([[0.5, 0.5, 0.5], [np.nan, 1, 1], [2.5, 1, 1]]))
+    assert np.isnan(values[:2]).all() and values[2] == 1
