@@ -1,19 +1,17 @@
-"""The exports against others' labels, a real CT and MNE's checks, and what they cost.
+"""The exports against others' labels, a real CT and MNE's checks.
 
-python Testing/benchmarks/exports.py DATA [tissues pseudo-ct mne speed] [--flat SEGMENTATION]
+python Testing/benchmarks/exports.py DATA [tissues pseudo-ct mne] [--flat SEGMENTATION]
 
 `--flat` gives the labels for the pseudo-CT's baseline, such as those that version 0.1.0 makes of that T1.
 """
 
 import argparse
-import resource
 import sys
 import tempfile
 from pathlib import Path
 
 import mne
 import numpy as np
-from measuring import facerecon
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from export_checks import colin_dice, inner_skull_error, least_gap, montage_error, pseudo_ct_errors
@@ -65,15 +63,7 @@ def bem(options, out):
         )
 
 
-def speed(options, out):
-    for more in ([], ["--export", "tissues,pseudo-ct,mne"]):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        seconds, gigabytes = facerecon("fit", options.data / "mr/t1-adi.nii.gz", "--out", out, *more)
-        cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-        print("fit", *more, f"{seconds:.1f} s, {cpu:.1f} s of CPU, {gigabytes:.2f} GB")
-
-
-PARTS = {"tissues": tissues, "pseudo-ct": pseudo_ct, "mne": bem, "speed": speed}
+PARTS = {"tissues": tissues, "pseudo-ct": pseudo_ct, "mne": bem}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()

@@ -1,27 +1,47 @@
 """Time and memory of whole processes."""
 
-import os
+import math
+import resource
 import subprocess
 import sys
 import time
+from typing import NamedTuple
+
+# -P keeps the current folder off the path, so that PYTHONPATH says whose library runs.
+FACERECON = (sys.executable, "-P", "-m", "FaceReconstructionLib")
 
 
-def measure(*command):
-    """Seconds, the peak gigabytes of its largest process, and the last line that it printed."""
+class Cost(NamedTuple):
+    seconds: float = math.nan
+    gigabytes: float = math.nan  # the peak of the largest process
+    printed: str = ""  # its last line
+    was_stopped: bool = False
+
+
+def measure(*command, env=None, limit=86400):
+    """It is stopped after `limit` seconds. If it fails, a RuntimeError has the end of its output."""
     # Through a bare Python, since a process starts with the peak of the one that made it.
-    done = subprocess.run([sys.executable, __file__, *map(str, command)], capture_output=True, text=True)
+    words = [str(word) for word in (sys.executable, __file__, limit, *command)]
+    done = subprocess.run(words, capture_output=True, text=True, env=env)
     if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    *printed, figures = done.stdout.splitlines()
-    return (*map(float, figures.split()), printed[-1] if printed else "")
+        raise RuntimeError((done.stdout + done.stderr)[-1500:])
+    *printed, figures = done.stdout.strip().splitlines()
+    seconds, gigabytes = map(float, figures.split())
+    lines = [line for line in printed if line]
+    return Cost(seconds, gigabytes, lines[-1] if lines else "", seconds >= limit)
 
 
 def facerecon(*arguments):
-    return measure(sys.executable, "-m", "FaceReconstructionLib", *arguments)[:2]
+    """Seconds and gigabytes."""
+    return measure(*FACERECON, *arguments)[:2]
 
 
 if __name__ == "__main__":
     start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-    print(time.perf_counter() - start, usage.ru_maxrss / 1e6)
+    try:
+        status = subprocess.run(sys.argv[2:], timeout=float(sys.argv[1])).returncode
+    except subprocess.TimeoutExpired:
+        status = 0
+    seconds = time.perf_counter() - start
+    print(f"\n{seconds} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6}")
     sys.exit(bool(status))

@@ -1,201 +1,161 @@
-"""Times each feature through the library, the command line and its Slicer module, and then the peers.
+"""Times each feature through the library, the command line and Slicer, and holds each time to its target.
 
-    pip install ".[test,slicer-test]" meshmonk antspyx
-    python Testing/benchmarks/speed.py DATA SCRATCH [features peers batch subjects]
+    pip install ".[test]" meshmonk
+    python Testing/benchmarks/speed.py DATA SCRATCH inputs
+    python Testing/benchmarks/speed.py DATA SCRATCH [PART ...] --released CHECKOUT
 
-SCRATCH keeps the inputs that are made from DATA. antspyx pins an older SciPy: see --ants-python.
+SCRATCH keeps the inputs that are made from DATA. The tables are printed as Markdown, and appended to
+SCRATCH/results.md. ANTs, SAMSEG and Slicer's packages each need an environment of their own.
 """
 
 import argparse
-import shutil
-import statistics
+import math
 import sys
-import tempfile
+import time
+import traceback
 from pathlib import Path
 
-import numpy as np
-from measuring import facerecon, measure
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import speed_targets as targets
+from measuring import FACERECON
+from speed_inputs import MAKERS, ONLY_FOR_LONG_PARTS, SMALL_T1
+from speed_run import Run, duration, memory
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from against_meshmonk import meshmonk, row, timed
-from known_faces import KnownFaces
-from speed_inputs import FACE_SEEDS, T1, make_inputs
-
-from FaceReconstructionLib.evaluation.metrics import SkullTruth
-from FaceReconstructionLib.geometry.closest import closest_points
-from FaceReconstructionLib.io.landmarks.files import read_landmarks
-from FaceReconstructionLib.io.meshes.reading import read_surface
-from FaceReconstructionLib.io.subject_folder import SubjectFolder
-from FaceReconstructionLib.io.volumes.files import read_volume
-
-# The Colin 27 T1 is registered to the head with the default SyN, and its skull is carried across.
-ANTS_JOB = """
-import sys, ants
-head, atlas, labels = map(ants.image_read, sys.argv[1:4])
-warp = ants.registration(head, atlas, "SyN", outprefix=sys.argv[4])["fwdtransforms"]
-skull = ants.apply_transforms(head, (labels == 2).clone("float"), warp)
-ants.image_write(skull, sys.argv[4] + "skull.nii.gz")
-"""
-PAIR = "pairs/visible-male-t1.mha"
+_FEWEST_FRAMES = 30  # a second, for a slider to feel smooth
 
 
-def cell(seconds, memory):
-    return (
-        f"{seconds * 1000:.0f} ms, {memory:.1f} GB" if seconds < 0.1 else f"{seconds:.2f} s, {memory:.1f} GB"
-    )
+def _feature_table(run, title):
+    run.table(title, "Feature", "Input", "Library", "Command", "Slicer", "Memory")
 
 
-def call(interface, feature, *paths):
-    _, memory, seconds = measure(
-        sys.executable, Path(__file__).with_name("speed_calls.py"), interface, feature, *paths
-    )
-    return cell(float(seconds), memory)
+def _session(run, title, session, commands):
+    """A row for each command, beside the same work's calls. Returns those of Slicer."""
+    library, slicer = (run.calls(interface, *session) for interface in ("library", "slicer"))
+    for name, cost in commands.items():
+        taken = library.get(name, math.nan), cost.seconds, slicer.get(name, math.nan)
+        run.row(name, title, *map(duration, taken), memory(cost))
+    return slicer
 
 
-def typical(*arguments):
-    return statistics.median(facerecon(*arguments) for _ in range(3))
-
-
-def features(data, scratch, options):
-    print("| Feature | Input | Library | Command | Slicer |")
-    cts, out = data / "ct", scratch / "out"
-    for feature, paths in {
-        "fit": [
-            data / "mr-cohort/IXI013.nii.gz",
-            scratch / "t1-1mm.nrrd",
-            scratch / "t1-0.5mm.nrrd",
-            cts / "invesalius.nii.gz",
-        ],
-        "refit": [scratch / "t1-1mm.nrrd"],
-        "reconstruct": [
-            min((data / "ct-cohort").glob("*.nii.gz")),
-            cts / "invesalius.nii.gz",
-            scratch / "skull-200k.ply",
-            scratch / "skull-2M.ply",
-        ],
-        "skull": [scratch / "faces/face0100.ply", scratch / "face-large.ply"],
-        "landmark": [scratch / "faces/face0100.ply", scratch / "face-large.ply", scratch / "skull-2M.ply"],
-        "build": [scratch / "faces"],
-    }.items():
-        more = {
-            "refit": ["--previous", scratch / "first", "--bone-points", scratch / "correction.mrk.json"],
-            "build": ["--template", "template", "--fresh"],
-        }.get(feature, [])
-        for path in paths:
-            target = out / ("found.mrk.json" if feature == "landmark" else feature)
-            command = cell(*typical(feature.replace("refit", "fit"), path, *more, "--out", target))
-            print(
-                f"| {feature} | {path.name} | {call('library', feature, path)} | {command} | "
-                f"{call('module', feature, path)} |",
-                flush=True,
-            )
-    model, faces = out / "build/model.frmodel", scratch / "faces"
-    for feature, path, command in (
-        ("measure", scratch / "t1-1mm.nrrd", typical("measure", scratch / "first")),
-        *(
-            ("apply", face, typical("apply", face, "--model", model, "--out", out / "apply"))
-            for face in (faces / "face0100.ply", scratch / "face-large.ply")
-        ),
-        ("train", faces, facerecon("train", "--faces", faces, "--out", tempfile.mkdtemp(dir=out))),
+def scans(run):
+    _feature_table(run, "Scans")
+    for title, name in (("2 mm T1", SMALL_T1), ("1 mm T1", "t1.nii.gz")):
+        scan = run.input(name)
+        commands = {
+            "fit": run.command("fit", scan),
+            "refit": run.refit(scan),
+            "measure": run.on_edited_fit(scan, "measure"),
+            "export": run.on_edited_fit(scan, "export", "--to", targets.USUAL_EXPORTS, "--scan", scan),
+        }
+        _session(run, title, ("scan", scan, run.correction(scan), targets.USUAL_EXPORTS), commands)
+    for title, name in (
+        ("T1 with ten times the voxels", "t1-tenfold.nii.gz"),
+        ("1 mm CT", "ct-1mm.nii.gz"),
+        ("0.5 mm CT", "ct-0.5mm.nii.gz"),
     ):
-        times = call("library", feature, path, model), cell(*command), call("module", feature, path, model)
-        print(f"| {feature} | {path.name} |", " | ".join(times), "|", flush=True)
-    for feature, path in (
-        ("attribute slider", scratch / "first/skull.ply"),
-        ("mode slider", out / "build/study.frstudy"),
-    ):
-        print(f"| {feature} | | | | {call('module', feature, path)} |", flush=True)
-    print(f"| --help | | | {cell(*typical('--help'))} | |")
+        _session(run, title, ("fit", run.input(name)), {"fit": run.command("fit", run.input(name))})
 
 
-def peers(data, scratch, options):
-    out, atlas = scratch / "out", (data / "pairs/colin27-t1.nii.gz", data / "pairs/colin27-labels.nii.gz")
-    for head in ("mr/t1-adi.nii.gz", T1, PAIR):
-        ours = typical("fit", data / head, "--out", out)
-        theirs = measure(options.ants_python, "-c", ANTS_JOB, data / head, *atlas, out / "ants-")[:2]
-        print(
-            f"| {head} | fit {cell(*ours)} | ANTs {cell(*theirs)} | {theirs[0] / ours[0]:.0f}x |", flush=True
+def meshes(run):
+    _feature_table(run, "Meshes")
+    sliders = {}
+    for title, name in (("200,000", "skull-200k.ply"), ("2,000,000", "skull-2M.ply")):
+        commands = {command: run.command(command, run.input(name)) for command in ("reconstruct", "landmark")}
+        sliders |= _session(run, f"Skull of {title} triangles", ("skull", run.input(name)), commands)
+    build = "build", run.input("cohort-10"), "--template", "template"
+    model = run.result(*build) / "model.frmodel"
+    for title, name in (("25,000", "face-25k.ply"), ("250,000", "face-250k.ply")):
+        commands = {command: run.command(command, run.input(name)) for command in ("skull", "landmark")}
+        commands["apply"] = run.command("apply", run.input(name), "--model", model)
+        _session(run, f"Face of {title} triangles", ("face", run.input(name), model), commands)
+    study = run.input("study-100.frstudy")
+    commands = {
+        "build": run.command(*build),
+        "statistics": run.command("build", study, "--formula", targets.FORMULA),
+    }
+    session = "study", run.input("cohort-10"), study, targets.FORMULA
+    sliders |= _session(run, "10 faces to match, or a study of 100", session, commands)
+    run.row("--help", "", "", duration(run.program(*FACERECON, "--help").seconds), "", "")
+
+    run.table("Sliders in Slicer", "Slider", "Each step", "Steps a second", "Target", "Met")
+    for title, name in (("Weight, with the portrait", "weight slider"), ("A mode of a model", "mode slider")):
+        seconds = sliders.get(name, math.nan)
+        met = "yes" if 1 / seconds >= _FEWEST_FRAMES else "no"
+        run.row(title, duration(seconds), f"{1 / seconds:.0f}", f"at least {_FEWEST_FRAMES}", met)
+
+
+def batch(run):
+    run.table("Many scans", "2 mm T1s", "Workers", "Time", "Memory of each", "Again", "To open one in Slicer")
+    for count, workers in ((2, 2), (20, 1), (20, 2), (200, 2)):
+        arguments = "batch", run.input(f"cases-{count}"), "--workers", workers
+        first, out = run.command(*arguments), run.folder(*arguments)
+        again = run.program(*FACERECON, *arguments, "--out", out).seconds
+        opening = run.calls("slicer", "cases", out).get("open", math.nan)
+        run.row(
+            str(count), str(workers), duration(first.seconds), memory(first), *map(duration, (again, opening))
         )
-    truth = SkullTruth(read_volume(data / "pairs/visible-male-ct.nii.gz"), read_volume(data / PAIR))
-    print(
-        "| ANTs' Dice on the pair | "
-        f"{truth.dice(read_volume(out / 'ants-skull.nii.gz').sample(truth.grid.positions()) > 0.5):.2f} |"
-    )
-
-    known, (*scans, template) = KnownFaces(data), SubjectFolder(scratch / "faces")
-    truths = [known.truth(seed) for seed in FACE_SEEDS]
-    seconds = facerecon("build", scratch / "faces", "--template", "template", "--fresh", "--out", out)[0]
-    row(
-        "Faces, build",
-        [read_surface(out / f"corresponded/{scan.name}.ply").vertices for scan in scans],
-        truths,
-        seconds,
-    )
-    found, seconds = timed(meshmonk, template, scans)
-    row("Faces, MeshMonk", found, truths, seconds)
-
-    folder = data / "surfaces/mouse-skulls"
-    template, *_, first, second, third = SubjectFolder(folder)
-    mice, found, seconds = (first, second, third), [], 0
-    for mouse in mice:
-        given = (
-            "--template",
-            folder / f"{template.name}.ply",
-            "--template-landmarks",
-            folder / f"{template.name}.mrk.json",
-        )
-        seconds += facerecon(
-            "landmark", folder / f"{mouse.name}.ply", *given, "--out", out / "found.mrk.json"
-        )[0]
-        found.append(read_landmarks(out / "found.mrk.json").points)
-    truths = np.array([mouse.landmarks.points for mouse in mice])
-    row("Mice, landmark", found, truths, seconds)
-    found, seconds = timed(meshmonk, template, mice)
-    row(
-        "Mice, MeshMonk",
-        list(map(closest_points(template.surface, template.landmarks.points).interpolate, found)),
-        truths,
-        seconds,
-    )
 
 
-def batch(data, scratch, options):
-    for count, workers in ((20, 1), (20, 2), (200, 2)):
-        out = scratch / "batch"
-        shutil.rmtree(out, ignore_errors=True)
-        done = facerecon("batch", scratch / f"cases-{count}", "--workers", workers, "--out", out)
-        opening = call("module", "open cases", out) if workers > 1 else ""
-        print(
-            f"| batch of {count}, {workers} workers | {cell(*done)} | opening each in Slicer: {opening} |",
-            flush=True,
-        )
-    print(f"| the same again | {cell(*facerecon('batch', scratch / 'cases-200', '--out', out))} |")
+def train(run):
+    _feature_table(run, "Training")
+    faces = run.input("faces")
+    commands = {"train": run.command("train", "--faces", faces)}
+    _session(run, "17 faces, on top of the starter model", ("train", faces), commands)
 
 
-def subjects(data, scratch, options):
-    for count in ("200", "2000"):
-        done = facerecon(
-            "build", scratch / count, "--template", "template", "--fresh", "--out", scratch / "many"
-        )
-        print(f"| build of {count} | {cell(*done)} |", flush=True)
+def cohort(run):
+    run.table("A large cohort", "Work", "Time", "Memory")
+    cost = run.command("build", run.input("cohort-2000"), "--template", "template")
+    run.row("`build` of 2,000 faces", duration(cost.seconds), memory(cost))
+
+
+def inputs(run):
+    for name in MAKERS:
+        if name not in ONLY_FOR_LONG_PARTS:
+            run.input(name)
+
+
+USUAL_PARTS = {
+    "release": targets.release,
+    "edits": targets.edits,
+    "ct": targets.ct,
+    "growth": targets.growth,
+    "meshmonk": targets.against_meshmonk,
+    "scans": scans,
+    "meshes": meshes,
+    "ants": targets.ants,
+    "samseg": targets.samseg,  # last, since it takes whatever time is left
+}
+PARTS = USUAL_PARTS | {part.__name__: part for part in (batch, train, cohort, inputs)}
 
 
 def main():
-    parts = {part.__name__: part for part in (features, peers, batch, subjects)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
-    parser.add_argument("scratch", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--ants-python", default=sys.executable, help="a Python that has antspyx")
-    options = parser.parse_args()
-    data, scratch = options.data.resolve(), options.scratch.resolve()
-    if not (scratch / "made").exists():
-        scratch.mkdir(exist_ok=True)
-        make_inputs(data, scratch)
-    for part in options.parts:
-        parts[part](data, scratch, options)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add = parser.add_argument
+    add("data", type=Path)
+    add("scratch", type=Path)
+    long = "batch, train and cohort take minutes each, and run only if named"
+    add("parts", nargs="*", default=list(USUAL_PARTS), help=f"default: {' '.join(USUAL_PARTS)}\n{long}")
+    add("--released", type=Path, metavar="CHECKOUT", help="a checkout of version 0.1.0")
+    add("--ants-python", default=sys.executable, metavar="PYTHON", help="one that has antspyx")
+    add("--slicer-python", default=sys.executable, metavar="PYTHON", help="one that has .[slicer-test]")
+    add("--samseg", default="run_samseg", metavar="PROGRAM", help="default: %(default)s")
+    add("--minutes", type=float, default=20, help="SAMSEG is stopped when the run has taken so long (20)")
+    add("--trial", action="store_true", help="only try each row, once and on the smallest input of its kind")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"There is no part called {min(unknown)}.")
+    run = Run(options)
+    run.say(f"\n## {'A trial' if options.trial else 'A run'} on {run.cores} cores, {time.ctime()}")
+    targets.warm_up(run)
+    for name in options.parts:
+        start = time.monotonic()
+        try:
+            PARTS[name](run)
+        except Exception as error:
+            traceback.print_exc()
+            run.say(f"\nThe part `{name}` failed: {error}")
+        print(f"({name} took {time.monotonic() - start:.0f} s)", file=sys.stderr)
 
 
 if __name__ == "__main__":

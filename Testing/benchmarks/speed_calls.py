@@ -1,8 +1,10 @@
-"""One timed call of the library or of a Slicer module, in a process of its own. It prints its seconds.
+"""One user's session with the library or with the Slicer modules. It prints each call's seconds as JSON.
 
-The library's time has its input in memory and, where it can, saves nothing. A module's is node to node.
+The library's calls have their input in memory and, where they can, save nothing. A module's go from nodes
+to nodes, and its first includes the start of the child process.
 """
 
+import json
 import statistics
 import sys
 import tempfile
@@ -11,100 +13,130 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import FaceReconstructionLib as fr
-from FaceReconstructionLib.io.landmarks.files import read_landmarks
-from FaceReconstructionLib.io.meshes.reading import read_surface
-from FaceReconstructionLib.io.volumes.files import read_volume
+
+SECONDS = {}
 
 
-def timed(work):
+def timed(name, work, *arguments, **options):
     start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    result = work(*arguments, **options)
+    SECONDS[name] = time.perf_counter() - start
+    return result
 
 
-def read(path):
-    return read_surface(path) if path.suffix in (".ply", ".obj") else read_volume(path)
+def timed_each(name, work, values):
+    """Keeps the median."""
+    taken = []
+    for value in values:
+        timed(name, work, value)
+        taken.append(SECONDS[name])
+    SECONDS[name] = statistics.median(taken)
 
 
-def library(feature, path, built=None):
-    if feature == "train":
-        train = fr.train
-        return timed(lambda: train(tempfile.mkdtemp(dir=built.parent), faces=path))
-    if feature == "measure":
-        measure = fr.measure
-        return timed(lambda: measure(path.with_name("first")))
-    if feature == "build":
-        build = fr.build
-        return timed(lambda: build(path, template="template"))
-    given, model, work = (
-        read(path),
-        fr.read_surface_model(built) if built else fr.load_model(),
-        getattr(fr, feature.replace("refit", "fit")),
-    )
-    if feature != "refit":
-        return timed(lambda: work(given, model=model).verdict)
-    first, points = work(given, model=model), read_landmarks(path.with_name("correction.mrk.json")).points
-    return timed(lambda: work(given, previous=first, bone_points=points).verdict)
+class Library:
+    def __init__(self, scratch):
+        self.scratch = scratch
+
+    def fit(self, path):
+        def labelled(fit, volume, model):
+            result = fit(volume, model=model)
+            return result, result.measurements  # the labels are made when they are first needed
+
+        return timed("fit", labelled, fr.fit, fr.read_volume(path), fr.load_model())[0]
+
+    def scan(self, path, correction, kinds):
+        first, points = self.fit(path), fr.read_landmarks(correction)
+        timed("refit", lambda: fr.fit(first.volume, previous=first, bone_points=points).measurements)
+        first.save(self.scratch)
+        timed("measure", fr.measure, self.scratch, model=first.model)
+        timed("export", fr.export, self.scratch, kinds, scan=first.volume, model=first.model)
+
+    def skull(self, path):
+        skull, model, reconstruct = fr.read_surface(path), fr.load_model(), fr.reconstruct
+        timed("reconstruct", lambda: reconstruct(skull, model=model).portrait)
+        timed("landmark", fr.landmark, skull, model=model)
+
+    def face(self, path, built):
+        face, model = fr.read_surface(path), fr.load_model()
+        timed("skull", fr.skull, face, model=model)
+        timed("landmark", fr.landmark, face, model=model)
+        timed("apply", fr.apply, face, model=fr.read_surface_model(built))
+
+    def study(self, folder, study, formula):
+        timed("build", fr.build, folder, template="template")
+        timed("statistics", fr.build, fr.read_study(study), formula=formula)
+
+    def train(self, faces):
+        timed("train", fr.train, self.scratch, faces=faces)
 
 
-def module(feature, path, built=None):
-    from slicer_host.application import Host
+class Slicer:
+    def __init__(self, scratch):
+        from slicer_host.application import Host
 
-    host = Host(Path(__file__).parents[2] / "FaceReconstruction", Path(tempfile.mkdtemp()))
-    from FaceReconstructionSlicer.scene.outputs import outputNode, putLandmarks, putSurface, putVolume
+        self.scratch, self.host = scratch, Host(Path(__file__).parents[2] / "FaceReconstruction", scratch)
+        from FaceReconstructionSlicer.scene import outputs
 
-    def logic(name):
-        return host.panel(name).logic
+        self.outputs = outputs
 
-    def frames(slider, values):
-        return statistics.median(
-            timed(lambda value=value: setattr(slider, "value", value)) for value in values
-        )
+    def _logic(self, module):
+        return self.host.panel(module).logic
 
-    if feature in ("build", "mode slider"):
-        if feature == "build":
-            return timed(lambda: logic("ModelBuilding").build(path, template="template"))
-        ui = host.select("ModelBuilding")
-        ui.shapeSelector.setCurrentNode(logic("ModelBuilding").load(path))
-        return frames(ui.mode0Slider, [step / 10 for step in range(-20, 20)])
-    if feature == "train":
-        return timed(lambda: logic("ModelBuilding").train(tempfile.mkdtemp(dir=built.parent), faces=path))
-    if feature == "open cases":
-        fitting = logic("MRIFitting")
-        names = [case.name for case in fitting.casesIn(path)]
-        return statistics.median(timed(lambda name=name: fitting.openCase(path, name)) for name in names)
-    given = read(path)
-    kind, put = ("ScalarVolume", putVolume) if isinstance(given, fr.Volume) else ("Model", putSurface)
-    node = put(outputNode(None, f"vtkMRML{kind}Node", "Input"), given)
-    if feature == "refit":
-        points = putLandmarks(
-            outputNode(None, "vtkMRMLMarkupsFiducialNode", "Bone"),
-            read_landmarks(path.with_name("correction.mrk.json")),
-        )
-        first = logic("MRIFitting").fit(node)
-        return timed(lambda: logic("MRIFitting").fit(node, *first, bonePoints=points, refit=True))
-    if feature == "measure":
-        first = logic("MRIFitting").fit(node)
-        return timed(lambda: logic("MRIFitting").measure(first.segmentation))
-    if feature == "apply":
-        shape = logic("ModelBuilding").load(built)
-        return timed(lambda: logic("ModelBuilding").fitTo(shape, node))
-    if feature == "attribute slider":
-        ui = host.select("Reconstruction")
-        ui.inputSelector.setCurrentNode(node)
-        host.click(ui.reconstructButton)
-        return frames(ui.weightSlider, range(50, 110))
-    if feature == "landmark":
-        logic("Landmarking").start(node, "skull" if "skull" in path.name else "face")
-    name, method = {
-        "fit": ("MRIFitting", "fit"),
-        "reconstruct": ("Reconstruction", "reconstruct"),
-        "skull": ("Reconstruction", "skullFromFace"),
-        "landmark": ("Landmarking", "auto"),
-    }[feature]
-    work = getattr(logic(name), method)
-    return timed(lambda: work(*[node] * (feature != "landmark")))
+    def _node(self, kind):
+        return self.outputs.outputNode(None, f"vtkMRML{kind}Node", kind)
+
+    def _model(self, path):
+        return self.outputs.putSurface(self._node("Model"), fr.read_surface(path))
+
+    def _landmark(self, node, kind):
+        self._logic("Landmarking").start(node, kind)
+        timed("landmark", self._logic("Landmarking").auto)
+        self._logic("Landmarking").stop()
+
+    def fit(self, path):
+        volume = self.outputs.putVolume(self._node("ScalarVolume"), fr.read_volume(path))
+        return volume, timed("fit", self._logic("MRIFitting").fit, volume)
+
+    def scan(self, path, correction, kinds):
+        logic, (volume, first) = self._logic("MRIFitting"), self.fit(path)
+        points = self.outputs.putLandmarks(self._node("MarkupsFiducial"), fr.read_landmarks(correction))
+        second = timed("refit", logic.fit, volume, *first, bonePoints=points, refit=True)
+        timed("measure", logic.measure, second.segmentation)
+        timed("export", logic.exportTo, second.segmentation, kinds.split(","))
+
+    def skull(self, path):
+        skull, ui = self._model(path), self.host.select("Reconstruction")
+        ui.inputSelector.setCurrentNode(skull)
+        timed("reconstruct", self.host.click, ui.reconstructButton)
+        if not self._logic("Reconstruction").canReshape(ui.faceSelector.currentNode()):
+            raise RuntimeError("The button made no face.")
+        timed_each("weight slider", lambda kg: setattr(ui.weightSlider, "value", kg), range(60, 90))
+        self._landmark(skull, "skull")
+
+    def face(self, path, built):
+        face, builder = self._model(path), self._logic("ModelBuilding")
+        timed("skull", self._logic("Reconstruction").skullFromFace, face)
+        self._landmark(face, "face")
+        timed("apply", builder.fitTo, builder.load(built), face)
+
+    def study(self, folder, study, formula):
+        builder = self._logic("ModelBuilding")
+        timed("build", builder.build, folder, template="template")
+        shape = timed("statistics", builder.reanalyse, builder.load(study), formula=formula)
+        ui = self.host.select("ModelBuilding")
+        ui.shapeSelector.setCurrentNode(shape)
+        timed_each("mode slider", lambda step: setattr(ui.mode0Slider, "value", step / 10), range(-20, 20))
+
+    def train(self, faces):
+        timed("train", self._logic("ModelBuilding").train, self.scratch / "trained", faces=faces)
+
+    def cases(self, folder):
+        logic = self._logic("MRIFitting")
+        timed_each("open", lambda case: logic.openCase(folder, case.name), logic.casesIn(folder))
 
 
 if __name__ == "__main__":
-    print({"library": library, "module": module}[sys.argv[1]](sys.argv[2], *map(Path, sys.argv[3:])))
+    interface, session, *arguments = sys.argv[1:]
+    with tempfile.TemporaryDirectory() as scratch:
+        getattr({"library": Library, "slicer": Slicer}[interface](Path(scratch)), session)(*arguments)
+    print(json.dumps(SECONDS))
