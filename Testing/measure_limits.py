@@ -4,13 +4,15 @@
 starter model has seen these people, so each fold is fitted again with shapes learnt from the others.
 """
 
+import json
 import sys
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
 from FaceReconstructionLib import __version__, load_model
 from FaceReconstructionLib.imaging.scan import Modality
-from FaceReconstructionLib.io.models.limits import STARTER_LIMITS, write_limits
+from FaceReconstructionLib.io.models.limits import STARTER_LIMITS
 from FaceReconstructionLib.progress import silent
 from FaceReconstructionLib.training.cache import Cache
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
@@ -41,4 +43,5 @@ def cohorts(data, folder):
 
 
 if __name__ == "__main__":
-    write_limits(STARTER_LIMITS, learn_limits(cohorts(Path(sys.argv[1]), Path(sys.argv[2])), {}))
+    limits = learn_limits(cohorts(Path(sys.argv[1]), Path(sys.argv[2])), {})
+    STARTER_LIMITS.write_text(json.dumps(limits, default=asdict, indent=1) + "\n", encoding="utf-8")

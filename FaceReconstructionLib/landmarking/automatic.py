@@ -7,9 +7,8 @@ import numpy as np
 
 from ..errors import FaceReconstructionError, InputError, naming
 from ..fitting.face import NoFaceError, find_face, skin_template
-from ..fitting.quality.evidence import skull_evidence
 from ..fitting.quality.verdicts import judge_skull
-from ..fitting.skull.fit import fit_skull, inferred_bone
+from ..fitting.skull.completion import fit_bone_points
 from ..geometry.cloud import search_tree
 from ..geometry.landmarks import Landmarks, Origin
 from ..geometry.meshing.repair import repair_mesh
@@ -33,6 +32,7 @@ KINDS = {"face": "skin_", "skull": "skull_"}  # and how their landmarks' names b
 _FOLDED = 18  # area over the radius squared; bone has an inside and many folds, and so far more than skin
 _NO_COVERAGE, _LITTLE_COVERAGE = 0.08, 0.2  # shares of a template that found surface
 _ENOUGH_IF_FORCED = 0.5
+_PLACED_SD_MM = 0.2  # how closely the skull is held to a point that the user placed
 _FACING_OUT = 0.3  # the cosine between a normal and the way out from the skull's middle
 _FEWEST_HOLLOWS = 0.06  # a cranium scanned from outside shows 0.2 of them, and a dome 0.02
 
@@ -175,25 +175,20 @@ def _on_face(target: Specimen, prior: HeadPrior, progress: Progress) -> Landmark
 
 
 def _on_skull(target: Specimen, prior: HeadPrior, progress: Progress, is_stated: bool) -> LandmarkResult:
-    anatomy, wanted, scan = (
-        prior.anatomy,
-        _head_marks(prior, KINDS["skull"]),
-        repair_mesh(_surface(target))[0],
-    )
+    anatomy, wanted = prior.anatomy, _head_marks(prior, KINDS["skull"])
+    scan = repair_mesh(_surface(target))[0]
     guidance = Guidance.of(Specimen(target.name, target.surface, _own(target)), wanted, "the model")
     mean = anatomy.skull_surface(prior.shape.mean)
     known = np.isfinite(guidance.trusted[:, 0])
-    bone = surface_points(scan)
     pinned = anatomy.skull.start + search_tree(mean.vertices).query(wanted.points[known])[1]
+    pins = [PointSource(pinned, guidance.trusted[known], _PLACED_SD_MM)]
     try:
-        fit = fit_skull(prior, bone, progress, [PointSource(pinned, guidance.trusted[known], 0.2)])
+        fit, _, evidence = fit_bone_points(prior, surface_points(scan), progress, pins)
     except FaceReconstructionError as error:
         if type(error) is not FaceReconstructionError:
             raise
         return LandmarkResult(guidance.given, Verdict(Quality.FAILED, (str(error),)))
-    judged = judge_skull(
-        prior, skull_evidence(prior, bone, fit, inferred_bone(prior, bone, fit)), for_a_face=False
-    )
+    judged = judge_skull(prior, evidence, for_a_face=False)
     verdict = judged if judged.quality != Quality.GOOD else Verdict()
     registration = project_to_surface(anatomy.skull_surface(fit.vertices).cloud, scan)
     # A shoulder or a hat can pass for the outside of a vault, but has no orbits, base or inner table.

@@ -43,7 +43,8 @@ class Review:
 
     Attributes:
         name: The subject's.
-        size: Its centroid size, in millimetres.
+        size: The centroid size, in millimetres, of the model's points on it: of the vertices or, in a model
+            of landmarks alone, of those. It grows with their number, so compare it only within a study.
         residual: The mean distance in millimetres from the warped template to its scan.
         coverage: The share of the model's vertices that its scan has surface for.
         outlier: Robust SDs by which it is further from the mean, or from the model, than is usual.

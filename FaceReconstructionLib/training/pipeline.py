@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..fitting.quality.evidence import skull_evidence
 from ..fitting.quality.judging import SKULL
-from ..fitting.skull.fit import fit_skull, inferred_bone
+from ..fitting.skull.completion import fit_bone_points
 from ..geometry.surface import Surface
 from ..imaging.bone_points import surface_points, threshold_surface
 from ..imaging.scan import Modality, working_volume
@@ -152,8 +151,5 @@ def _people(
 
 def _fit_bare_skull(prior: HeadPrior, subject: CohortScan, level: float) -> BareSkull:
     bone = surface_points(threshold_surface(working_volume(subject.read()), level))
-    fit = fit_skull(prior, bone)
-    return BareSkull(
-        replace(fit, shape=fit.shape.astype(np.float32)),
-        skull_evidence(prior, bone, fit, inferred_bone(prior, bone, fit)).regions,
-    )
+    fit, _, evidence = fit_bone_points(prior, bone)
+    return BareSkull(replace(fit, shape=fit.shape.astype(np.float32)), evidence.regions)

@@ -59,6 +59,19 @@ def test_the_true_mode_scores_and_correspondence_are_recovered(cohort):
     assert length(result.corresponded["s4"].vertices - truth).max() < 0.2
 
 
+@pytest.mark.parametrize("landmarks_only", [False, True])
+def test_each_size_has_one_meaning_with_meshes_and_without(cohort, tmp_path, landmarks_only):
+    study = build(cohort, tmp_path, method="hutton", landmarks_only=landmarks_only)
+    row = next(csv.DictReader((tmp_path / "subjects.csv").read_text().splitlines()))
+    points = study.shapes[0, study.kept]
+    radius = np.sqrt(np.square(points - points.mean(axis=0)).sum(axis=1).mean())
+    assert float(row["rms_radius_mm"]) == pytest.approx(radius, rel=1e-4)
+    assert float(row["centroid_size"]) == pytest.approx(radius * len(points) ** 0.5, rel=1e-4)
+    assert float(row["landmark_centroid_size"]) == pytest.approx(
+        np.linalg.norm(POLES * [44, 65, 80]), rel=1e-3
+    )
+
+
 def test_points_are_matched_by_name_or_else_by_order_and_may_be_missing(cohort):
     expected = build(cohort, method="hutton").scores
     marks = [one.landmarks for one in cohort]

@@ -11,7 +11,7 @@ from ...geometry.landmarks import Landmarks, Origin
 from ...geometry.procrustes import Pose, procrustes
 from ...geometry.record import Record
 from ...geometry.surface import Surface, joined
-from ...geometry.vectors import length
+from ...geometry.vectors import Array, length
 from ...geometry.volume import Volume
 from ...imaging.bone_points import surface_points
 from ...imaging.scan import Modality, Scan, modality_of
@@ -87,8 +87,8 @@ def fit_bone(
     pins, start = _guidance(prior, landmarks, everything) if landmarks else ([], None)
     if start is None and len(points) < len(everything):
         start = find_skull(prior, everything).pose
-    fit = fit_skull(prior, points, portion(progress, 0, 0.5 if mandible else 1), pins, start)
     if mandible is not None:
+        fit = fit_skull(prior, points, portion(progress, 0, 0.5), pins, start)
         jaw = prior.anatomy.parts == Part.MANDIBLE
         if bone_support(prior, placed_cloud(prior, fit), points, jaw) > _HAS_JAW:
             raise InputError("A separate mandible was given, but the skull already has one.")
@@ -99,15 +99,27 @@ def fit_bone(
         points = Cloud(
             np.vstack([points.points, seat(own.points)]), np.vstack([points.normals, seat.turn(own.normals)])
         )
-        fit = fit_skull(prior, points, portion(progress, 0.5, 1), pins, fit.pose)
-    inferred = inferred_bone(prior, points, fit)
-    evidence = skull_evidence(prior, points, fit, inferred)
+        start, progress = fit.pose, portion(progress, 0.5, 1)
+    fit, inferred, evidence = fit_bone_points(prior, points, progress, pins, start)
     verdict = judge_skull(prior, evidence)
     if not bone.seen.any():
         verdict = Verdict(Quality.CHECK, (_ALL_GUESSED,)).merged(verdict)
     guessed = bone.record_near(fit.vertices[prior.anatomy.skull]).inferred
     record = Record.of(inferred | guessed)
     return SkullFit(fit, bone.only_seen(), record, evidence, verdict)
+
+
+def fit_bone_points(
+    prior: HeadPrior,
+    points: Cloud,
+    progress: Progress = silent,
+    pins: Sequence[PointSource] = (),
+    start: Pose | None = None,
+) -> tuple[HeadFit, Array, SkullEvidence]:
+    """The fit, which vertices of its skull are the model's guess, and how well the bone bears it out."""
+    fit = fit_skull(prior, points, progress, pins, start)
+    inferred = inferred_bone(prior, points, fit)
+    return fit, inferred, skull_evidence(prior, points, fit, inferred)
 
 
 def _is_defaced_ct(prior: HeadPrior, volume: Volume, fit: HeadFit) -> bool:

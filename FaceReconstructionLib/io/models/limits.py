@@ -1,7 +1,6 @@
 """The table of limits as a file of its own. The starter model's serves any model that has measured none."""
 
 import json
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +15,3 @@ def starter_limits() -> Limits:
         return Limit(**entry) if "usual" in entry else entry
 
     return json.loads(STARTER_LIMITS.read_bytes(), object_hook=as_limit)
-
-
-def write_limits(path: Path, limits: Limits) -> None:
-    path.write_text(json.dumps(limits, default=asdict, indent=1) + "\n", encoding="utf-8")

@@ -29,7 +29,7 @@ from ...io.models.files import (
 from ...io.output import result_folder
 from ...io.tables.spreadsheets import write_table
 from ...models.groups import NEEDS_REBUILDING
-from ...models.surface_model import SurfaceModel
+from ...models.surface_model import SurfaceModel, centroid_size
 from ...morphometrics.study import Study
 from ...reports.study_page import study_page
 from ...verdict import Quality, Verdict
@@ -166,18 +166,27 @@ def _write_subjects(folder: Path, study: Study, mesh_format: str) -> None:
         for i, name in enumerate(ids)
     )
     write_table(folder / TABLES[0], [heading, *rows])
-    heading = ["id", "centroid_size", "residual_mm", "coverage", "outlier_sd", "group_place", "group_margin"]
-    rows = (
-        [r.name, *_rounded(np.array([r.size, r.residual, r.coverage, r.outlier, r.place, r.margin]))]
-        for r in study.reviews
-    )
-    write_table(folder / TABLES[1], [heading, *rows])
+    write_table(folder / TABLES[1], _subject_rows(study))
     if names:
         write_table(
             folder / TABLES[2],
             [["id", *(f"{name}_{axis}" for name in names for axis in "xyz")], *coordinates],
         )
         write_tps(folder / TABLES[3], {str(row[0]): study.landmarks[str(row[0])] for row in coordinates})
+
+
+def _subject_rows(study: Study) -> list[list[Any]]:
+    """`centroid_size` grows with the number of the model's points, so two sizes that do not come after it."""
+    heading = ["id", "centroid_size", "residual_mm", "coverage", "outlier_sd", "group_place", "group_margin"]
+    rows = [[*heading, "rms_radius_mm", "landmark_centroid_size"]]
+    for one in study.reviews:
+        marks = study.landmarks[one.name].points
+        of_landmarks = centroid_size(marks) if len(marks) and np.isfinite(one.size) else np.nan
+        values = [one.size, one.residual, one.coverage, one.outlier, one.place, one.margin]
+        rows.append(
+            [one.name, *_rounded(np.array([*values, one.size / len(study.kept) ** 0.5, of_landmarks]))]
+        )
+    return rows
 
 
 def _rounded(values: Array) -> list[Any]:
