@@ -25,9 +25,7 @@ from FaceReconstructionLib.progress import silent
 from FaceReconstructionLib.registration.loop import Fit
 from FaceReconstructionLib.segmentation.labelling import labels_of
 from FaceReconstructionLib.segmentation.labels import BONE, Label, segment
-from FaceReconstructionLib.segmentation.layout import Layout
-from FaceReconstructionLib.segmentation.mr.posterior import HeadTissue, tissue_posterior
-from FaceReconstructionLib.segmentation.mr.shares import interpolated
+from FaceReconstructionLib.segmentation.mr.votes import SURE, labels_on, votes_for
 from FaceReconstructionLib.training.cache import Cache
 from FaceReconstructionLib.training.cohort import CohortScan
 from FaceReconstructionLib.training.tissues.learning import with_tissues
@@ -61,14 +59,17 @@ def test_the_atlas_has_each_thing_in_its_place_on_both_sides(model):
         assert atlas.roots_at(sinus)[Map.AIR] > 0.8 and atlas.spaces_at(sinus) == AirSpace.MAXILLARY_SINUS
 
 
-def test_shares_are_interpolated_as_any_image_is():
-    shares = np.random.default_rng(0).integers(0, 256, (9, 8, 7, 8), np.uint8)
-    own, grid = (
-        Volume(shares[..., 3], np.diag([2.0, 2, 2, 1])),
-        Volume.around(np.array([[1, 2, 3], [9] * 3]), 0.7, 0),
-    )
-    found = interpolated(own, shares, grid, np.arange(grid.voxels.size))
-    assert np.allclose(found[:, 3], own.sample(grid.positions()).ravel(), atol=0.01)
+@pytest.mark.parametrize("turned", [False, True])
+def test_votes_keep_a_boundary_between_their_voxels(turned):
+    own = Volume.around(np.array([[-20.0] * 3, [20] * 3]), 1.25, 0)
+    depths = 9.3 - length(own.positions())
+    leads = np.rint(np.abs(depths) * 15).clip(1, SURE)
+    votes = own.holding(votes_for(np.where(depths > 0, Label.AIR, Label.CRANIUM), leads))
+    grid = Volume.around(np.array([[-11.0] * 3, [11] * 3]), 0.4, 0)
+    if turned:
+        grid = grid.moved_by(Pose(random_pose(0).rotation, np.zeros(3)).matrix)
+    found, radii = labels_on(votes, grid), length(grid.positions())
+    assert np.all(found[radii < 9.1] == Label.AIR) and np.all(found[radii > 9.5] == Label.CRANIUM)
 
 
 def test_air_and_eyes_are_found_where_they_were_simulated(fitted, anatomy, head):
@@ -80,19 +81,12 @@ def test_air_and_eyes_are_found_where_they_were_simulated(fitted, anatomy, head)
     assert np.mean(labels.voxels[sinus] == Label.AIR) > 0.9
 
 
-def test_the_posterior_is_whole_and_agrees_with_the_labels(fitted, model, t1):
-    grid = t1.binned(2.0)
-    posterior = tissue_posterior(Layout(model.prior, fitted.findings, grid), fitted.scan)
-    labels, likeliest = (
-        labels_of(model.prior, fitted.scan, fitted.findings, grid).voxels,
-        posterior.argmax(-1),
-    )
-    assert np.abs(posterior.sum(axis=-1, dtype=int) - 255).max() < 10
-    assert dice(likeliest >= HeadTissue.COMPACT_BONE, np.isin(labels, [*BONE, Label.SPINE])) > 0.9
-    kinds = HeadTissue.CSF, HeadTissue.GREY_MATTER, HeadTissue.WHITE_MATTER
-    assert np.all(np.diff([grid.voxels[likeliest == kind].mean() for kind in kinds]) > 60)
-    compact, spongy = (grid.voxels[likeliest == kind] for kind in list(HeadTissue)[-2:])
-    assert spongy.mean() > 1.5 * compact.mean()
+def test_judging_coarse_to_fine_loses_next_to_nothing(fitted, model, t1, monkeypatch):
+    monkeypatch.setattr("FaceReconstructionLib.segmentation.mr.classification._CLEAR_LEADS", [SURE + 1] * 4)
+    every = labels_of(model.prior, fitted.scan, fitted.findings, t1).voxels
+    for label in (Label.CRANIUM, Label.MANDIBLE, Label.AIR, Label.EYES):
+        assert dice(every == label, fitted.segmentation.voxels == label) > 0.98
+    assert np.any(every != fitted.segmentation.voxels)
 
 
 def test_teeth_that_are_not_dark_are_left_out_and_marked(fitted, model, anatomy):

@@ -1,5 +1,6 @@
 """Where in a head each tissue is likely, and the warp that carries this to a fitted head."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -69,6 +70,10 @@ class TissueAtlas:
         words = self._fine.take(_cells(places, 2))
         return words.view(np.uint8).reshape(-1, len(Map)).T * np.float32(1 / (16 * TOP_LEVEL))
 
+    def exceeds(self, places: Array, maps: Sequence[Map], root: float) -> Array:
+        """Whether any of some maps has a greater root than this, at places (3, n)."""
+        return (self.levels[list(maps)].max(axis=0) > root * TOP_LEVEL).take(_cells(places, 1))
+
     def spaces_at(self, places: Array) -> Array:
         return self.spaces.take(_cells(places, 1))
 
@@ -100,11 +105,15 @@ class Warp:
         shape = grid.voxels.shape
         cells = np.ravel_multi_index(tuple(np.rint(grid.to_index(source)).astype(int).T), shape)
         weights = np.where(anatomy.parts == Part.SKIN, _SKIN_WEIGHT, 1) * ~anatomy.neck_cut
+        narrow, wide = (
+            [ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, truncate=3) for size in shape]
+            for sigma in (0.8, 3)
+        )
 
         def spread(values: Array) -> Array:
             """The nearest vertices count most, and the wider blur fills the gaps between bones."""
             sums = np.bincount(cells, weights * values, grid.voxels.size).reshape(shape).astype(np.float32)
-            return ndimage.gaussian_filter(sums, 0.8) + 0.05 * ndimage.gaussian_filter(sums, 3, truncate=3)
+            return _along_axes(sums, narrow) + 0.05 * _along_axes(sums, wide)
 
         total = spread(np.ones(len(source))) + 1e-4
         rest = target - _with_ones(source) @ matrix
@@ -118,14 +127,25 @@ class Warp:
     def of_grid(self, grid: Volume) -> Array:
         """(3, i, j, k), for a grid whose axes are those of the source's frame. Far quicker than by points."""
         nodes = self.remainders[0]
-        fields = np.stack([one.voxels for one in self.remainders], axis=-1)
-        fields = (fields + nodes.positions() @ self.matrix[:3] + self.matrix[3]).astype(np.float32)
-        firsts, steps = nodes.to_index(grid.affine[:3, 3]), grid.spacing / _WARP_MM
-        for first, step, size in zip(firsts, steps, grid.voxels.shape, strict=True):
-            at = np.clip(first + step * np.arange(size), 0, len(fields) - 1)
-            weights = np.maximum(1 - np.abs(np.arange(len(fields))[:, None] - at), 0)
-            fields = np.tensordot(fields, weights.astype(np.float32), (0, 0))  # moves that axis last
-        return fields
+        firsts, steps, weights = nodes.to_index(grid.affine[:3, 3]), grid.spacing / _WARP_MM, []
+        for first, step, size, count in zip(
+            firsts, steps, grid.voxels.shape, nodes.voxels.shape, strict=True
+        ):
+            at = np.clip(first + step * np.arange(size), 0, count - 1)
+            weights.append(np.maximum(1 - np.abs(np.arange(count)[:, None] - at), 0).astype(np.float32))
+        places = np.empty((3, *grid.voxels.shape), np.float32)
+        for axis, row in enumerate(self.matrix.T @ nodes.affine):
+            ramps = np.ix_(*(slope * np.arange(n) for slope, n in zip(row, nodes.voxels.shape, strict=False)))
+            field = self.remainders[axis].voxels + sum(ramps, row[3])
+            places[axis] = _along_axes(field.astype(np.float32), weights)
+        return places
+
+
+def _along_axes(field: Array, matrices: Sequence[Array]) -> Array:
+    """A linear map (from, to) applied along each axis."""
+    for matrix in matrices:
+        field = (field.reshape(len(field), -1).T @ matrix).reshape(*field.shape[1:], -1)  # now the last axis
+    return field
 
 
 def _with_ones(points: Array) -> Array:

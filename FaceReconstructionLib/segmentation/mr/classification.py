@@ -1,23 +1,22 @@
-"""The probability of each tissue around the bone of a head, from its MR."""
+"""The vote of each voxel of a head's MR: a classifier judges those that the fit and the atlas leave open."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from ...geometry.vectors import Array
-from ...geometry.volume import Volume
-from ...io.models.tissues import tissues_of
-from ...models.head.prior import HeadPrior
-from ...registration.loop import Fit
-from ...threads import together
-from ..labels import segment
-from .features import VOXEL_MM, Features, FittedImage
-from .shares import in_batches
+from ...models.head.atlas import TissueModel
+from ...models.head.detectors import Classifier
+from ..labels import Label
+from .features import Features, FittedImage, standardised
+from .flat import in_batches, indices_of, strides_of
+from .votes import cast, labels_in, leads_in, votes_for
 
-MARGIN_MM = 5.0
 _AIR_ODDS = 1.5  # the coarse CTs that taught the classifier lose narrow passages, so it finds too little air
+_CHUNK = 2048  # voxels whose hidden layers fit in the processor's cache
+_CLEAR_LEADS = (0, 18, 8, 1)  # for each pass. The nearer its neighbours, the less can hide between them
 
 
 class Tissue(IntEnum):
@@ -34,44 +33,92 @@ class Tissue(IntEnum):
     SPONGY_SPINE = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Classification:
-    filled: Volume  # the fitted surfaces as labels, on the grid that was classified, in the scan's frame
-    voxels: Array  # (n,) flat indices of those that were in doubt; the others are as `filled` says
-    posterior: Array  # (tissues, n)
+_TISSUES = {
+    Label.SOFT_TISSUE: [Tissue.SOFT],
+    Label.CRANIUM: [Tissue.COMPACT_BONE, Tissue.SPONGY_BONE],  # until the jaws are parted
+    Label.INTRACRANIAL: [Tissue.CSF, Tissue.BRAIN],
+    Label.AIR: [Tissue.AIR],
+    Label.SPINE: [Tissue.COMPACT_SPINE, Tissue.SPONGY_SPINE],
+    Label.EYES: [Tissue.EYE],
+}
+_TO_LABELS = np.array(
+    [[tissue in _TISSUES.get(label, []) for tissue in Tissue] for label in range(len(Label) + 1)], np.float32
+)
+_CORNERS = np.array(list(product((-1, 1), repeat=3)))
+_FACES = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
-def classify(prior: HeadPrior, image: Volume, fit: Fit, vertices: Array) -> Classification:
-    """`vertices` are the fit's, or those with the face removed."""
-    pose, shape = fit.pose, fit.shape
-    model, grid = tissues_of(prior), Volume.around(shape, VOXEL_MM, MARGIN_MM)
-    placed = grid.moved_by(pose.matrix)
-    (values, places), filled = together(
-        lambda: (
-            image.interpolated_on(placed, np.nan).voxels,
-            model.atlas.warp_from(prior.anatomy, prior.shape.mean, shape).of_grid(grid),
-        ),
-        lambda: segment(prior.anatomy, vertices, placed),
+def classify(model: TissueModel, fitted: FittedImage) -> Array:
+    """Votes (i, j, k), coarse to fine: a voxel amid others that clearly agree takes their vote unjudged."""
+    features, shape = Features(model.atlas, fitted), fitted.image.shape
+    labels = np.maximum(fitted.filled.voxels, np.uint8(Label.SOFT_TISSUE))
+    labels -= labels == Label.MANDIBLE
+    votes, doubtful = votes_for(labels).ravel(), features.in_doubt()
+    is_seen = features.seen(doubtful)
+    unseen, doubtful = doubtful[~is_seen], doubtful[is_seen]
+    votes[unseen] = in_batches(lambda voxels: cast(_TO_LABELS @ _guess(features, voxels)), unseen)
+    judge = partial(_judge, _reading_bytes(model.classifier), features)
+    parities = in_batches(partial(_parities, shape), doubtful)
+    for clear, parts in zip(_CLEAR_LEADS, _passes(), strict=True):
+        open_voxels = []
+        for parity, neighbours in parts.items():
+            voxels = doubtful[parities == parity]
+            if len(neighbours):
+                agreed = in_batches(partial(_agreed, votes, neighbours @ strides_of(shape), clear), voxels)
+                votes[voxels] = agreed
+                voxels = voxels[agreed == 0]
+            open_voxels.append(voxels)
+        voxels = np.concatenate(open_voxels)
+        votes[voxels] = in_batches(judge, voxels)
+    return votes.reshape(shape)
+
+
+def _parities(shape: tuple[int, ...], voxels: Array) -> Array:
+    """Which of a voxel's indices are odd, as three bits; but 1 for all with one odd index."""
+    first, second, third = (indices_of(voxels, shape) & 1).astype(np.uint8)
+    return np.array([0, 1, 1, 3, 1, 5, 6, 7], np.uint8).take(4 * first + 2 * second + third)
+
+
+def _passes() -> list[dict[int, Array]]:
+    """For each pass its parities, each with the steps to the nearest voxels of the passes before.
+
+    Every second voxel comes first, then the middles of the cubes between them, of their faces and of their
+    edges.
+    """
+    faces = {
+        7 - (4 >> axis): np.vstack(
+            [np.unique(_CORNERS * (np.arange(3) != axis), axis=0), _FACES[[axis, axis + 3]]]
+        )
+        for axis in range(3)
+    }
+    return [{0: _FACES[:0]}, {7: _CORNERS}, faces, {1: _FACES}]
+
+
+def _agreed(votes: Array, steps: Array, clear: int, voxels: Array) -> Array:
+    """The least sure of the neighbours' votes, if all give one label a clear lead. Otherwise 0."""
+    around = votes.take(voxels + steps[:, None], mode="clip")
+    least, most = around.min(axis=0), around.max(axis=0)
+    return least * ((labels_in(least) == labels_in(most)) & (leads_in(least) >= clear))
+
+
+def _reading_bytes(classifier: Classifier) -> Classifier:
+    """With the standardising of its features folded into its first layer."""
+    (weights, *later_weights), (biases, *later_biases) = classifier.weights, classifier.biases
+    zero, one = standardised(np.arange(2, dtype=np.uint8))
+    return Classifier(
+        (weights * (one - zero), *later_weights), (biases + zero * weights.sum(axis=0), *later_biases)
     )
-    features = Features(
-        model.atlas, FittedImage(values, filled, places, pose.rotation.T @ image.affine[:3, :3])
-    )
-    voxels = features.in_doubt()
-    posterior = np.zeros((len(Tissue), len(voxels)), np.float32)
-    seen = np.flatnonzero(features.seen[voxels])
 
-    def judge(batch: Array) -> None:
-        found = model.classifier(features(voxels[batch]).T).T
-        found[Tissue.AIR] *= _AIR_ODDS
-        found /= found.sum(axis=0)
-        if not features.has_bright_fluid:
-            _part_dark_layer(found, *features.fitted_cavity(voxels[batch]))
-        posterior[:, batch] = found
 
-    together(*(partial(judge, batch) for batch in in_batches(seen)))
-    unseen = np.flatnonzero(~features.seen[voxels])
-    posterior[:, unseen] = _guess(*features.fitted_shares(voxels[unseen]))
-    return Classification(filled, voxels, posterior)
+def _judge(classifier: Classifier, features: Features, voxels: Array) -> Array:
+    places = features.places(voxels)
+    chunks = np.split(features(voxels, places), range(_CHUNK, len(voxels), _CHUNK), axis=1)
+    posterior = np.hstack([classifier(chunk.astype(np.float32).T).T for chunk in chunks])
+    posterior[Tissue.AIR] *= _AIR_ODDS
+    posterior /= posterior.sum(axis=0)
+    if not features.has_bright_fluid:
+        _part_dark_layer(posterior, *features.fitted_cavity(voxels, places))
+    return cast(_TO_LABELS @ posterior)
 
 
 def _part_dark_layer(posterior: Array, in_cavity: Array, trust: Array) -> None:
@@ -81,8 +128,9 @@ def _part_dark_layer(posterior: Array, in_cavity: Array, trust: Array) -> None:
     posterior[Tissue.COMPACT_BONE] = both - posterior[Tissue.CSF]
 
 
-def _guess(bone: Array, cavity: Array, air: Array) -> Array:
+def _guess(features: Features, voxels: Array) -> Array:
     """Where the scan shows nothing the fit stands, but for the sinuses that its mesh has solid."""
+    bone, cavity, air = features.fitted_shares(voxels)
     shares = np.zeros((len(Tissue), len(bone)), np.float32)
     shares[Tissue.AIR], shares[Tissue.COMPACT_BONE] = bone * air, bone * (1 - air)
     shares[Tissue.BRAIN], shares[Tissue.SOFT] = cavity, np.maximum(1 - bone - cavity, 0)

@@ -16,8 +16,9 @@ from ...models.head.detectors import Classifier
 from ...models.head.prior import HeadPrior
 from ...registration.loop import Fit
 from ...segmentation.labels import segment
-from ...segmentation.mr.classification import MARGIN_MM, Tissue
-from ...segmentation.mr.features import VOXEL_MM, Features, FittedImage
+from ...segmentation.mr.classification import Tissue
+from ...segmentation.mr.features import VOXEL_MM, Features, FittedImage, compressed, standardised
+from ...segmentation.mr.labelling import MARGIN_MM
 from ..cohort import CohortScan
 from .painting import paint
 from .phantom import Chance, Phantom, PhantomMaker
@@ -50,8 +51,11 @@ def simulated_side(
     chance = Chance(random, grid.voxels.shape)
     phantom = PhantomMaker(prior, atlas, ct, fit.pose, shape, grid, chance)(fluid)
     image, sides = paint(phantom, grid, chance)
-    places = atlas.warp_from(prior.anatomy, prior.shape.mean, fitted).of_grid(grid)
-    return FittedImage(image, segment(prior.anatomy, fitted, grid), places, np.diag(sides)), phantom
+    warp, filled = (
+        atlas.warp_from(prior.anatomy, prior.shape.mean, fitted),
+        segment(prior.anatomy, fitted, grid),
+    )
+    return FittedImage(compressed(image), filled, warp, np.eye(3), sides), phantom
 
 
 def voxel_examples(prior: HeadPrior, atlas: TissueAtlas, subject: CohortScan, fit: Fit) -> VoxelExamples:
@@ -61,10 +65,10 @@ def voxel_examples(prior: HeadPrior, atlas: TissueAtlas, subject: CohortScan, fi
         fitted, phantom = simulated_side(prior, atlas, ct, fit, is_right, random)
         features = Features(atlas, fitted)
         voxels = features.in_doubt()
-        on_side = (fitted.places[0].ravel()[voxels] > 0) == is_right
+        on_side = (features.places(voxels)[0] > 0) == is_right
         voxels = voxels[on_side & phantom.is_known.ravel()[voxels]]
         voxels = np.sort(random.choice(voxels, min(_VOXELS_A_SIDE, len(voxels)), replace=False))
-        rows.append(features(voxels).T.astype(np.float16))
+        rows.append(features(voxels, features.places(voxels)).T)
         tissues.append(phantom.truth.ravel()[voxels])
     return VoxelExamples(np.vstack(rows), np.concatenate(tissues))
 
@@ -116,7 +120,7 @@ def _as_fitted_to_mr(
 def learn_classifier(examples: list[VoxelExamples], epochs: int = 14) -> Classifier:
     from sklearn.neural_network import MLPClassifier
 
-    features = np.vstack([one.features for one in examples], dtype=np.float32)
+    features = standardised(np.vstack([one.features for one in examples]))
     tissues, random = np.concatenate([one.tissues for one in examples]), np.random.default_rng(0)
     network = MLPClassifier(_LAYERS, learning_rate_init=2e-3, alpha=1e-3, shuffle=False, random_state=0)
     with warnings.catch_warnings(action="ignore"):  # a batch larger than a small test's data is harmless

@@ -1,0 +1,105 @@
+"""Each voxel is judged alone. These steps, all in place, bring its vote into line with those around it."""
+
+from functools import partial
+
+import numpy as np
+from scipy import ndimage
+
+from ...geometry.vectors import Array
+from ...geometry.volume import bounding_box
+from ...threads import together
+from ..labels import Label
+from .features import VOXEL_MM
+from .flat import FULL, in_batches, pyramid, strides_of
+from .votes import SURE, cast, labels_in, leads_in, tally, votes_for
+
+_TORN = 19  # a lead under this is a share under about 0.8
+_SMOOTHING = {Label.SPINE: 1, Label.EYES: 2}  # levels of the pyramid: neither has a mesh to keep it smooth
+_LEAST_PIECE_ML = {
+    Label.CRANIUM: 0.4,
+    Label.MANDIBLE: 0.4,
+    Label.INTRACRANIAL: 5.0,
+    Label.AIR: 0.06,
+    Label.SPINE: 0.5,
+    Label.EYES: 1.0,
+}
+_BLUR_REACH = 8  # voxels, of the whole pyramid
+_EVEN = 128  # a byte that leans neither way
+
+
+def tidy(votes: Array, filled: Array) -> None:
+    """`filled` has the fitted surfaces as labels."""
+    _despeckle(votes)
+    labels = labels_in(votes)
+    for label, level in _SMOOTHING.items():
+        _smooth(votes, labels == label, label, level)
+    _part_jaws(votes, filled)
+    _drop_specks(votes, filled)
+
+
+def _despeckle(votes: Array) -> None:
+    """Where two labels are about as likely, noise picks one."""
+    flat, strides = votes.ravel(), strides_of(votes.shape)
+    steps, weights = np.array([0, *strides, *-strides]), np.array([2, 1, 1, 1, 1, 1, 1], np.uint64)[:, None]
+    torn = np.flatnonzero(leads_in(flat) < _TORN)
+    flat[torn] = in_batches(lambda voxels: cast(tally(flat, voxels, steps, weights), 8 * SURE), torn)
+
+
+def _smooth(votes: Array, is_label: Array, label: Label, level: int) -> None:
+    """The boundary between a label and soft tissue."""
+    if not is_label.any():
+        return
+    box = bounding_box(is_label, _BLUR_REACH // 2)
+    window, scale = votes[box], _EVEN // (SURE + 1)
+    leads = scale * leads_in(window)
+    leaning = _blurred(np.where(is_label[box], _EVEN + leads, _EVEN - leads), level).astype(np.int16) - _EVEN
+    winners = np.where(leaning > 0, np.uint8(label), np.uint8(Label.SOFT_TISSUE))
+    is_open = is_label[box] | ((labels_in(window) == Label.SOFT_TISSUE) & (leaning > -leads.astype(np.int16)))
+    np.copyto(window, votes_for(winners, (np.abs(leaning) // scale).clip(1, SURE)), where=is_open)
+
+
+def _blurred(image: Array, level: int) -> Array:
+    reach = 2**level
+    padded = np.pad(image, reach, "edge")
+    return pyramid(padded, level)[-1].reshape(padded.shape)[reach:-reach, reach:-reach, reach:-reach]
+
+
+def _part_jaws(votes: Array, filled: Array) -> None:
+    """Bone belongs to the nearer of the fitted cranium and mandible."""
+    in_mandible = filled == Label.MANDIBLE
+    if not in_mandible.any():
+        return
+    box = bounding_box(in_mandible, _BLUR_REACH)
+    in_mandible, in_cranium, window = in_mandible[box], filled[box] == Label.CRANIUM, votes[box]
+    mandible, cranium = (_blurred(one * np.uint8(FULL), 3) for one in (in_mandible, in_cranium))
+    is_jaw = (in_mandible | ((mandible > cranium) & ~in_cranium)) & (labels_in(window) == Label.CRANIUM)
+    np.copyto(window, votes_for(Label.MANDIBLE, leads_in(window)), where=is_jaw)
+
+
+def _drop_specks(votes: Array, filled: Array) -> None:
+    """A speck gives way to the fit's label, or to soft tissue. Pieces are traced in cells of eight voxels."""
+    present = np.left_shift(np.uint8(1), labels_in(votes))  # a bit for each label
+    for axis in range(3):
+        rows = np.moveaxis(present, axis, 0)
+        present = np.moveaxis(rows[:-1:2] | rows[1::2], 0, axis)
+    tasks = [partial(_specks, votes, present, label) for label in _LEAST_PIECE_ML]
+    for label, specks in zip(_LEAST_PIECE_ML, together(*tasks), strict=True):
+        fitted = filled.take(specks)
+        votes.put(specks, votes_for(np.where(np.isin(fitted, [0, label]), Label.SOFT_TISSUE, fitted), 1))
+
+
+def _specks(votes: Array, present: Array, label: Label) -> Array:
+    """The flat indices of the voxels in a label's small pieces."""
+    cells, least = present & np.uint8(1 << label) > 0, 1000 * _LEAST_PIECE_ML[label] / VOXEL_MM**3
+    if not cells.any():
+        return np.empty(0, np.intp)
+    box, strides = bounding_box(cells), strides_of(votes.shape)
+    inside = np.flatnonzero(cells[box])
+    pieces = ndimage.label(cells[box])[0].take(inside)
+    may_be_small = (np.bincount(pieces) < least)[pieces]
+    inside, pieces = inside[may_be_small], pieces[may_be_small]
+    firsts = np.column_stack(np.unravel_index(inside, cells[box].shape)) + [side.start for side in box]
+    voxels = (2 * firsts @ strides)[:, None] + strides @ np.indices((2, 2, 2)).reshape(3, -1)
+    has_label = labels_in(votes.take(voxels)) == label
+    is_small = (np.bincount(pieces, has_label.sum(axis=1)) < least)[pieces]
+    return voxels[has_label & is_small[:, None]]
