@@ -10,6 +10,7 @@ from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..models.head.anatomy import Anatomy, Part
+from .masks import among
 
 
 class Label(IntEnum):
@@ -73,6 +74,6 @@ def relabel(
     if not len(around):
         return
     window = labels.cropped(box_around(labels, around, margin))
-    candidates = np.argwhere(np.isin(window.voxels, old))
+    candidates = np.argwhere(among(window.voxels, old))
     if len(candidates):
         window.voxels[tuple(candidates[which(window.to_world(candidates))].T)] = new

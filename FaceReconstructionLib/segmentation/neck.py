@@ -8,7 +8,8 @@ from ..geometry.volume import Volume, bounding_box
 from ..imaging.scan import MRScan
 from .labels import Label, box_around
 from .layout import RIM_MM, Layout, spread_over
-from .masks import beyond_plane, bridged, grown, hemmed_in, pieces_with, shrunk
+from .masks import beyond_plane, bridged, grown, hemmed_in, shrunk
+from .pieces import pieces_with
 
 _COARSE_MM = 2.5
 _TISSUE_LEVEL = 0.25  # of the tissue nearby
@@ -49,8 +50,9 @@ def add_neck(labels: Volume, layout: Layout, scan: MRScan) -> None:
     body |= hemmed_in(body, first) & hemmed_in(body, second)
     image = coarse.holding(body.astype(np.float32)).blurred(_COARSE_MM / 2)
     window = labels.cropped(box_around(labels, coarse.to_world(np.array([[0, 0, 0], body.shape]))))
-    is_body = (spread_over(image, window) > 0.5) & below_the_head(layout, window)
-    window.voxels[is_body & (window.voxels == 0)] = Label.SOFT_TISSUE
+    is_body = spread_over(image.holding(image.voxels + 0.5), window, np.empty_like(window.voxels)) > 0
+    is_body &= below_the_head(layout, window) & (window.voxels == 0)
+    window.voxels[...] += is_body * np.uint8(Label.SOFT_TISSUE)
 
 
 def transverse_axes(layout: Layout) -> Array:

@@ -4,15 +4,16 @@ import numpy as np
 
 from ...geometry.vectors import Array
 from ..labels import box_around
-from ..masks import flooded, grown, hemmed_in, pieces_with, shrunk, touching
+from ..masks import flooded, grown, hemmed_in, shrunk, touching
 from ..neck import below_the_head, transverse_axes
+from ..pieces import pieces_with
 from .field import AIR_HU, Field
 
 _SHEET_MM = 3.0  # a ball of this radius fits in no mask, tube or shell of a couch
 _ON_SKIN_MM = 1.5  # the fitted skin is this close to the true one
 _DEEP_MM = 8.0
 _EAR_MM, _EAR_OFFSET = 28.0, np.array([0.0, -14.0, 2.0])  # a box that holds the auricle, from the tragion
-_FLESH_HU = (-200.0, 150.0)  # a mask is mostly fainter, or brighter
+_FLESH_HU = (-200, 150)  # a mask is mostly fainter, or brighter
 _SHALLOW_MM = 5.0
 _NOSE = ("skin_pronasale", "skin_alare_right", "skin_alare_left", "skull_nasion", "skull_subspinale")
 _DARK_STREAKS_MM = 6.0
@@ -31,7 +32,7 @@ def body_and_air(field: Field) -> tuple[Array, Array]:
     solid = thick | (tissue & (field.to_skin < -_ON_SKIN_MM))
     solid = flooded(solid, tissue & (field.to_skin < _ON_SKIN_MM), 2 * _ON_SKIN_MM, spacing)
     # The fitted skin closes nostrils, lips and ears. Where it bridges a fold, nothing hems the air in.
-    walls = np.add.reduce([hemmed_in(solid, axis) for axis in range(3)], dtype=np.uint8)
+    walls = sum(hemmed_in(solid, axis).view(np.uint8) for axis in range(3))
     inside = (field.to_skin < -_ON_SKIN_MM) & (walls >= 2)
     nose = box_around(
         field.grid, field.layout.found.fit.pose(np.array([field.marks[name] for name in _NOSE]))

@@ -1,19 +1,20 @@
 """Which voxels of a CT are bone."""
 
 import numpy as np
-from scipy import ndimage
 
 from ...geometry.vectors import Array
 from ...geometry.volume import bounding_box
 from ..labels import BONE, Label
 from ..masks import bridged, flooded, grown, shrunk, touching
+from ..pieces import Pieces
 from .field import AIR_HU, Field
 
 _SURE_HU = (1.5, 4.0), (400.0, 280.0)  # by voxel size in mm: above contrast agent in most vessels
 _EXPECTED_HU, _UNEXPECTED_HU = 150.0, 200.0  # the faintest bone where the fit has some, and elsewhere
 _INSIDE_HU = (1.5, 4.0), (_EXPECTED_HU, 80.0)  # and within the fit, by voxel size, as large ones dilute it
 _USUAL_HU = 300.0  # the threshold that is commonly taken
-_EDGE_SHARE = 0.42  # of the brightest voxel nearby: where blur puts the true edge of dense bone
+_STEP_HU = 5  # levels are found in such steps, which fit in a byte
+_EDGE_SHARE = 5 / 12  # of the brightest voxel nearby: where blur puts the true edge of dense bone
 # The highest level at the inner table, by voxel size: there a swollen bone would shrink the brain's room.
 _INNER_HU = (1.5, 4.0), (400.0, 650.0)
 _EXPECTED_MM = 1.5
@@ -22,10 +23,10 @@ _IN_BRAIN_MM = 3.0
 _BASE_MM = 8.0  # streaks stay in the plane of the teeth, and spare the skull base
 _UNDER_SKIN_MM = 3.0  # what is bright and shallower than this is a marker, a lead or an earring
 _PORE_MM = 2.0  # the radius of the widest gap in spongy bone
-_MARROW_HU = 100.0
+_MARROW_HU = 100
 _LARGEST_MARROW_ML = 1.5  # a larger space that the fit does not expect is a sinus full of fluid
 _MOSTLY = 0.7
-_FAT_HU = (-200.0, -30.0)
+_FAT_HU = (-200, -30)
 _WALL_MM, _FAT_TO_WALL_MM = 1.45, 4.8
 _SHEET_HU, _SHEET_CONTRAST_HU = 90, 70
 
@@ -34,15 +35,19 @@ def bone_levels(field: Field) -> Array:
     """The HU from which each voxel is bone."""
     if field.is_dry:
         return np.full(field.values.shape, AIR_HU, np.int16)
-    voxel = field.voxel
-    peaks = grown(field.values.astype(np.int16), max(2.0, 1.01 * field.spacing.max()), field.spacing)
-    lowest = np.where(field.to_skull < _EXPECTED_MM, np.int16(_EXPECTED_HU), np.int16(_UNEXPECTED_HU))
-    lowest[field.to_skull < 0] = np.interp(voxel, *_INSIDE_HU)
-    inner = np.int16(np.interp(voxel, *_INNER_HU))
-    highest = np.where(
-        field.to_cavity < field.spacing.max() / 2 + _EXPECTED_MM / 2, inner, np.int16(_USUAL_HU)
-    )
-    return np.clip((peaks * np.float32(_EDGE_SHARE)).astype(np.int16), lowest, highest)
+
+    def steps(level: float) -> np.uint8:
+        return np.uint8(round(level / _STEP_HU))
+
+    per_step = round(_STEP_HU / _EDGE_SHARE)
+    edges = (field.values.clip(0, 255 * per_step) // per_step).astype(np.uint8)
+    levels = grown(edges, max(2.0, 1.01 * field.spacing.max()), field.spacing)
+    at_inner_table = field.to_cavity < field.spacing.max() / 2 + _EXPECTED_MM / 2
+    highest = steps(_USUAL_HU) + at_inner_table * steps(np.interp(field.voxel, *_INNER_HU) - _USUAL_HU)
+    np.minimum(levels, highest, out=levels)
+    lowest = steps(_UNEXPECTED_HU) - (field.to_skull < _EXPECTED_MM) * steps(_UNEXPECTED_HU - _EXPECTED_HU)
+    lowest -= (field.to_skull < 0) * steps(_EXPECTED_HU - np.interp(field.voxel, *_INSIDE_HU))
+    return np.maximum(levels, lowest, out=levels) * np.int16(_STEP_HU)
 
 
 def shown_bone(field: Field, body: Array, levels: Array) -> Array:
@@ -53,41 +58,35 @@ def shown_bone(field: Field, body: Array, levels: Array) -> Array:
     if field.is_dry:
         return bright
     bright &= (field.to_skull < 2 * _EXPECTED_MM) | shrunk(body, _UNDER_SKIN_MM, field.spacing)
-    sure = bright & ((field.values >= np.interp(field.voxel, *_SURE_HU)) | expected)
+    sure = bright & ((field.values >= round(np.interp(field.voxel, *_SURE_HU))) | expected)
     return flooded(
-        sure, bright & (field.to_cavity > -_IN_BRAIN_MM), max(_FAINT_REACH_MM, 2 * field.voxel), field.spacing
+        sure, bright & (field.to_cavity >= -_IN_BRAIN_MM), max(_FAINT_REACH_MM, 2 * field.voxel), field.spacing
     )
 
 
 def fill_marrow(field: Field, names: Array, air: Array) -> None:
     """In place, each bone by itself so that the joints stay open."""
     for label in (*BONE, Label.SPINE):
-        own = names == label
+        own = names == int(label)
         if not own.any():
             continue
         box = bounding_box(own, 3)
         own, free = own[box], (names[box] == 0) & ~air[box]
         expected = field.to_skull[box] < 0 if label in BONE else np.zeros(own.shape, bool)
         closed = bridged(own, max(_PORE_MM, 1.01 * np.median(field.spacing)), field.spacing)
-        closed &= own | (field.to_cavity[box] > 0)  # grooves of the inner table are no marrow
+        closed &= own | (field.to_cavity[box] >= 0)  # grooves of the inner table are no marrow
         marrow = _marrow_spaces(closed, expected, air[box], field.spacing.prod() / 1000)
         pores = expected | (field.values[box] > _MARROW_HU) | grown(marrow, _PORE_MM, field.spacing)
         pores |= shrunk(closed | marrow, max(_PORE_MM / 2, field.spacing.min()), field.spacing)
-        names[box][free & (marrow | (closed & pores))] = label
+        names[box] += (free & (marrow | (closed & pores))) * np.uint8(label)
 
 
 def _marrow_spaces(bone: Array, expected: Array, air: Array, voxel_ml: float) -> Array:
     """What bone encloses, if it holds no air and is either small or where the fit has bone."""
-    spaces, count = ndimage.label(~bone)
-    around = np.bincount(spaces[::4, ::4, ::4].ravel(), minlength=2)[1:].argmax() + 1
-    enclosed = ~bone & (spaces != around)
-    members = spaces[enclosed]
-    sizes, in_fit, in_air = (
-        np.bincount(members, each, count + 1) for each in (None, expected[enclosed], air[enclosed])
-    )
-    is_marrow = (in_air == 0) & ((sizes * voxel_ml < _LARGEST_MARROW_ML) | (in_fit > _MOSTLY * sizes))
-    enclosed[enclosed] = is_marrow[members]
-    return enclosed
+    spaces = Pieces(~bone)
+    sizes = spaces.sizes
+    is_marrow = (sizes * voxel_ml < _LARGEST_MARROW_ML) | (spaces.overlaps(expected) > _MOSTLY * sizes)
+    return spaces.mask_of(is_marrow & (spaces.overlaps(air) == 0) & (sizes < sizes.max(initial=0)))
 
 
 def thin_walls(field: Field, air: Array, cavity: Array) -> Array:
@@ -96,7 +95,7 @@ def thin_walls(field: Field, air: Array, cavity: Array) -> Array:
     It shows as a faint sheet. And neither brain nor the fat of orbit or cheek meets a sinus without a wall.
     """
     walls, box = np.zeros(air.shape, bool), field.layout.box(Label.CRANIUM, _EXPECTED_MM)
-    values, air, spacing = field.values[box].astype(np.int16), air[box], field.spacing
+    values, air, spacing = field.values[box].copy(), air[box], field.spacing
     if not values.size:
         return walls
     # Where air meets any tissue, a layer of voxels has the value of fat.

@@ -1,43 +1,81 @@
 """From the working grid to the CT's own voxels, which decide wherever two labels meet."""
 
+from functools import partial
+
 import numpy as np
 
 from ...geometry.vectors import Array
 from ...geometry.volume import Volume
-from ..labels import BONE, Label
+from ...threads import thread_count, together
+from ..labels import BONE, Label, box_around, segment
 from ..layout import Layout, Overlay
-from ..masks import touching
+from ..masks import among, touching
 from .field import AIR_HU, Field
 
-_PLANES = 16  # at a time, to keep memory small
 _NEVER, _ALWAYS = np.int16(32767), np.int16(-32768)
-_IS_BONE = np.isin(np.arange(256), [*BONE, Label.SPINE])
 
 
 def on_own_grid(labels: Array, levels: Array, field: Field, layout: Layout) -> Volume:
     """`labels` and the `levels` of bone are on the grid of `field`."""
-    result = layout.filled.voxels.copy()
-    window = result[field.box]
+    result = _fit_beyond(field.box, layout)
+    window = result.cropped(field.box).voxels
+    if field.ignored is not None:
+        labels = np.where(field.ignored, field.layout.filled.voxels, labels)
     if window.shape == labels.shape:
-        np.copyto(window, labels, where=field.known)
-        return layout.filled.holding(result)
+        window[...] = labels
+        return result
+    overlay = Overlay.of(field.grid, field.own)
+    _, choices = together(partial(overlay.paint, labels, window), partial(_choices, labels, levels, field))
+    shares = zip(*(np.array_split(one, thread_count()) for one in choices), strict=True)
+    together(*(partial(_decide, result.voxels, field, *share) for share in shares))
+    return result
 
-    is_bone, is_air = _IS_BONE[labels], (labels == Label.AIR) | (labels == 0)
-    is_soft = ~is_bone & ~is_air
-    # What each cell's voxels are if they prove to be bone, air or neither.
-    bone = np.where(is_bone, labels, touching(labels * is_bone))
-    air = np.where(is_air, labels, touching(labels * is_air))
-    soft = np.where(is_soft, labels, np.maximum(touching(labels * is_soft), np.uint8(Label.SOFT_TISSUE)))
-    is_kept = is_bone & ((field.values < levels) | ~touching(~is_bone))  # marrow, and walls too thin to show
-    is_refused = (bone == 0) | (~is_bone & (field.values >= levels))
+
+def _fit_beyond(box: tuple[slice, ...], layout: Layout) -> Volume:
+    """Empty labels, but for the fit where the grid reaches beyond the data in the box."""
+    grid = layout.grid
+    result = Volume(np.zeros(grid.voxels.shape, np.uint8), grid.affine)
+    head = box_around(grid, layout.found.vertices)
+    for axis, (data, fit) in enumerate(zip(box, head, strict=True)):
+        for side in (slice(fit.start, data.start), slice(data.stop, fit.stop)):
+            slab = result.cropped((*head[:axis], side, *head[axis + 1 :]))
+            if slab.voxels.size:
+                slab.voxels[...] = segment(layout.prior.anatomy, layout.found.vertices, slab).voxels
+    return result
+
+
+def _choices(labels: Array, levels: Array, field: Field) -> tuple[Array, ...]:
+    """The cells at an edge; their labels as bone, air or neither; and the HU that choose between those."""
+    is_bone, is_air = among(labels, [*BONE, Label.SPINE]), among(labels, [0, Label.AIR])
+    by_other, by_air, by_body = touching(~is_bone), touching(is_air), touching(~is_air)
+    at_edge = (touching(is_bone) & by_other) | (by_air & by_body)
+    cells = np.flatnonzero(at_edge if field.ignored is None else at_edge & ~field.ignored)
+
+    def nearest(kind: Array) -> Array:
+        return np.where(kind.take(cells), labels.take(cells), touching(labels * kind).take(cells))
+
+    bone, air, soft = nearest(is_bone), nearest(is_air), nearest(~(is_bone | is_air))
+    is_bone, is_air, by_other, by_air, by_body, values, levels = (
+        one.take(cells) for one in (is_bone, is_air, by_other, by_air, by_body, field.values, levels)
+    )
+    is_kept = is_bone & ((values < levels) | ~by_other)  # marrow, and walls too thin to show
+    is_refused = (bone == 0) | (~is_bone & (values >= levels))
     bone_from = np.where(is_kept, _ALWAYS, np.where(is_refused, _NEVER, levels))
-    air_below = np.where(touching(is_air), np.int16(AIR_HU), _ALWAYS)
-    air_below[is_air & (~touching(~is_air) | (field.values > AIR_HU))] = _NEVER
-    overlay, values = Overlay.of(field.grid, field.own), field.own.voxels
-    for first in range(0, len(window), _PLANES):
-        planes = slice(first, first + _PLANES)
-        chosen = overlay(soft, planes)
-        np.copyto(chosen, overlay(air, planes), where=values[planes] < overlay(air_below, planes))
-        np.copyto(chosen, overlay(bone, planes), where=values[planes] >= overlay(bone_from, planes))
-        np.copyto(window[planes], chosen, where=overlay(field.known, planes))
-    return layout.filled.holding(result)
+    air_below = np.where(by_air, np.int16(AIR_HU), _ALWAYS)
+    air_below[is_air & (~by_body | (values > AIR_HU))] = _NEVER
+    return cells, bone, air, np.maximum(soft, np.uint8(Label.SOFT_TISSUE)), bone_from, air_below
+
+
+def _decide(result: Array, field: Field, cells: Array, *choice: Array) -> None:
+    """In place, for each voxel of these cells."""
+    bone, air, soft, bone_from, air_below = choice
+    factors, strides = np.rint(field.spacing / field.own.spacing).astype(int), np.array(result.strides)
+    indices = np.unravel_index(cells, field.values.shape)
+    corners = sum(
+        (side.start + index * factor) * stride
+        for side, index, factor, stride in zip(field.box, indices, factors, strides, strict=True)
+    )
+    for offset in np.ndindex(*factors):
+        places = corners + strides @ offset
+        values = field.whole.voxels.take(places)
+        result.put(places, np.where(values >= bone_from, bone, np.where(values >= air_below, soft, air)))

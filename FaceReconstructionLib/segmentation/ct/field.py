@@ -1,7 +1,7 @@
 """A CT beside its fit, on the grid where the labels are decided."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,17 +10,20 @@ from ...geometry.vectors import Array
 from ...geometry.volume import Volume
 from ...imaging.modality import Levels
 from ...imaging.scan import CTScan
+from ...threads import together
 from ..labels import Label, box_around
 from ..layout import FAR_MM, Layout, Overlay
-from ..masks import grown, positions_of
+from ..masks import grown, indices_of, positions_of
+from .distances import Distances
 
-AIR_HU = -450.0  # half way from air to tissue
-_METAL_HU = 2950.0  # above enamel; many scanners stop at 3071
+AIR_HU = -450  # half way from air to tissue
+_RANGE_HU = -1000, 8000  # that is kept: from air to more than any bone
+_METAL_HU = 2950  # above enamel; many scanners stop at 3071
 _STREAKS_MM = 30.0  # how far from metal its streaks are as bright as bone
 _WORKING_MM = 1.25  # finer voxels are binned, and have their say afterwards
 _MOST_VOXELS = 16_000_000  # a head at 1 mm, with room to spare
 _NOISY_HU = 35.0  # an SD at which single voxels of soft tissue pass for thin bone
-_QUIETING = 0.7  # the SD of the blur that then quietens them, in voxels
+_THICK_SLICES = 1.6  # times the pixels; they are quiet enough, and have no detail to spare
 _BRAIN_BOX_MM = 15.0
 
 
@@ -29,30 +32,42 @@ class Field:
     """All masks and distances here are on the grid of `layout`."""
 
     layout: Layout
-    known: Array  # false where the scan is to be ignored
-    own: Volume  # in HU, at the scan's own resolution
-    box: tuple[slice, ...]  # where `own` lies in the scan as it was given
+    ignored: Array | None  # where the scan is masked or padded, if anywhere
+    whole: Volume  # in HU, on the scan's own grid
+    box: tuple[slice, ...]  # the part of that which has data
     is_dry: bool  # a skull with no flesh on it
+    to_skin: Distances
+    to_cavity: Distances
+    to_cranium: Distances
+    to_mandible: Distances
 
     @classmethod
     def of(cls, layout: Layout, scan: CTScan) -> "Field":
-        box, levels = Overlay.of(scan.image, layout.grid).box, Levels.of(layout.grid)
-        own = levels.in_hounsfield(levels.without_padding(layout.grid).cropped(box))
-        own = _quietened(own.holding(np.fmax(own.voxels, np.int16(-1000))), layout)
-        image = own.binned(_WORKING_MM)
-        while image.voxels.size > _MOST_VOXELS:
-            image = image.binned(2 * image.spacing.min())
-        known, overlay = np.ones(image.voxels.shape, bool), Overlay.of(scan.image, image)
-        known[overlay.box] = overlay(np.isfinite(scan.image.voxels))
-        # What is ignored is given plain tissue where the fit has a head, so that it opens no way in.
-        if not known.all():
-            image = image.holding(np.where(known, image.voxels, np.float32(-1000)))
-            image.voxels[~known & (Layout(layout.prior, layout.found, image).filled.voxels > 0)] = 0
-        return cls(Layout(layout.prior, layout.found, image), known, own, box, levels.is_dry)
+        whole, box = layout.grid, Overlay.of(scan.image, layout.grid).box
+        levels = Levels.of(replace(whole, modality=scan.modality))
+        if levels.padding is not None and levels.padding > levels.air:  # darker padding is air as it is
+            whole = levels.without_padding(whole)
+        whole = _quietened(levels.in_hounsfield(whole), layout)
+        layout = Layout(layout.prior, layout.found, _working_image(whole.cropped(box)))
+        ignored, values = None, layout.grid.voxels
+        if scan.is_masked:
+            ignored, overlay = np.zeros(values.shape, bool), Overlay.of(scan.image, layout.grid)
+            overlay.paint(np.isnan(scan.image.voxels), ignored[overlay.box])
+            # It is given plain tissue where the fit has a head, so that it opens no way in.
+            values[ignored] = np.where(layout.filled.voxels[ignored] > 0, 0, _RANGE_HU[0])
+        surfaces = Label.SOFT_TISSUE, Label.INTRACRANIAL, Label.CRANIUM, Label.MANDIBLE
+        distances = together(*(partial(Distances.to, label, layout) for label in surfaces))
+        whole = whole.holding(np.ascontiguousarray(whole.voxels))
+        return cls(layout, ignored, whole, box, levels.is_dry, *distances)
+
+    @property
+    def own(self) -> Volume:
+        """What `grid` was binned from."""
+        return self.whole.cropped(self.box)
 
     @property
     def values(self) -> Array:
-        """HU."""
+        """HU, as whole numbers."""
         return self.grid.voxels
 
     @property
@@ -73,35 +88,23 @@ class Field:
         """In the head's frame."""
         return self.layout.prior.anatomy.landmarks(self.layout.found.fit.shape)
 
-    @cached_property
-    def to_skin(self) -> Array:
-        return self._distances(Label.SOFT_TISSUE)
+    def in_head_frame(self, places: Array) -> Array:
+        """Right, forward and up (3, n) of the voxels at flat indices."""
+        origin, *ends = self.layout.in_head_frame(self.grid.to_world(np.eye(4, 3, -1)))
+        axes = np.transpose(ends - origin).astype(np.float32)
+        return axes @ indices_of(places, self.values.shape) + origin.astype(np.float32)[:, None]
 
     @cached_property
-    def to_cavity(self) -> Array:
-        return self._distances(Label.INTRACRANIAL)
-
-    @cached_property
-    def to_cranium(self) -> Array:
-        return self._distances(Label.CRANIUM)
-
-    @cached_property
-    def to_mandible(self) -> Array:
-        return self._distances(Label.MANDIBLE)
-
-    @cached_property
-    def to_skull(self) -> Array:
-        return np.minimum(self.to_cranium, self.to_mandible)
-
-    def _distances(self, label: Label) -> Array:
-        distances, box = np.full(self.values.shape, FAR_MM, np.float32), self.layout.box(label, FAR_MM)
-        distances[box] = self.layout.distance_in(label, box)
-        return distances
+    def to_skull(self) -> Distances:
+        return self.to_cranium.nearer_of(self.to_mandible)
 
     @cached_property
     def metal(self) -> Array:
         """Fillings and implants in the mouth. A marker on the skin or an earring is too small to streak."""
-        return (self.values >= _METAL_HU) & (self.to_skull < _STREAKS_MM / 6) & (self.to_cavity >= FAR_MM)
+        metal = self.values >= _METAL_HU
+        if metal.any():
+            metal &= (self.to_skull < _STREAKS_MM / 6) & (self.to_cavity >= FAR_MM)
+        return metal
 
     def near_metal(self, reach: float = _STREAKS_MM) -> Array:
         near = np.zeros(self.values.shape, bool)
@@ -113,11 +116,35 @@ class Field:
         return near
 
 
-def _quietened(image: Volume, layout: Layout) -> Volume:
-    """Blurred a little if the brain is noisy, as with a sharp kernel, a low dose or a cone beam."""
+def _working_image(own: Volume) -> Volume:
+    spacing = max(_WORKING_MM, own.spacing.min())
+    while own.voxels.size / np.maximum(spacing // (own.spacing - 1e-3), 1).prod() > _MOST_VOXELS:
+        spacing = (spacing // (own.spacing.min() - 1e-3) + 1) * own.spacing.min()
+    image = own.binned(spacing) if spacing > 1.999 * own.spacing.min() else own
+    voxels = np.empty(image.voxels.shape, np.int16)
+    for index, plane in enumerate(image.voxels):
+        voxels[index] = _in_range(plane)
+    return image.holding(voxels)
 
+
+def _in_range(values: Array) -> Array:
+    """NaN is air."""
+    lowest, highest = map(np.int16, _RANGE_HU)
+    return np.fmin(np.fmax(values, lowest), highest).astype(np.int16, copy=False)
+
+
+def _quietened(image: Volume, layout: Layout) -> Volume:
+    """Blurred by 0.7 voxel if the brain is noisy, as with a sharp kernel, a low dose or a cone beam."""
     middle = layout.surfaces[Label.INTRACRANIAL].vertices.mean(axis=0, keepdims=True)
-    brain = image.voxels[box_around(image, middle, _BRAIN_BOX_MM)]
+    brain = _in_range(image.voxels[box_around(image, middle, _BRAIN_BOX_MM)])
     if not brain.size or 1.48 * np.median(np.abs(brain - np.median(brain))) < _NOISY_HU:
         return image
-    return image.blurred(_QUIETING * image.spacing.min())
+    is_fine = image.spacing < _THICK_SLICES * image.spacing.min()
+    voxels, last = np.empty(image.voxels.shape, np.int16), len(image.voxels) - 1
+    for index in range(len(voxels)):
+        planes = _in_range(image.voxels[[max(index - 1, 0), index, min(index + 1, last)]])
+        for axis in np.flatnonzero(is_fine):
+            rows = np.moveaxis(planes if axis == 0 else planes[1:2], axis, 0)
+            rows[1:-1] = (rows[:-2] + rows[2:] + 2 * rows[1:-1] + 2) >> 2
+        voxels[index] = planes[1]
+    return image.holding(voxels)

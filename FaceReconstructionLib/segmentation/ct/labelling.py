@@ -1,14 +1,17 @@
 """The labels of a CT."""
 
+from functools import partial
+
 import numpy as np
-from scipy import ndimage
 
 from ...geometry.vectors import Array
-from ...geometry.volume import Volume, large_components
+from ...geometry.volume import Volume
 from ...imaging.scan import CTScan
+from ...threads import together
 from ..labels import Label
 from ..layout import Layout
-from ..masks import flooded, grown, pieces_with, touching
+from ..masks import flooded, grown, touching
+from ..pieces import Pieces, pieces_with
 from .body import body_and_air
 from .bone import bone_levels, fill_marrow, shown_bone, thin_walls
 from .detail import on_own_grid
@@ -24,17 +27,16 @@ _BY_BONE_MM = 2.0
 def label_ct(layout: Layout, scan: CTScan) -> Volume:
     """On the grid of `layout`, which is the CT as it was given. Where that shows nothing, the fit stands."""
     field = Field.of(layout, scan)
-    body, air = body_and_air(field)
-    levels = bone_levels(field)
+    (body, air), levels = together(partial(body_and_air, field), partial(bone_levels, field))
     names = named(field, shown_bone(field, body, levels))
     fill_marrow(field, names, air)
     cavity = _cavity(field, names > 0, air)
     air &= ~cavity
     walls = thin_walls(field, air, cavity) & body & (names == 0)
-    names[pieces_with(walls, touching(names == Label.CRANIUM))] = Label.CRANIUM  # and so no speck of noise
-    voxels = body.astype(np.uint8)
-    voxels[cavity], voxels[air] = Label.INTRACRANIAL, Label.AIR
-    np.copyto(voxels, names, where=names > 0)
+    walls = pieces_with(walls, touching(names == int(Label.CRANIUM)))  # and so no speck of noise
+    names += walls * np.uint8(Label.CRANIUM)
+    soft = np.maximum(body, cavity * np.uint8(Label.INTRACRANIAL))
+    voxels = names + np.maximum(soft, air * np.uint8(Label.AIR)) * (names == 0)
     labels = on_own_grid(voxels, levels, field, layout)
     add_eyes(labels, field)
     return labels
@@ -48,11 +50,10 @@ def _cavity(field: Field, bone: Array, air: Array) -> Array:
         return cavity
     near = distances < _SLACK_MM
     # Air that lies well inside is no sinus: the skull is dry, or has been opened.
-    pockets, count = ndimage.label(air & near)
-    depths = np.bincount(pockets[air & near], distances[air & near] + _SLACK_MM, count + 1)
-    free = ~bone & ~(air & (depths >= 0)[pockets])
+    pockets = Pieces(air & near)
+    free = ~bone & ~pockets.mask_of(pockets.overlaps(distances < -_SLACK_MM) < pockets.sizes / 2)
     room = free & ((distances < 0) | (near & grown(bone, _BY_BONE_MM, field.spacing)))
     seeds = free & (distances < -_SLACK_MM)
-    reached = flooded(seeds, room, 2 * _SLACK_MM + field.spacing.max(), field.spacing)
-    cavity[box] = large_components(reached, _LEAST_PIECE)
+    reached = Pieces(flooded(seeds, room, 2 * _SLACK_MM + field.spacing.max(), field.spacing))
+    cavity[box] = reached.mask_of(reached.sizes >= _LEAST_PIECE * reached.sizes.max(initial=0))
     return cavity

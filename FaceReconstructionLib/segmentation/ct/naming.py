@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...geometry.vectors import Array
-from ..labels import Label
+from ..labels import BONE, Label
 from ..layout import FAR_MM
-from ..masks import positions_of, watershed
+from ..masks import watershed
 from .field import Field
 
 _APART_MM = 3.0  # a voxel is surely of one jaw if the other is this much further away
@@ -21,29 +21,30 @@ def named(field: Field, bone: Array) -> Array:
 
     Names start where the fit leaves no doubt and spread through the bone, so they meet in the joints.
     """
-    to_cranium, to_mandible = field.to_cranium[bone], field.to_mandible[bone]
-    to_skull, marks = np.minimum(to_cranium, to_mandible), field.marks
-    right, forward, up = field.layout.in_head_frame(positions_of(bone, field.grid)).T
+    places = np.flatnonzero(bone)
+    to_cranium, to_mandible = field.to_cranium.at(places), field.to_mandible.at(places)
+    to_skull, to_cavity = np.minimum(to_cranium, to_mandible), field.to_cavity.at(places)
+    right, forward, up = field.in_head_frame(places)
+    marks = field.marks
     aside = np.abs(right - marks["skull_opisthion"][0])
     gonion = (marks["skull_gonion_right"] + marks["skull_gonion_left"]) / 2
-    under_base = (up < marks["skull_opisthion"][2] + _OFF_SKULL_MM) & (field.to_cavity[bone] > 0)
+    under_base = (up < marks["skull_opisthion"][2] + _OFF_SKULL_MM) & (to_cavity >= 0)
     in_column = under_base & (aside < _SPINE_HALF_WIDTH_MM) & (forward < gonion[1])
     under_jaw = up < marks["skull_menton"][2]
-    nearer = np.where(to_cranium < to_mandible, Label.CRANIUM, Label.MANDIBLE)
+    cranium, mandible, spine = map(np.uint8, (*BONE, Label.SPINE))
+    nearer = np.where(to_cranium < to_mandible, cranium, mandible)
     is_sure = (to_skull < np.where(in_column, -1, 0)) & (np.abs(to_cranium - to_mandible) > _APART_MM)
     is_spine = (in_column & (to_skull > _OFF_SKULL_MM)) | (
         under_jaw & (to_skull >= FAR_MM) & (aside < _SPINE_HALF_WIDTH_MM)
     )
     names = np.zeros(bone.shape, np.uint8)
-    names[bone] = np.select([is_sure, is_spine], [nearer, Label.SPINE])
+    names.put(places, np.where(is_sure, nearer, is_spine * spine))
     watershed(names, bone, field.values, _FLOOD_HU)
 
-    is_loose = (to_skull < _LOOSE_MM) & (field.to_cavity[bone] > -_IN_BRAIN_MM)
-    is_loose &= field.to_skin[bone] < -_IN_BRAIN_MM
+    is_loose = (to_skull < _LOOSE_MM) & (to_cavity > -_IN_BRAIN_MM)
+    is_loose &= field.to_skin.at(places) < -_IN_BRAIN_MM
     in_neck = under_base & ((aside < _NECK_HALF_WIDTH_MM) | under_jaw) & (up < gonion[2])
-    reached = names[bone]
-    names[bone] = np.select(
-        [reached > 0, in_column & (to_skull > 0), is_loose, in_neck],
-        [reached, Label.SPINE, nearer, Label.SPINE],
-    )
+    reached = names.take(places)
+    choices = [reached > 0, in_column & (to_skull > 0), is_loose, in_neck]
+    names.put(places, np.select(choices, [reached, spine, nearer, spine]))
     return names
