@@ -60,7 +60,10 @@ def shown_bone(field: Field, body: Array, levels: Array) -> Array:
     bright &= (field.to_skull < 2 * _EXPECTED_MM) | shrunk(body, _UNDER_SKIN_MM, field.spacing)
     sure = bright & ((field.values >= round(np.interp(field.voxel, *_SURE_HU))) | expected)
     return flooded(
-        sure, bright & (field.to_cavity >= -_IN_BRAIN_MM), max(_FAINT_REACH_MM, 2 * field.voxel), field.spacing
+        sure,
+        bright & (field.to_cavity >= -_IN_BRAIN_MM),
+        max(_FAINT_REACH_MM, 2 * field.voxel),
+        field.spacing,
     )
 
 

@@ -22,7 +22,9 @@ class Distances:
         steps = np.full(layout.grid.voxels.shape, _steps(FAR_MM), np.uint8)
         cells, box = layout.distance(label), layout.box(label, FAR_MM)
         if steps[box].size:
-            spread_over(cells.holding((cells.voxels + FAR_MM) * _PER_MM), layout.grid.cropped(box), steps[box])
+            spread_over(
+                cells.holding((cells.voxels + FAR_MM) * _PER_MM), layout.grid.cropped(box), steps[box]
+            )
         return cls(steps)
 
     def __getitem__(self, box: tuple[slice, ...]) -> "Distances":
