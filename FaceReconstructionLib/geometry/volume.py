@@ -1,7 +1,7 @@
 """3D images placed in space."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import ndimage
@@ -169,18 +169,21 @@ class Volume:
         affine[:3, 3] = self.to_world(np.array([side.start for side in box]))
         return self.regridded(self.voxels[box], affine)
 
-    def binned(self, spacing: float) -> "Volume":
-        """As floats, with whole voxels averaged along each axis until they are up to `spacing` apart."""
+    def binned(self, spacing: float, missing: float | None = None) -> "Volume":
+        """As floats, with whole voxels averaged along each axis until they are up to `spacing` apart.
+
+        Where one of them has the value `missing`, the mean is NaN.
+        """
         factors = np.clip(np.floor(spacing / self.spacing + 1e-3), 1, self.voxels.shape).astype(int)
         voxels = self.voxels
-        for axis, factor in enumerate(factors):
-            if factor > 1:
-                rows = np.moveaxis(voxels, axis, 0)
-                end = len(rows) // factor * factor
-                total = rows[:end:factor].astype(np.float32)
-                for first in range(1, factor):
-                    total += rows[first:end:factor]
-                voxels = np.moveaxis(total / np.float32(factor), 0, axis)
+        if factors.max() > 1 or missing is not None:
+            voxels = np.empty(self.voxels.shape // factors, np.float32)
+            for index in range(len(voxels)):  # a plane at a time, so that a fine scan is never all floats
+                planes = self.voxels[index * factors[0] : (index + 1) * factors[0]]
+                voxels[index] = _over_blocks(np.add, planes, factors, np.float32) / int(factors.prod())
+                if missing is not None:
+                    is_missing = planes == planes.dtype.type(missing)
+                    voxels[index, _over_blocks(np.logical_or, is_missing, factors, bool)] = np.nan
         scaling = np.diag([*factors, 1.0])
         scaling[:3, 3] = (factors - 1) / 2
         return self.regridded(np.ascontiguousarray(voxels, np.float32), self.affine @ scaling)
@@ -220,6 +223,15 @@ class Volume:
     def blurred(self, sigma: float) -> "Volume":
         """By a Gaussian whose SD is `sigma` millimetres."""
         return self.holding(ndimage.gaussian_filter(self.voxels, sigma / self.spacing, output=np.float32))
+
+
+def _over_blocks(join: np.ufunc, planes: Array, factors: Array, kind: type) -> Array:
+    """Planes joined into one, and then its rows and its columns in blocks. What is left over is dropped."""
+    joined = join.reduce(planes, dtype=kind)
+    for factor in factors[1:]:
+        end = len(joined) // factor * factor
+        joined = reduce(join, (joined[first:end:factor] for first in range(factor))).T
+    return joined
 
 
 def bounding_box(mask: Array, margin: int = 0) -> tuple[slice, ...]:

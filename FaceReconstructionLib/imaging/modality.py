@@ -26,6 +26,7 @@ _LEAST_BRIGHT_SHARE = 0.12  # of the lines into a CT; those into neck and should
 _LEAST_DARK_SHARE = 0.4  # of those into an MR, which has 0.55 to 0.9
 _MOST_DARK_IN_CT = 0.3  # sinuses and a mask give about 0.2
 _SOLID_SHARE = 0.2  # of a label's voxels, that have neighbours like them; noise leaves an image few
+_AMPLE_VOXELS = 16_000_000  # of a larger volume, only some planes are looked at for that
 _SATURATED_SHARE = 0.08  # of the body: bone is more, and the fat that an MR clips is less
 _APART = 0.15  # of the range of values: padding is further than this from air
 _LEAST_PADDED_SHARE = 0.02
@@ -101,6 +102,12 @@ class Levels:
         voxels[voxels == self.padding if self.padding < self.air else _padded(voxels, self.padding)] = np.nan
         return volume.holding(voxels)
 
+    def binned_without_padding(self, volume: Volume, spacing: float) -> Volume:
+        """The usual padding of a CT is darker than any tissue, so its value alone gives it away."""
+        if self.modality is Modality.CT and self.padding is not None and self.padding < self.air:
+            return volume.binned(spacing, self.padding)
+        return self.without_padding(volume).binned(spacing)
+
     def in_hounsfield(self, ct: Volume) -> Volume:
         """With a note, if its values had to be changed."""
         if _is_hounsfield(self.air, self.tissue, self.is_dry):
@@ -118,9 +125,10 @@ class Levels:
 def is_label_map(volume: Volume) -> bool:
     """Most labels fill solid blocks. Most values of a measured image are met only in passing."""
     voxels = volume.voxels
-    first = voxels[:-1:2, :-1:2, :-1:2]
-    solid = (first == voxels[1::2, :-1:2, :-1:2]) & (first == voxels[:-1:2, 1::2, :-1:2])
-    solid &= first == voxels[:-1:2, :-1:2, 1::2]
+    apart = 2 * (voxels.size // _AMPLE_VOXELS + 1)
+    first = voxels[:-1:apart, :-1:2, :-1:2]
+    solid = (first == voxels[1::apart, :-1:2, :-1:2]) & (first == voxels[:-1:apart, 1::2, :-1:2])
+    solid &= first == voxels[:-1:apart, :-1:2, 1::2]
     step = first.size // 300_000 + 1
     _, label, counts = np.unique(first.ravel()[::step], return_inverse=True, return_counts=True)
     return bool(np.median(np.bincount(label, solid.ravel()[::step]) / counts) > _SOLID_SHARE)

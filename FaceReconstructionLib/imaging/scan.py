@@ -34,7 +34,7 @@ def working_volume(volume: Volume) -> Volume:
         size = " x ".join(f"{side:.3g}" for side in extent[::-1])
         raise InputError(f"The scan measures {size} mm, which cannot hold a head. Check its voxel spacing.")
     levels = Levels.of(volume)
-    fine = replace(levels.without_padding(volume).binned(_FINE_MM), modality=levels.modality)
+    fine = replace(levels.binned_without_padding(volume, _FINE_MM), modality=levels.modality)
     voxels, least, most = fine.voxels, fine.voxels.min(), fine.voxels.max()
     # Blank slices around the data would make the cut through a head look like skin.
     if np.isfinite([least, most]).all():

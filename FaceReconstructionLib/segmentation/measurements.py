@@ -14,9 +14,9 @@ from ..geometry.vectors import Array, dot, unit
 from ..geometry.volume import Volume
 from ..models.head.anatomy import Anatomy
 from ..models.head.prior import HeadPrior
-from .labels import Label
+from .labels import BONE, Label
 from .measures.depths import depth_sites
-from .measures.rays import first_exits, last_exits
+from .measures.rays import Tissue, first_exits, last_exits
 from .measures.sinuses import SINUSES, face_scale, in_box, sinus_volumes
 from .measures.vault import mean_thickness, vault_patches
 
@@ -104,14 +104,12 @@ def measure_head(
     prior: HeadPrior, vertices: Array, pose: Pose, labels: Volume, uncovered: Collection[str]
 ) -> list[Measurement]:
     """The fit says only where to look. A measure whose segment is empty has no value, rather than zero."""
-    anatomy, voxels = prior.anatomy, labels.voxels
+    anatomy = prior.anatomy
     marks = anatomy.landmarks(pose.inverse()(vertices))
-    head, cranium = labels.holding(voxels > 0), labels.holding(voxels == Label.CRANIUM)
-    bone = labels.holding(cranium.voxels | (voxels == Label.MANDIBLE))
-    has_bone = bone.voxels.any()
-    cavity = np.count_nonzero(voxels == Label.INTRACRANIAL) * abs(np.linalg.det(labels.affine)) / 1000
+    head, cranium, bone = (Tissue(labels, members) for members in (list(Label), [Label.CRANIUM], BONE))
+    has_bone = bone.is_present
     found = [
-        Measurement(_VOLUME, float(cavity) or None, "ml"),
+        Measurement(_VOLUME, Tissue(labels, [Label.INTRACRANIAL]).ml or None, "ml"),
         Measurement(_GIRTH, _girth(head, marks, pose), "mm"),
     ]
     for name, size in _cranial_size(bone, marks, pose).items():
@@ -121,7 +119,7 @@ def measure_head(
         found.append(Measurement(site.title, depth, "mm", f"{site.marker.mean:g} ± {site.marker.sd:g} mm"))
     scale = face_scale(marks, anatomy.landmarks(prior.shape.mean))
     volumes = sinus_volumes(labels, pose, marks["skull_nasion"], scale)
-    has_air = any(volumes.values()) or (voxels == Label.AIR).any()
+    has_air = any(volumes.values()) or Tissue(labels, [Label.AIR]).is_present
     found += [Measurement(name, volume if has_air else None, "ml") for name, volume in volumes.items()]
     fitted = Surface(vertices, anatomy.triangles).cloud
     for name, patch in vault_patches(prior).items():
@@ -129,7 +127,7 @@ def measure_head(
     return [replace(one, value=None) if one.name in uncovered else one for one in found]
 
 
-def _girth(head: Volume, marks: Landmarks, pose: Pose) -> float | None:
+def _girth(head: Tissue, marks: Landmarks, pose: Pose) -> float | None:
     front, back = marks["skull_glabella"], marks["skull_opisthocranion"]
     angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
     flat = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -138,7 +136,7 @@ def _girth(head: Volume, marks: Landmarks, pose: Pose) -> float | None:
     return None if np.isnan(radii).any() else float(ConvexHull(flat * radii[:, None]).area)
 
 
-def _cranial_size(bone: Volume, marks: Landmarks, pose: Pose) -> dict[str, float]:
+def _cranial_size(bone: Tissue, marks: Landmarks, pose: Pose) -> dict[str, float]:
     right, forward, up = pose.turn(_girth_axes(marks["skull_glabella"], marks["skull_opisthocranion"]))
 
     def reach(landmark: str, direction: Array, across: Array, spans: tuple[float, float]) -> float:

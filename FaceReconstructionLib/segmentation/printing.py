@@ -4,13 +4,16 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.surface import Surface
+from ..geometry.trilinear import CHUNK
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume, bounding_box
 from ..imaging.modality import Levels, Modality
 from ..parameters import public
 from .labels import BONE
+from .masks import among, touching
+from .pieces import Pieces
 
-_SPECK = 0.002  # of the largest piece
+_SPECK = 0.002  # of the surface of the largest piece
 _EDGE_HU = 300.0
 _SHARES = (0.15, 0.98)  # of the way out from a voxel of bone: a wall keeps some thickness
 _FAINT_SHARE = 0.45  # for marrow, and walls too thin to show
@@ -40,21 +43,28 @@ def printable_bone(labels: Volume, scan: Volume | None = None) -> Surface:
     """
     from ..geometry.meshing.polydata import isosurface, low_passed
 
-    bone = (labels.voxels == BONE[0]) | (labels.voxels == BONE[1])
+    bone = among(labels.voxels, BONE)
     if not bone.any():
         raise InputError("The segmentation has no bone.")
     inner = labels.holding(bone).cropped(bounding_box(bone))
     # With empty voxels all round, the surface closes where the scan ends too.
     affine = inner.affine.copy()
     affine[:3, 3] = inner.to_world(np.full(3, -1))
-    mask = inner.regridded(np.pad(inner.voxels, 1), affine)
-    mesh, passed = isosurface(mask, 0.5).large_pieces(_SPECK).compacted(), _PASSED_WITHOUT
+    mask = inner.regridded(~_without_specks(~_without_specks(np.pad(inner.voxels, 1))), affine)
+    mesh, passed = isosurface(mask, 0.5), _PASSED_WITHOUT
     levels = None if scan is None else Levels.of(scan)
     if scan is not None and levels is not None and levels.modality is Modality.CT:
-        mesh = mesh.moved_to(_on_edges(mesh.vertices, mask, levels.in_hounsfield(scan)))
+        ct, parts = levels.in_hounsfield(scan), np.array_split(mesh.vertices, len(mesh.vertices) // CHUNK + 1)
+        mesh = mesh.moved_to(np.concatenate([_on_edges(part, mask, ct) for part in parts]))
         passed = max(_PASSED_WITH_CT * mask.spacing.min() / mask.spacing.max(), _PASSED_WITHOUT)
     before, after = mask.to_index(mesh.vertices), mask.to_index(low_passed(mesh, passed))
     return mesh.moved_to(mask.to_world(before + (after - before).clip(-_FURTHEST_VOXELS, _FURTHEST_VOXELS)))
+
+
+def _without_specks(mask: Array) -> Array:
+    pieces = Pieces(mask)
+    areas = pieces.overlaps(touching(~mask))
+    return pieces.mask_of(areas >= _SPECK * areas.max())
 
 
 def _on_edges(vertices: Array, mask: Volume, ct: Volume) -> Array:

@@ -57,7 +57,9 @@ def isosurface(volume: Volume, level: float) -> Surface:
     """The boundary of what lies above `level`, left open where it meets the edge of the volume."""
     image = vtkImageData()
     image.SetDimensions(volume.voxels.shape[::-1])
-    values = np.ascontiguousarray(volume.voxels, np.float32).ravel()
+    values = np.ascontiguousarray(
+        volume.voxels, np.uint8 if volume.voxels.dtype == bool else np.float32
+    ).ravel()
     image.GetPointData().SetScalars(numpy_to_vtk(values))
     contour = vtkFlyingEdges3D()
     contour.SetInputData(image)

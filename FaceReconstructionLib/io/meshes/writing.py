@@ -18,6 +18,7 @@ from .marks import OBJ_RECORD, STL_FACET, STL_SHIFTS
 LOSES_ORDER = (
     "STL does not keep the order of vertices, so meshes saved in it no longer correspond. PLY keeps it."
 )
+_FACETS_AT_ONCE = 20_000  # the bone of a fine CT has millions
 
 
 def write_surface(path: str | Path, surface: Surface) -> None:
@@ -69,11 +70,18 @@ def write_ply(path: Path, surface: Surface, **per_vertex: Array) -> None:
 
 def write_stl(path: Path, surface: Surface) -> None:
     """Binary, in LPS."""
-    facets = np.zeros(len(surface.triangles), STL_FACET)
-    if surface.record is not None:
-        facets["status"] = (surface.record.status[surface.triangles] << STL_SHIFTS).sum(axis=1)
-    facets["normal"], facets["corners"] = unit(surface.area_vectors) * LPS_FLIP, surface.corners * LPS_FLIP
-    path.write_bytes(_tags(surface).encode().ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes())
+    count, vertices = len(surface.triangles), np.asfortranarray(surface.vertices * LPS_FLIP)
+    with path.open("wb") as file:
+        file.write(_tags(surface).encode().ljust(80) + count.to_bytes(4, "little"))
+        for first in range(0, count, _FACETS_AT_ONCE):
+            triangles = surface.triangles[first : first + _FACETS_AT_ONCE]
+            corners = np.stack([axis.take(triangles) for axis in vertices.T], axis=-1)
+            facets = np.zeros(len(triangles), STL_FACET)
+            if surface.record is not None:
+                facets["status"] = (surface.record.status[triangles] << STL_SHIFTS).sum(axis=1)
+            facets["normal"] = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+            facets["corners"] = corners
+            file.write(facets.data)
 
 
 def _marks(surface: Surface) -> list[str]:

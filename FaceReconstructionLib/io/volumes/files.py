@@ -15,7 +15,15 @@ from ...errors import InputError, checked_path, wrong_type
 from ...geometry.volume import Volume
 from ..marks import tags_in, tags_of, with_marks
 from ..output import written_whole
-from .headers import FLIP, FORMAT_NAMES, NO_ORIENTATION, image_header, known_modality, read_frame
+from .headers import (
+    FLIP,
+    FORMAT_NAMES,
+    NO_ORIENTATION,
+    checked_frame,
+    image_header,
+    known_modality,
+    read_frame,
+)
 from .neuroimaging import read_with_nibabel
 from .nifti import is_nifti_2, read_nifti
 
@@ -92,7 +100,7 @@ def _is_half_of_a_pair(path: Path) -> bool:
 
 def _read_with_itk(path: Path, frame: str | None) -> Volume:
     reader = image_header(path, _READERS[path.suffix.lower()])
-    volume = read_frame(path, reader, frame)
+    volume = read_frame(reader, checked_frame(path, reader, frame))
     if reader.GetImageIO() == "NrrdImageIO" and not reader.HasMetaDataKey("NRRD_space"):
         volume = replace(volume, notes=(NO_ORIENTATION,))
     keys = [key for key in reader.GetMetaDataKeys() if key.endswith("_Tags")]  # of segments

@@ -53,18 +53,25 @@ def chosen_frame(path: Path, count: int, wanted: str | None) -> int:
     )
 
 
-def read_frame(path: Path, reader: sitk.ImageFileReader, wanted: str | None) -> Volume:
-    """Frames lie along a fourth axis or, as Slicer saves a sequence, within each voxel."""
+def checked_frame(path: Path, reader: sitk.ImageFileReader, wanted: str | None) -> int:
+    """The index of the frame to read, if the file is within the limits."""
     size, components = reader.GetSize(), reader.GetNumberOfComponents()
     check_size(path, size[:3], 1)
     count = components * int(np.prod(size[3:]))
-    index, component = divmod(chosen_frame(path, count, wanted), components)
+    frame = chosen_frame(path, count, wanted)
     if count * np.prod(size[:3], dtype=float) > MAX_VOXELS:
         raise InputError(f"{path} has over the limit of {MAX_VOXELS:,} voxels. Save that frame on its own.")
+    return frame
+
+
+def read_frame(reader: sitk.ImageFileReader, frame: int) -> Volume:
+    """Frames lie along a fourth axis or, as Slicer saves a sequence, within each voxel."""
+    size, components = reader.GetSize(), reader.GetNumberOfComponents()
+    index, component = divmod(frame, components)
     image = reader.Execute()
     if components > 1:
         image = sitk.VectorIndexSelectionCast(image, component)
-    if count > components:
+    if np.prod(size[3:]) > 1:
         place = np.unravel_index(index, size[3:], order="F")
         image = image[(slice(None),) * 3 + tuple(slice(int(at), int(at) + 1) for at in place)]
     return volume_of(image)

@@ -4,6 +4,7 @@ import gzip
 import os
 import struct
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,14 @@ from scipy.spatial.transform import Rotation
 from ...geometry.meshing.tags import DEFACED
 from ...geometry.vectors import Array, length
 from ...geometry.volume import Forms, Volume
-from .headers import FLIP, NO_ORIENTATION, image_header, read_frame
+from ...threads import together
+from .headers import FLIP, NO_ORIENTATION, checked_frame, image_header, read_frame
 
 REVERSED_AXES = [2, 1, 0, 3]  # the columns of a matrix, between our order of voxels and NIfTI's
 _DESCRIPTION = slice(148, 228)
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
 _HEADER_BYTES = 348
+_BLOCK_BYTES = 1 << 20
 _SECOND_VERSION = b"n+2\0"
 _UNITS_MM = {1: 1000.0, 3: 0.001}
 _SCANNER = 1
@@ -41,14 +44,14 @@ def read_nifti(path: Path, frame: str | None) -> Volume:
             float(reader.GetMetaData("vox_offset"))
             + np.prod(reader.GetSize(), dtype=float) * int(reader.GetMetaData("bitpix")) / 8
         )
-        voxels = read_frame(path, reader, frame).voxels
+        volume, header = together(
+            partial(read_frame, reader, checked_frame(path, reader, frame)),
+            partial(_header_if_whole, path, needed),
+        )
     finally:
         if not was_set:
             del os.environ[_PERMISSIVE]
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        header = file.read(_HEADER_BYTES)
-        if file.seek(0, 2) < needed:
-            raise EOFError
+    voxels = volume.voxels
     order = "<" if int.from_bytes(header[:4], "little") == _HEADER_BYTES else ">"
     handedness, *steps = struct.unpack_from(f"{order}4f", header, 76)
     qform_code, sform_code, *values = struct.unpack_from(f"{order}2h18f", header, 252)
@@ -59,6 +62,17 @@ def read_nifti(path: Path, frame: str | None) -> Volume:
     forms = Forms(np.array(steps), header[123], qform, max(qform_code, 0), sform, max(sform_code, 0))
     is_defaced = DEFACED.encode() in header[_DESCRIPTION]  # as our own exports say
     return Volume(voxels, affine[:, REVERSED_AXES], is_defaced, notes, forms=forms)
+
+
+def _header_if_whole(path: Path, needed_bytes: float) -> bytes:
+    """A compressed file is read to its end, which tests its checksum too."""
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        header, size = file.read(_HEADER_BYTES), path.stat().st_size
+        if isinstance(file, gzip.GzipFile):
+            size = len(header) + sum(map(len, iter(partial(file.read, _BLOCK_BYTES), b"")))
+    if size < needed_bytes:
+        raise EOFError
+    return header
 
 
 def nifti_placement(

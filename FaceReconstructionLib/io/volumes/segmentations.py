@@ -52,7 +52,8 @@ class Segmentation:
         """One volume, with these values for these segments. Where they overlap, the later wins."""
         voxels = np.zeros(self.layers[0].voxels.shape, np.uint8)
         for segment, value in values:
-            voxels[self.layers[segment.layer].voxels == segment.value] = value
+            for plane, given in zip(voxels, self.layers[segment.layer].voxels, strict=True):
+                np.copyto(plane, np.uint8(value), where=given == segment.value)
         return self.layers[0].holding(voxels)
 
 

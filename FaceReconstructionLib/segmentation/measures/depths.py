@@ -7,10 +7,9 @@ import numpy as np
 from ...geometry.landmarks import Landmarks
 from ...geometry.procrustes import Pose
 from ...geometry.vectors import Array, length, unit
-from ...geometry.volume import Volume
 from ...models.head.anatomy import Anatomy
 from ...models.head.tissue_depths import MARKERS, Marker
-from .rays import first_exits, last_exits
+from .rays import Tissue, first_exits, last_exits
 
 _FORWARD, _OUTWARD = (0.0, 1.0, 0.0), (1.0, 0.0, 0.0)
 # The way that the bone faces at each site, on the right side.
@@ -53,7 +52,7 @@ class DepthSite:
         ahead = (offsets @ self.facing).clip(0, _DEEPEST_MM)
         return skin[(length(offsets - ahead[:, None] * self.facing) + 0.2 * ahead).argmin()]
 
-    def depth(self, pose: Pose, bone: Volume, head: Volume) -> float | None:
+    def depth(self, pose: Pose, bone: Tissue, head: Tissue) -> float | None:
         """None where the tissue has no end, as when the chin rests on the neck."""
         facing, starts = _bundle(pose, self.bone, self.facing)
         edges = last_exits(bone, starts, facing, -_SEARCH_MM, _SEARCH_MM)

@@ -46,7 +46,7 @@ def sinus_volumes(labels: Volume, pose: Pose, nasion: Array, scale: Array) -> di
     corners = np.stack(np.meshgrid(*_ALL.T), axis=-1).reshape(-1, 3)
     window = labels.cropped(box_around(labels, pose(nasion + scale * corners)))
     strides = np.maximum((_FINEST_MM / window.spacing).round(), 1).astype(int)
-    air = window.voxels[:: strides[0], :: strides[1], :: strides[2]] == Label.AIR
+    air = window.voxels[:: strides[0], :: strides[1], :: strides[2]] == int(Label.AIR)
     if not air.any():
         return dict.fromkeys(SINUSES, 0.0)
     grid = Volume(air, window.affine @ np.diag([*strides, 1]))

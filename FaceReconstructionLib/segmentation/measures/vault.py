@@ -5,9 +5,8 @@ import numpy as np
 from ...fitting.scan.defects import braincase_outside
 from ...geometry.cloud import Cloud
 from ...geometry.vectors import Array
-from ...geometry.volume import Volume
 from ...models.head.prior import HeadPrior
-from .rays import STEP_MM
+from .rays import STEP_MM, Tissue
 
 _PROBE_MM = 5.0
 _OFFSETS = np.arange(-18.0, 5.0, STEP_MM)  # from the fitted outer table
@@ -33,7 +32,7 @@ def vault_patches(prior: HeadPrior) -> dict[str, Array]:
     return {f"Vault thickness, {name}": probes[where] for name, where in patches.items()}
 
 
-def mean_thickness(bone: Volume, outer_table: Cloud) -> float | None:
+def mean_thickness(bone: Tissue, outer_table: Cloud) -> float | None:
     """The trimmed mean of how much bone the normals cross. None if most cross none."""
     crossed = np.nansum(bone.profiles(outer_table.points, outer_table.normals, _OFFSETS), axis=1) * STEP_MM
     found = np.sort(crossed[crossed > 0])

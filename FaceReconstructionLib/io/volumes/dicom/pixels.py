@@ -39,12 +39,19 @@ def have_same_pixels(one: Frame, other: Frame) -> bool:
 
 
 def _rescaled(stored: Array, frame: Frame) -> Array:
+    """As 16-bit whole numbers where those hold them, as in most CTs, and otherwise as floats."""
+    slope, intercept = frame.number("RescaleSlope") or 1, frame.number("RescaleIntercept")
+    is_negative = frame.text("PhotometricInterpretation") == "MONOCHROME1"  # which Slicer inverts too
+    if slope == 1 and intercept.is_integer() and stored.dtype.kind in "iu" and not is_negative:
+        ends = intercept, int(stored.min()) + intercept, int(stored.max()) + intercept
+        if max(map(abs, ends)) <= np.iinfo(np.int16).max:
+            return stored.astype(np.int16) + np.int16(intercept)
     values = stored.astype(np.float32)
-    if frame.text("PhotometricInterpretation") == "MONOCHROME1":  # a negative, which Slicer inverts too
+    if is_negative:
         is_signed = frame.number("PixelRepresentation")
         values = np.float32(-1 if is_signed else 2 ** frame.number("BitsStored") - 1) - values
-    values *= frame.number("RescaleSlope") or 1
-    values += frame.number("RescaleIntercept")
+    values *= slope
+    values += intercept
     return values
 
 

@@ -202,9 +202,11 @@ def _place(stack: Stack, index: int) -> str:
 
 
 def _slices(stack: Stack, shifts: Array) -> Array:
-    voxels = np.empty(stack.size[::-1], np.float32)
+    voxels = np.empty(stack.size[::-1], np.int16)
     for index, values in pixels_of(stack.frames):
         if np.abs(shifts[index]).max() > _OFF_LINE:
-            values = ndimage.shift(values, shifts[index], order=1, mode="grid-constant", cval=values.min())
+            values = ndimage.shift(values, shifts[index], np.float32, 1, "grid-constant", float(values.min()))
+        if not np.can_cast(values.dtype, voxels.dtype):
+            voxels = voxels.astype(np.float32)
         voxels[index] = values
     return voxels

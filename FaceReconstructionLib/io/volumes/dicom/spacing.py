@@ -58,5 +58,6 @@ def resampled(slices: Array, heights: Array, wanted: Array) -> Array:
     result = np.empty((len(wanted), *slices.shape[1:]), np.float32)
     for index, place in enumerate(places):
         below = min(int(place), len(heights) - 2)
-        result[index] = slices[below] + np.float32(place - below) * (slices[below + 1] - slices[below])
+        lower, upper = slices[below : below + 2].astype(np.float32)
+        result[index] = lower + np.float32(place - below) * (upper - lower)
     return result
