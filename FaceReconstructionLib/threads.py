@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,38 @@ def thread_count() -> int:
     return 1 if os.environ.get("OMP_NUM_THREADS") == "1" else min(core_count(), _MOST_THREADS)
 
 
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(thread_count() - 1, 1))
+
+
 def together(*tasks: Callable[[], Any]) -> list[Any]:
-    """The results of independent tasks, in order. The first error in that order is raised."""
-    if thread_count() == 1 or len(tasks) == 1:
+    """The results of independent tasks, in order. The first error in that order is raised.
+
+    The caller does the first task, and any that no helper has begun. So calls may nest and still use one
+    thread for each core. Put the longest first: helpers that are done can then take on parts of it.
+    """
+    if thread_count() == 1 or len(tasks) <= 1:
         return [task() for task in tasks]
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return [future.result() for future in [pool.submit(task) for task in tasks]]
+    first, *others = tasks
+    futures = [_helpers().submit(task) for task in others]
+    try:
+        result = first()
+        for index, task in enumerate(others):
+            if futures[index].cancel():
+                futures[index] = _done_here(task)
+        return [result, *(future.result() for future in futures)]
+    finally:
+        wait([future for future in futures if not future.cancel()])
+
+
+def _done_here(task: Callable[[], Any]) -> Future[Any]:
+    future: Future[Any] = Future()
+    try:
+        future.set_result(task())
+    except Exception as error:
+        future.set_exception(error)
+    return future
 
 
 def in_chunks(work: Callable[[slice], Any], count: int, size: int) -> Any:

@@ -1,23 +1,27 @@
 """Points on a surface with their outward normals: the form in which data meets the model."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..threads import thread_count
+from ..threads import thread_count, together
 from .vectors import Array, one_per_cell
 
 _NORMAL_MM = 4.0
-_WORTH_THREADS = 1500
+_WORTH_THREADS, _POINTS_AT_ONCE = 1500, 5000
 
 
 class _Tree(cKDTree):
     def query(self, points: Array, *arguments: Any, **options: Any) -> Any:
-        workers = thread_count() if len(points) > _WORTH_THREADS else 1
-        return super().query(points, *arguments, workers=workers, **options)
+        search = super().query
+        if len(points) <= _WORTH_THREADS or thread_count() == 1:
+            return search(points, *arguments, **options)
+        parts = np.array_split(points, max(thread_count(), len(points) // _POINTS_AT_ONCE))
+        found = together(*(partial(search, part, *arguments, **options) for part in parts))
+        return tuple(map(np.concatenate, zip(*found, strict=True)))
 
 
 def search_tree(points: Array) -> cKDTree:
@@ -34,6 +38,9 @@ class Cloud:
         return len(self.points)
 
     def __getitem__(self, chosen: Any) -> "Cloud":
+        if isinstance(chosen, np.ndarray) and chosen.ndim == 1:  # `take` is several times quicker for rows
+            chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+            return Cloud(self.points.take(chosen, axis=0), self.normals.take(chosen, axis=0))
         return Cloud(self.points[chosen], self.normals[chosen])
 
     @cached_property

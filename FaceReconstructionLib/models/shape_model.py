@@ -12,6 +12,9 @@ from scipy import sparse
 
 from ..errors import InputError, check_type, wrong_type
 from ..geometry.vectors import Array, dot
+from ..threads import in_chunks
+
+_MATCHES_AT_ONCE = 1500  # whose rows stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,7 @@ class Matches:
 
     def gaps(self, points: Array) -> Array:
         """(m,) how far in mm each matched vertex of `points` (n, 3) must move along its direction."""
-        return dot(self.targets - points[self.vertices], self.directions)
+        return dot(self.targets - np.take(points, self.vertices, axis=0), self.directions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,17 +175,23 @@ class ShapeModel:
             raise InputError(f"The matches must be of vertices 0 to {len(self.mean) - 1}.")
         trust = 1 / np.sqrt(matches.variances)
         scaled = (matches.directions * trust[:, None]).astype(self._float_type)
-        # A sparse product reads each row of the basis where it lies, instead of copying it out first.
-        columns = (3 * matches.vertices[:, None] + np.arange(3)).ravel()
-        along = sparse.csr_array(
-            (scaled.ravel(), columns, 3 * np.arange(len(trust) + 1)), (len(trust), self.mean.size)
-        )
-        bases = (
-            [self._matrix] if more_modes is None else [self._matrix, more_modes.reshape(self.mean.size, -1)]
-        )
-        rows = np.hstack([along @ basis for basis in bases], dtype=float)
-        precision = rows.T @ rows + np.eye(rows.shape[1])
-        return np.linalg.solve(precision, rows.T @ (matches.gaps(self.mean) * trust)), precision
+        gaps = matches.gaps(self.mean) * trust
+        bases = [self._matrix, *([] if more_modes is None else [more_modes.reshape(self.mean.size, -1)])]
+
+        def products(some: slice) -> Array:
+            """Of every pair among the modes and the gaps, over some of the matches."""
+            # A sparse product reads each row of the basis where it lies, instead of copying it out first.
+            columns = (3 * matches.vertices[some, None] + np.arange(3)).ravel()
+            starts = np.arange(0, len(columns) + 1, 3)
+            along = sparse.csr_array(
+                (scaled[some].ravel(), columns, starts), (len(starts) - 1, self.mean.size)
+            )
+            rows = np.hstack([*(along @ basis for basis in bases), gaps[some, None]], dtype=float)
+            return (rows.T @ rows)[None]
+
+        sums = in_chunks(products, len(gaps), max(_MATCHES_AT_ONCE, 10 * self.mode_count)).sum(axis=0)
+        precision = sums[:-1, :-1] + np.eye(len(sums) - 1)
+        return np.linalg.solve(precision, sums[:-1, -1]), precision
 
     def posterior(self, matches: Matches) -> "ShapeModel":
         """The shapes that remain likely, given the matches (Albrecht et al. 2013)."""
@@ -221,5 +230,8 @@ def _numbers(given: ArrayLike, name: str) -> Array:
 
 def rigid_modes(points: Array, centre: Array) -> Array:
     """How points move (n, 3, 6) per radian about `centre` and per mm along each axis."""
-    turns = np.cross(np.eye(3), (points - centre)[:, None]).swapaxes(1, 2)
-    return np.concatenate([turns, np.broadcast_to(np.eye(3), turns.shape)], axis=2)
+    # Each is linear in a point's offset and a constant.
+    modes = np.zeros((4, 3, 6))
+    modes[:3, :, :3] = np.cross(np.eye(3), np.eye(3)[:, None]).swapaxes(1, 2)
+    modes[3, :, 3:] = np.eye(3)
+    return (np.column_stack([points - centre, np.ones(len(points))]) @ modes.reshape(4, -1)).reshape(-1, 3, 6)

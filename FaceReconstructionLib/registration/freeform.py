@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +12,12 @@ from scipy.sparse.linalg import LinearOperator, cg
 from ..geometry.cloud import Cloud, search_tree
 from ..geometry.vectors import Array
 from ..models.shape_model import Matches
+from ..threads import together
 from .loop import Deformer
 
 _NEIGHBOURS = 7
 _APART_MM = 1000.0
+_PARTS = 2
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class FreeForm:
 
     def starting_from(self, rest: Array, detail: float = 1.0) -> Deformer:
         """`detail` multiplies the SD of the finest level."""
-        controls, sds = None, [detail * self._sds[0], *self._sds[1:]]
+        controls, sds = None, [float(detail * self._sds[0]), *self._sds[1:]]
 
         def step(matches: Matches, shape: Array) -> Array:
             nonlocal controls
@@ -68,17 +72,26 @@ class FreeForm:
         """The likeliest control values that take `points` to the matches, by conjugate gradients."""
         trust, blend = 1 / np.sqrt(matches.variances), self._blends[0][matches.vertices]
         directions = matches.directions * trust[:, None]
-        along = _along(blend, directions)
-        back = along.T
+        # In parts for the cores to share, and in the same ones on any machine, lest sums round differently.
+        bounds = np.linspace(0, len(trust), _PARTS + 1).astype(int)
+        parts = [slice(*pair) for pair in pairwise(bounds)]
+        alongs = together(*(partial(_along, blend[part], directions[part]) for part in parts))
+        backs = [along.T for along in alongs]
+
+        def pull(part: int, field: Array) -> Array:
+            return backs[part] @ (alongs[part] @ field)
 
         def stiffness(values: Array) -> Array:
-            return values + self._gathered(back @ (along @ self._at_finest(values, sds)), sds)
+            field = self._at_finest(values.astype(np.float32), sds)  # half the memory to read
+            pulls = together(*(partial(pull, part, field) for part in range(len(parts))))
+            return values + self._gathered(reduce(np.add, pulls), sds)
 
+        gaps = trust * matches.gaps(points)
         diagonal = 1 + 0.25 * self._gathered((blend.T @ directions**2).ravel(), [sd**2 for sd in sds])
         shape = (diagonal.size,) * 2
         return cg(
             LinearOperator(shape, stiffness, dtype=float),
-            self._gathered(back @ (trust * matches.gaps(points)), sds),
+            self._gathered((blend.T @ (directions * gaps[:, None])).ravel(), sds),
             x0=start,
             M=LinearOperator(shape, lambda residual: residual / diagonal, dtype=float),
             maxiter=20,
@@ -104,12 +117,13 @@ class FreeForm:
 
 def _for_each_axis(blend: sparse.csr_array) -> sparse.csr_array:
     """The same blend of vectors (n, 3) that lie in one flat array."""
-    return sparse.csr_array(sparse.kron(blend, sparse.eye_array(3), format="csr"))
+    return sparse.csr_array(sparse.kron(blend, sparse.eye_array(3), format="csr"), dtype=np.float32)
 
 
 def _along(blend: sparse.csr_array, directions: Array) -> sparse.csr_array:
     """From such a flat array, each row's blended vector along that row's direction."""
-    weights = blend.data[:, None] * directions.repeat(np.diff(blend.indptr), axis=0)
+    weights = directions.astype(np.float32).repeat(np.diff(blend.indptr), axis=0)
+    weights *= blend.data.astype(np.float32)[:, None]
     columns = 3 * blend.indices[:, None] + np.arange(3, dtype=np.int32)
     shape = blend.shape[0], 3 * blend.shape[1]
     return sparse.csr_array((weights.ravel(), columns.ravel(), 3 * blend.indptr), shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -11,6 +12,7 @@ from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..models.shape_model import Matches, ShapeModel, rigid_modes
+from ..threads import together
 from .matching import MatchSource, PointSource
 
 # So wide a prior leaves the pose free, yet keeps it still along directions that no match sees.
@@ -84,17 +86,21 @@ def deform(
 def _robust_matches(sources: Sequence[MatchSource], probes: Cloud, pose: Pose, stage: Stage) -> Matches:
     """Every source's matches in the model's frame, with the far ones widened by a Cauchy loss."""
     placed, back = Cloud(pose(probes.points), pose.turn(probes.normals)), pose.inverse()
-    found, first = [], 0
-    for source in sources:
-        own = np.arange(first, first + len(source.vertices))
-        first += len(own)
-        seen = source(placed[own], stage.reach)
-        matches = Matches(own[seen.vertices], back(seen.targets), back.turn(seen.directions), seen.variances)
-        if not isinstance(source, PointSource):
-            widening = 1 + np.square(matches.gaps(probes.points) / (stage.reach / 3))
-            matches = replace(matches, variances=seen.variances * widening * stage.sd_scale**2)
-        found.append(matches)
-    return Matches.joined(found)
+
+    def of_source(source: MatchSource, first: int) -> Matches:
+        seen = source(placed[first : first + len(source.vertices)], stage.reach)
+        matches = Matches(
+            first + seen.vertices, back(seen.targets), back.turn(seen.directions), seen.variances
+        )
+        if isinstance(source, PointSource):
+            return matches
+        widening = 1 + np.square(matches.gaps(probes.points) / (stage.reach / 3))
+        return replace(matches, variances=seen.variances * widening * stage.sd_scale**2)
+
+    firsts = np.cumsum([0, *(len(source.vertices) for source in sources)])
+    return Matches.joined(
+        together(*(partial(of_source, *each) for each in zip(sources, firsts, strict=False)))
+    )
 
 
 def _posterior_step(model: ShapeModel, points: Array, pose: Pose, matches: Matches) -> tuple[Pose, Array]:

@@ -8,8 +8,10 @@ import numpy as np
 from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array, dot, length, unit
 from ..models.shape_model import Matches
+from ..threads import together
 
 _FACING = 0.5  # the cosine between normals that face the same way
+_LEAST_LOG = np.float32(np.log(1e-12))  # so that a window far from its line is flat, and not zero
 _LEAST_GAIN = 0.3  # of the window's own precision; a likelihood that adds less is flat
 
 
@@ -36,13 +38,15 @@ class CloudSource:
     pull_sd_scale: float = 1.0  # multiplies the SD of the pullers' matches
 
     def __call__(self, probes: Cloud, reach: float) -> Matches:
-        seekers, found = facing_pairs(probes, self.target, reach)
-        pullers, pulled = facing_pairs(self.pullers, probes, reach, sideways=5.0)
+        (seekers, found), (pullers, pulled) = together(
+            lambda: facing_pairs(probes, self.target, reach),
+            lambda: facing_pairs(self.pullers, probes, reach, sideways=5.0),
+        )
         vertices = np.concatenate([seekers, pulled])
-        targets = np.vstack([self.target.points[found], self.pullers.points[pullers]])
-        normals = np.vstack([self.target.normals[found], self.pullers.normals[pullers]])
+        met = self.target[found], self.pullers[pullers]
+        targets, normals = np.vstack([one.points for one in met]), np.vstack([one.normals for one in met])
         # The mean of both normals cancels the error that curvature causes (Rusinkiewicz 2019).
-        directions = unit(normals + probes.normals[vertices])
+        directions = unit(normals + probes.normals.take(vertices, axis=0))
         variances = self.variance * np.repeat([1, self.pull_sd_scale**2], [len(seekers), len(pulled)])
         return Matches(vertices, targets, directions, variances)
 
@@ -72,10 +76,11 @@ def facing_pairs(seekers: Cloud, sought: Cloud, reach: float, sideways: float = 
     )
     asked = np.flatnonzero(np.isfinite(distances))
     nearest = nearest[asked]
-    step, normals = sought.points[nearest] - seekers.points[asked], sought.normals[nearest]
+    own, theirs = seekers[asked], sought[nearest]
+    step, normals = theirs.points - own.points, theirs.normals
     along = dot(step, normals)
     beside = length(step - along[:, None] * normals)
-    kept = (dot(normals, seekers.normals[asked]) > _FACING) & (np.abs(along) < reach)
+    kept = (dot(normals, own.normals) > _FACING) & (np.abs(along) < reach)
     kept &= beside < sideways + 0.4 * np.abs(along)
     return asked[kept], nearest[kept]
 
@@ -92,7 +97,8 @@ class RaySource:
 
     def __call__(self, probes: Cloud, reach: float) -> Matches:
         now = dot(probes.points - self.rays.points, self.rays.normals)
-        window = np.exp(-0.5 * np.square((self.offsets - now[:, None]) / (reach / 2))) + 1e-12
+        spreads = ((self.offsets - now[:, None]) / (reach / 2)).astype(np.float32)
+        window = np.exp(np.maximum(-0.5 * spreads * spreads, _LEAST_LOG))
         before_mean, before_variance = self._moments(window)
         after_mean, after_variance = self._moments(window * (self.likelihoods + 1e-12))
         # Only what the image adds to the window is evidence: a flat likelihood gives no match.
@@ -110,6 +116,6 @@ class RaySource:
         )
 
     def _moments(self, weights: Array) -> tuple[Array, Array]:
-        weights = weights / weights.sum(axis=1, keepdims=True)
-        mean = weights @ self.offsets
-        return mean, weights @ self.offsets**2 - mean**2 + 0.05
+        total, first, second = (weights @ np.vander(self.offsets, 3, increasing=True)).T
+        mean = first / total
+        return mean, second / total - mean**2 + 0.05

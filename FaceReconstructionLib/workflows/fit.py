@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..exporting.kinds import files_of, ready_kinds
 from ..fitting.placement import HeadFit, lies_on
 from ..fitting.scan.corrections import START_POINTS, Corrections
 from ..fitting.scan.findings import allow_for_missing_bone, examine
-from ..fitting.scan.pipeline import fit_scan
+from ..fitting.scan.pipeline import fit_scan, prepare
 from ..fitting.scan.refit import corrected, recovered
 from ..geometry.landmarks import Landmarks
 from ..geometry.vectors import Array
@@ -117,11 +116,21 @@ def fit(
         raise InputError("`export` needs `out`, the folder to write in.")
     progress(0.0, "Reading the scan")
     model = previous.model if isinstance(previous, FitResult) and model is None else model
-    volume, head_model = together(
-        lambda: given if isinstance(given, Volume) else read_volume(given, series),
-        partial(load_model, model),
-    )
-    volume = with_modality(volume, modality)
+
+    def read_scan() -> tuple[Volume, Scan]:
+        volume = with_modality(given if isinstance(given, Volume) else read_volume(given, series), modality)
+        if isinstance(previous, FitResult) and previous.volume is volume and not previous.scan.is_masked:
+            return volume, previous.scan
+        with naming(source):
+            return volume, Scan.of(volume)
+
+    def read_model() -> HeadModel:
+        loaded = load_model(model)
+        if previous is None:
+            prepare(loaded.prior)
+        return loaded
+
+    (volume, whole), head_model = together(read_scan, read_model)
     mask = read_region(mask) if isinstance(mask, Path) else mask
     corrections = Corrections(
         _points(start, "start"),
@@ -132,10 +141,6 @@ def fit(
     )
     prior = head_model.prior
     with naming(source):
-        is_known = (
-            isinstance(previous, FitResult) and previous.volume is volume and not previous.scan.is_masked
-        )
-        whole = previous.scan if isinstance(previous, FitResult) and is_known else Scan.of(volume)
         for kind in kinds:
             kind.check_scan(source, wanted)
             kind.check_modality(whole.modality)

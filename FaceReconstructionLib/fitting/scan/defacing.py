@@ -13,6 +13,7 @@ from ...imaging.modality import Levels, Modality
 from ...imaging.scan import Scan
 from ...models.head.prior import HeadPrior
 from ...registration.loop import Fit
+from ...threads import together
 from ..placement import placed_cloud
 from .front_view import FrontView
 
@@ -82,8 +83,10 @@ class Cut:
         cls, prior: HeadPrior, volume: Volume, scan: Scan, fit: Fit, trusted: Scan | None = None
     ) -> "Cut | None":
         """Only the vault of `fit` counts. `trusted` is the scan without its padding and the user's mask."""
-        blanks = Blanks.of(volume, scan.modality)
-        front = FrontView(prior, trusted or scan, _on_vault(prior, fit.vertices))
+        front, blanks = together(
+            lambda: FrontView(prior, trusted or scan, _on_vault(prior, fit.vertices)),
+            lambda: Blanks.of(volume, scan.modality),
+        )
         is_blank = blank_share_of_face(prior, blanks, fit.vertices) >= _DEFACED
         if not (is_blank or front.is_painted_over or front.lacks_nose):
             return None

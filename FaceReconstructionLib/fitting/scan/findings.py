@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from ...geometry.cloud import Cloud
 from ...geometry.record import Record
 from ...geometry.vectors import Array
 from ...imaging.scan import Scan
@@ -22,29 +24,6 @@ _PINNED_MM = 5.0  # a user's point vouches for the surface about as far as the n
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
-    fit: HeadFit
-    vertices: Array  # in the scan's frame; a face that was removed lies flat on the cut
-    weighting: str
-    evidence: ScanEvidence
-    certainty: Certainty
-    shown: Array  # (n,) bool: inside what the scan holds, and not a tooth that it lacks
-    defect: Array  # (n,) bool: bone that the scan shows to be missing
-    defect_cm2: float
-    removed: Array  # (n,) bool: taken out by defacing
-    cut: Cut | None
-
-    @property
-    def defaced(self) -> bool:
-        return self.cut is not None
-
-    @property
-    def record(self) -> Record:
-        """For each vertex of the head. Whether the image bears a seen one out is in `certainty`."""
-        return Record.of(self.defect | ~self.shown, self.removed)
-
-
-@dataclass(frozen=True, eq=False)
 class MissingBone:
     """Vertices that stand where the scan shows that there is no bone."""
 
@@ -53,13 +32,76 @@ class MissingBone:
     with_teeth: HeadFit  # what the verdict judges, lest drawing the teeth pass for strain
 
 
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The labels need only the fields. The rest is found when asked for, so the two can go on at once."""
+
+    prior: HeadPrior
+    scan: Scan
+    fit: HeadFit
+    head: Cloud  # the fit in the scan's frame
+    vertices: Array  # the same, but that a face that was removed lies flat on the cut
+    missing: MissingBone
+    removed: Array  # (n,) bool: taken out by defacing
+    cut: Cut | None
+    confirmed: Array  # (n,) bool: vouched for by the user's points
+    guessed: Array | bool  # by the fit that this one goes on from
+    before: tuple[Array, Certainty] | None  # that fit's vertices and certainty, if it was of the same scan
+
+    @property
+    def defaced(self) -> bool:
+        return self.cut is not None
+
+    @property
+    def defect(self) -> Array:
+        """(n,) bool: bone that the scan shows to be missing."""
+        return self.missing.defect & ~self.removed
+
+    @cached_property
+    def defect_cm2(self) -> float:
+        return defect_area(self.prior, self.vertices, self.defect)
+
+    @cached_property
+    def weighting(self) -> str:
+        return view_of(self.prior, self.scan).weighting(self.head, self.fit.pose)
+
+    @cached_property
+    def certainty(self) -> Certainty:
+        confirmed, refuted = self.confirmed & ~self.removed, self.defect | self.removed
+        rotation = self.fit.pose.rotation
+        return certainty_of(self.prior, self.scan, self.head, rotation, confirmed, refuted, self.before)
+
+    @cached_property
+    def _in_view(self) -> Array:
+        in_view = self.scan.shows(self.head.points) & ~self.removed
+        return in_view & ~(self.guessed & ~self.certainty.supported) if np.any(self.guessed) else in_view
+
+    @property
+    def shown(self) -> Array:
+        """(n,) bool: inside what the scan holds, and not a tooth that it lacks."""
+        return self._in_view & ~(self.missing.teeth & ~self.confirmed)
+
+    @cached_property
+    def evidence(self) -> ScanEvidence:
+        seen = self._in_view & ~self.defect
+        return scan_evidence(self.prior, self.scan, self.missing.with_teeth, seen, self.certainty.supported)
+
+    @property
+    def record(self) -> Record:
+        """For each vertex of the head. Whether the image bears a seen one out is in `certainty`."""
+        return Record.of(self.defect | ~self.shown, self.removed)
+
+
 def allow_for_missing_bone(prior: HeadPrior, scan: Scan, fit: HeadFit) -> tuple[HeadFit, MissingBone]:
     """The last step of a fit: the model's guess across a defect, and no teeth in a toothless jaw."""
     view = view_of(prior, scan)
-    defect = view.defects(placed_cloud(prior, fit))
-    whole = completed(prior, fit, defect) if defect.any() else fit
-    fit, teeth = view.without_lost_teeth(whole)
-    return fit, MissingBone(defect, teeth, whole)
+    defect, (toothless, teeth) = together(
+        lambda: view.defects(placed_cloud(prior, fit)), lambda: view.without_lost_teeth(fit)
+    )
+    if defect.any():  # which is rare, and moves the whole shape a little
+        fit = completed(prior, fit, defect)
+        toothless, teeth = view.without_lost_teeth(fit)
+    return toothless, MissingBone(defect, teeth, fit)
 
 
 def examine(
@@ -76,30 +118,10 @@ def examine(
 
     What the fit that this one goes on from had `guessed` stays a guess, unless the image now bears it out.
     """
-    view, head = view_of(prior, scan), placed_cloud(prior, fit)
+    head = placed_cloud(prior, fit)
     vertices, removed = cut.flattened(prior, fit) if cut else (head.points, np.zeros(len(head), bool))
     confirmed = (
         head[np.array(pinned, int)].tree.query(head.features, distance_upper_bound=_PINNED_MM)[0] < _PINNED_MM
     )
-    defect = missing.defect & ~removed
     before = (earlier.fit.vertices, earlier.certainty) if earlier else None
-    certainty, weighting = together(
-        lambda: certainty_of(
-            prior, scan, head, fit.pose.rotation, confirmed & ~removed, defect | removed, before
-        ),
-        lambda: view.weighting(head, fit.pose),
-    )
-    shown = scan.shows(head.points) & ~removed & ~(guessed & ~certainty.supported)
-    evidence = scan_evidence(prior, scan, missing.with_teeth, shown & ~defect, certainty.supported)
-    return Findings(
-        fit,
-        vertices,
-        weighting,
-        evidence,
-        certainty,
-        shown & ~(missing.teeth & ~confirmed),
-        defect,
-        defect_area(prior, vertices, defect),
-        removed,
-        cut,
-    )
+    return Findings(prior, scan, fit, head, vertices, missing, removed, cut, confirmed, guessed, before)

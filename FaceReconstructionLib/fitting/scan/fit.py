@@ -1,6 +1,7 @@
 """Skin and skull fitted to an MR or CT."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ...registration.matching import MatchSource
 from ...threads import together
 from ..layers import in_layers
 from ..placement import HeadFit, head_free_form
-from .sources import view_of
+from .sources import ScanView, view_of
 
 _MIN_SKIN_POINTS = 500
 _SKIN_STAGES = (Stage(10, 4, 3), Stage(6, 2.5, 2))
@@ -27,24 +28,31 @@ def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent, start: P
     if len(scan.skin) < _MIN_SKIN_POINTS:
         raise FaceReconstructionError("No head was found: the scan shows almost no boundary of air and skin.")
     progress(0.0, "Finding the head")
-    fit = view_of(prior, scan).first_fit(start)
-    view, triangles = view_of(prior, scan, fit), prior.anatomy.triangles
-
-    progress(0.25, "Fitting the skin")
-    growth, fit = _growth(prior, fit, [view.skin(8.0), *view.early_bone(fit, 8.0)])
-    prior = grown(prior, growth)
-    sparse_skin = view.skin(6.0)
-    fit = fit_model(prior.shape, triangles, fit, [sparse_skin, *view.early_bone(fit, 6.0)], _SKIN_STAGES)
+    # These first steps are too small to share, which leaves a core for what the last one needs.
+    (view, growth, fit), _ = together(
+        lambda: _on_skin(prior, scan, progress, start), lambda: head_free_form(prior)
+    )
+    prior, triangles = grown(prior, growth), prior.anatomy.triangles
 
     progress(0.4, "Fitting the skull")
-    fit = fit_model(prior.shape, triangles, fit, [sparse_skin, *view.bone(fit, 6.0)], _BONE_STAGES)
+    fit = fit_model(prior.shape, triangles, fit, [view.skin(6.0), *view.bone(fit, 6.0)], _BONE_STAGES)
 
     progress(0.6, "Refining both")
-    free_form, sources = together(
-        lambda: head_free_form(prior), lambda: [view.skin(2.0), *view.bone(fit, 2.5)]
-    )
-    fit = deform(free_form.starting_from(fit.shape, view.detail), triangles, fit, sources, _FREE_STAGES)
+    bone, skin = together(lambda: view.bone(fit, 2.5), lambda: view.skin(2.0))
+    free_form = head_free_form(prior).starting_from(fit.shape, view.detail)
+    fit = deform(free_form, triangles, fit, [skin, *bone], _FREE_STAGES)
     return HeadFit(fit.pose, fit.coefficients, in_layers(prior, view.with_skin_detail(fit)), growth)
+
+
+def _on_skin(
+    prior: HeadPrior, scan: Scan, progress: Progress, start: Pose | None
+) -> tuple[ScanView[Any], Growth, Fit]:
+    fit = view_of(prior, scan).first_fit(start)
+    view = view_of(prior, scan, fit)
+    progress(0.25, "Fitting the skin")
+    growth, fit = _growth(prior, fit, [view.skin(8.0), *view.early_bone(fit, 8.0)])
+    shape, sources = grown(prior, growth).shape, [view.skin(6.0), *view.early_bone(fit, 6.0)]
+    return view, growth, fit_model(shape, prior.anatomy.triangles, fit, sources, _SKIN_STAGES)
 
 
 def _growth(prior: HeadPrior, fit: Fit, sources: Sequence[MatchSource]) -> tuple[Growth, Fit]:

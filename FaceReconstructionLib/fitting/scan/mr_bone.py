@@ -8,6 +8,7 @@ from ...geometry.volume import Volume
 from ...models.head import detectors
 from ...models.head.prior import HeadPrior
 from ...registration.matching import RaySource
+from ...threads import together
 
 _SIDEWAYS_MM, _AROUND_MM = 1.5, 3.0
 _LEAST_DIP = 0.1  # of the tissue nearby
@@ -22,10 +23,12 @@ def mr_bone_sources(
 ) -> list[RaySource]:
     """What the image says along the normals of the skull, as it lies in `head`; or of a `wanted` part."""
     wanted = prior.on_skull if wanted is None else wanted
-    sources = vault_sources(prior, image, head, 4.5, wanted)
-    if prior.edge_detector is not None:
-        sources.append(_edge_source(prior.edge_detector, image, head, wanted))
-    return sources
+    detector = prior.edge_detector
+    vault, edges = together(
+        lambda: vault_sources(prior, image, head, 4.5, wanted),
+        lambda: [] if detector is None else [_edge_source(detector, image, head, wanted)],
+    )
+    return vault + edges
 
 
 def vault_sources(

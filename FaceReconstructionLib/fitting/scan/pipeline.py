@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from ...geometry.procrustes import Pose
 from ...geometry.volume import Volume
 from ...imaging.scan import Scan
+from ...models.head.growth import loosened
 from ...models.head.prior import HeadPrior
 from ...progress import Progress, portion, silent
-from ..placement import HeadFit
+from ..placement import HeadFit, trial_model
 from .defacing import Cut
 from .fit import fit_head
 from .padding import without_padding
+from .sources import skin_search
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +20,12 @@ class ScanFit:
     scan: Scan  # without what is not to be gone by: padding, the user's mask, and a face that was removed
     fit: HeadFit
     cut: Cut | None
+
+
+def prepare(prior: HeadPrior) -> None:
+    """Do the part of a first fit that needs no scan, while one is being read."""
+    for derive in (skin_search, trial_model, loosened):
+        derive(prior)
 
 
 def fit_scan(

@@ -13,6 +13,7 @@ from ...geometry.volume import Volume
 from ...models.head.anatomy import Anatomy
 from ...rendering.shaded import FRONT, SIDE, Colour, shaded_view
 from ...segmentation.labels import SEGMENTS, Label
+from ...threads import together
 from .slices import AXIAL, CORONAL, SAGITTAL, slice_view
 
 SKIN_OUTLINE: Colour = (80, 200, 255)
@@ -52,18 +53,14 @@ def head_slices(
         "Axial, through the forehead": (AXIAL, marks["skull_glabella"] + np.array([0, 0, 15])),
     }
     tints = None if labels is None else partial(_tints, labels)
-    return {
-        caption: slice_view(
-            volume,
-            outlines,
-            pose.turn(view),
-            pose(middle + view[2] * (view[2] @ (point - middle))),
-            size,
-            tints,
-        )
-        for index, (caption, (view, point)) in enumerate(planes.items())
-        if not few or index in (0, 1, 4)
-    }
+    if few:
+        del planes["Coronal, through the ears"], planes["Axial, through the cheekbones"]
+
+    def picture(view: Array, point: Array) -> Image.Image:
+        centre = pose(middle + view[2] * (view[2] @ (point - middle)))
+        return slice_view(volume, outlines, pose.turn(view), centre, size, tints)
+
+    return dict(zip(planes, together(*(partial(picture, *plane) for plane in planes.values())), strict=True))
 
 
 def _tints(labels: Volume, points: Array) -> Array:

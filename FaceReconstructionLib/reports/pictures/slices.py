@@ -30,11 +30,13 @@ def slice_view(
     """
     scale = size / _WIDTH_MM
     grey = np.zeros((size, size))
-    points = centre + (np.moveaxis(np.indices((size, size)), 0, -1) - size / 2) / scale @ view[:2]
+    offsets = (np.arange(size)[:, None] - size / 2) / scale
+    points = (centre + offsets * view[0]).repeat(size, axis=0).reshape(size, -1) + (offsets * view[1]).ravel()
+    points = points.reshape(size, size, 3)
     if volume is not None:
         values = volume.sample(points)
-        if np.isfinite(values).any():
-            low, high = np.nanpercentile(values, [2, 99.5])
+        if np.isfinite(values[::2, ::2]).any():
+            low, high = np.nanpercentile(values[::2, ::2], [2, 99.5]).tolist()
             grey = np.nan_to_num(np.clip((values - low) / max(high - low, 1e-9), 0, 1)) ** 0.8
     picture = Image.fromarray((grey * 255).astype(np.uint8)).convert("RGB")
     if tints is not None:

@@ -157,7 +157,7 @@ class FitResult:
             return printable_bone(self.segmentation, self.volume)
         return printable_bone(self._labels(Volume.around(self.skull.vertices, _PRINT_MM, 3)))
 
-    @property
+    @cached_property
     def uncovered(self) -> tuple[str, ...]:
         """The names of the measurements that would rest on a guess."""
         return uncovered_measures(self.model.prior, self.fit.shape, self.record.seen)
@@ -176,7 +176,10 @@ class FitResult:
 
     def outputs(self) -> FitOutputs:
         """All that is saved or shown, as plain data."""
-        together(lambda: self.measurements, lambda: (self.skull_maps, self.attributes))
+        together(
+            lambda: self.segmentation,
+            lambda: (self.verdict, self.uncovered, self.skull_maps, self.attributes),
+        )
         details = {
             "modality": self.modality,
             "weighting": self.findings.weighting,
