@@ -1,5 +1,6 @@
 """Runs a command, and turns its outcome into sentences and an exit status."""
 
+import gc
 import os
 import signal
 import sys
@@ -17,6 +18,7 @@ from .progress_bar import ProgressBar
 from .watcher import watched
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         is_the_program = arguments is None
         with (
             watched() if is_the_program else nullcontext(),
+            _without_needless_collection() if is_the_program else nullcontext(),
             _without_native_chatter(),
             _ending_tidily(),
             enough_memory(),
@@ -37,6 +40,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _complain("Interrupted.", INTERRUPTED)
     return DONE
+
+
+@contextmanager
+def _without_needless_collection() -> Iterator[None]:
+    """Searching SciPy's modules for cycles, as they load and again at the exit, takes a tenth of a second."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.freeze()
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from ...geometry.cloud import Cloud, search_tree
 from ...geometry.vectors import Array, length
 from ...imaging.scan import CTScan, MRScan
 from ...models.head.anatomy import Part
-from ...models.head.prior import HeadPrior
+from ...models.head.prior import HeadPrior, once_per_prior
 from .mr_bone import thick_profiles
 
 _PROBE_MM = 4.5
@@ -105,6 +105,7 @@ def _boneless_in_mr(profiles: Array, near: Array, places: Array) -> tuple[Array,
     )
 
 
+@once_per_prior
 def braincase_outside(prior: HeadPrior) -> Array:
     """The outer table above the base: the vault, with the brow and temples."""
     anatomy, mean = prior.anatomy, prior.mean_cloud

@@ -10,9 +10,11 @@ from ...models.head.prior import HeadPrior
 from ...progress import Progress, portion, silent
 from ..placement import HeadFit, trial_model
 from .defacing import Cut
+from .defects import braincase_outside
 from .fit import fit_head
 from .padding import without_padding
 from .sources import skin_search
+from .teeth import from_bite
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class ScanFit:
 
 def prepare(prior: HeadPrior) -> None:
     """Do the part of a first fit that needs no scan, while one is being read."""
-    for derive in (skin_search, trial_model, loosened):
+    for derive in (skin_search, trial_model, loosened, braincase_outside, from_bite):
         derive(prior)
 
 
