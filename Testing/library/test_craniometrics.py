@@ -6,15 +6,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from aims import today_and_aim
 from casework_trials import changes_when_coarse
 from shapes import random_pose
 
-from FaceReconstructionLib import InputError, Landmarks, Origin, read_landmarks, read_volume, reconstruct
+from FaceReconstructionLib import (
+    InputError,
+    Landmarks,
+    Origin,
+    Volume,
+    read_landmarks,
+    read_volume,
+    reconstruct,
+)
+from FaceReconstructionLib.geometry.cloud import Cloud
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.imaging.bone_points import threshold_surface
 from FaceReconstructionLib.models.head.anatomy import Part
 from FaceReconstructionLib.reconstruction.craniometrics.craniometry import measure_skull
+from FaceReconstructionLib.reconstruction.craniometrics.definitions import SITES
+from FaceReconstructionLib.reconstruction.craniometrics.tips import InCt
 from FaceReconstructionLib.reconstruction.predictor import FacePredictor
 from FaceReconstructionLib.training.portrait.rules import learn_sex_rule
 
@@ -57,14 +67,33 @@ def test_a_cts_blur_does_not_fatten_the_measures(model, bone, truth, ct):
     assert values(found) == pytest.approx(values(truth), abs=0.8)
 
 
-@pytest.fixture(scope="module")
-def coarse_changes(data, model):
-    return changes_when_coarse(read_volume(data / "ct" / "visible-female.nii.gz"), model, [0])
+@pytest.mark.parametrize("voxel_mm", [0.7, 2.0])
+@pytest.mark.parametrize("around_hu", [30, -1000])
+@pytest.mark.parametrize("thickness", [1.5, 3, 7])
+def test_the_edge_of_a_plate_is_found_whatever_the_voxels_the_surroundings_and_its_thickness(
+    thickness, around_hu, voxel_mm
+):
+    """A thick plate beside it shows how dense the bone is."""
+    grid = Volume.around(np.array([[-15.0, -15, -15], [15, 15, 15]]), 0.35, 0)
+    right, forward, _ = np.moveaxis(grid.positions(), -1, 0)
+    share = np.clip(np.minimum(-right, right + np.where(forward > -7, thickness, 9)) / 0.35 + 0.5, 0, 1)
+    ct = grid.holding(around_hu + share * (1500 - around_hu)).blurred(0.3).binned(voxel_mm + 0.1)
+    outward = np.array([1.0, 0, 0])
+    tip = InCt(ct, Cloud(np.array([[0.0, -11, 0]]), outward[None]))
+    assert tip(np.array([[1.0, 5, 0]]), outward, SITES["euryon"]) == pytest.approx(-1, abs=0.35)
+    assert np.isnan(tip(np.array([[8.0, 5, 0]]), outward, SITES["euryon"]))
 
 
-@today_and_aim(1.6, 1.0)
-def test_a_real_ct_at_2_mm_in_another_pose_gives_the_same_measures(coarse_changes, bound):
-    assert len(coarse_changes) >= 20 and np.abs(list(coarse_changes.values())).max() <= bound
+def test_a_scan_that_cuts_the_incisors_has_no_prosthion(model, bone, truth, ct):
+    floor = int(ct.to_index(truth.landmarks["skull_prosthion"])[2]) - 7
+    cut = ct.cropped((slice(0, None), slice(0, None), slice(floor, None)))
+    found = measure_skull(FacePredictor(model, bone.vertices), None, cut)
+    assert withheld(found) == {"BPL", "NPH", "GOG"}
+
+
+def test_a_real_ct_at_2_mm_in_another_pose_gives_the_same_measures(data, model):
+    changes = changes_when_coarse(read_volume(data / "ct" / "visible-female.nii.gz"), model, [0])
+    assert len(changes) >= 20 and np.abs(list(changes.values())).max() <= 1
 
 
 def test_what_needs_missing_bone_is_withheld(model, anatomy, bone):

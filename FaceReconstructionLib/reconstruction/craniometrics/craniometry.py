@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from ...errors import InputError
 from ...geometry.landmarks import Landmarks, Origin
+from ...geometry.procrustes import Pose
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array, length
 from ...geometry.volume import Volume
@@ -20,6 +21,7 @@ from ..portrait.jaws import lacks_teeth
 from ..predictor import FacePredictor
 from .calipers import find_points
 from .definitions import CHORDS, SITES, Seek, names_of
+from .tips import InCt, OnMesh, Tip
 
 CRANIOMETRY_FILES = _LANDMARKS_FILE, _TABLE_FILE = "landmarks.mrk.json", "measurements.csv"
 _FURTHEST_MM = 50.0  # a greatest breadth may lie so far from ours
@@ -190,14 +192,12 @@ def measure_skull(predictor: FacePredictor, bone: Surface | None, ct: Volume | N
     prior, pose, casework = predictor.model.prior, predictor.pose, casework_of(predictor.model)
     head = np.vstack([prior.shape.mean[prior.anatomy.skin], pose.inverse()(predictor.skull)])
     inferred = np.pad(predictor.inferred, (prior.anatomy.skull.start, 0), constant_values=True)
-    bone = bone or Surface(np.zeros((0, 3)), np.zeros((0, 3), int))
-    back = pose.inverse()
-    if ct is not None:
-        matrix = np.vstack([np.column_stack([back.rotation, back.translation]), [0, 0, 0, 1]])
-        ct = Volume(ct.voxels, matrix @ ct.affine)
-    found = find_points(prior, head, inferred, bone.moved_to(back(bone.vertices)), ct)
+    found = find_points(
+        prior, head, inferred, _tip(prior.anatomy.skull_surface(head), bone, ct, pose.inverse())
+    )
     off_bone = {name for name, one in found.items() if not one.is_on_bone}
-    if lacks_teeth(prior, head, ~inferred):  # their ridge shrinks away, and the prosthion with it
+    # The ridge of a toothless jaw shrinks away, and a scan that cuts the incisors hides where theirs ends.
+    if lacks_teeth(prior, head, ~inferred) or (ct is not None and _cuts_incisors(predictor, ct)):
         off_bone.add("skull_prosthion")
     sutures = {name for site in SITES if SITES[site].seek is Seek.SUTURE for name in names_of(site)}
 
@@ -214,6 +214,22 @@ def measure_skull(predictor: FacePredictor, bone: Surface | None, ct: Volume | N
         return result
     probability = expit(casework.sex.log_odds(head)[0]).clip(1 - _SURE_AT_MOST, _SURE_AT_MOST)
     return replace(result, male_probability=float(probability))
+
+
+def _tip(skull: Surface, bone: Surface | None, ct: Volume | None, to_model: Pose) -> Tip:
+    """In the model's frame."""
+    if ct is not None:
+        matrix = np.vstack([np.column_stack([to_model.rotation, to_model.translation]), [0, 0, 0, 1]])
+        return InCt(Volume(ct.voxels, matrix @ ct.affine), skull.cloud[::5])
+    bone = bone or Surface(np.zeros((0, 3)), np.zeros((0, 3), int))
+    return OnMesh(bone.moved_to(to_model(bone.vertices)))
+
+
+def _cuts_incisors(predictor: FacePredictor, ct: Volume) -> bool:
+    prior = predictor.model.prior
+    upper = prior.regions.opposing_teeth[1]
+    edges = predictor.skull[upper[prior.regions.incisors[upper]] - prior.anatomy.skull.start]
+    return not ct.covers(edges.mean(axis=0, keepdims=True))[0]
 
 
 def _listed(names: set[str]) -> str:

@@ -8,6 +8,7 @@ from enum import Enum
 
 Vector = tuple[float, float, float]
 SIDES = ("right", "left")
+_ON_RIM_MM = 3.5  # a narrower tip would slip past a thin rim, where the model has it a little off
 
 
 class Seek(Enum):
@@ -27,29 +28,31 @@ class Site:
     offset: Vector
     outward: Vector  # the side from which a caliper comes
     seek: Seek = Seek.PLACE
-    slides: tuple[Vector, ...] = ()  # how far the caliper may slide either way, in one or two directions
+    slides: tuple[Vector, ...] = ()  # how far the caliper may slide either way; to a suture, into its groove
+    tip_mm: float = 1.5  # the radius of the caliper's tip
+    is_sharp: bool = False  # the bone ends there in a knife's edge
 
 
 SITES = {
     "glabella": Site("glabella", (0, 0, 0), (0, 1, 0)),
-    "nasion": Site("nasion", (0, 0, 0), (0, 1, 0), Seek.SUTURE),
+    "nasion": Site("nasion", (0, 0, 0), (0, 1, 0), Seek.SUTURE, ((0, 0, 3),)),
     "prosthion": Site("prosthion", (0, 0, 0), (0, 1, 0), Seek.SUTURE),
     "bregma": Site("vertex", (0, 22, -2), (0, 0.2, 1), Seek.SUTURE),
     "lambda": Site("opisthocranion", (0, 7, 26), (0, -1, 0.45), Seek.SUTURE),
     "opisthocranion": Site("opisthocranion", (0, 0, 0), (0, -1, 0), Seek.MOST, ((0, 0, 30),)),
-    "basion": Site("opisthion", (0, 43, 3), (0, -0.7, -0.7)),
-    "opisthion": Site("opisthion", (0, 6.5, 1), (0, 0.7, -0.7)),
+    "basion": Site("opisthion", (0, 43, 3), (0, -0.8, -0.6)),  # a wider tip would meet the dens
+    "opisthion": Site("opisthion", (0, 6.5, 1), (0, 1, -0.2), tip_mm=_ON_RIM_MM),
     "euryon": Site("euryon_right", (0, 0, -2), (1, 0, 0), Seek.MOST, ((0, 30, 0), (0, 0, 24))),
     "zygion": Site("zygion_right", (0, 0, 0), (1, 0, 0), Seek.MOST, ((0, 14, 0), (0, 0, 4))),
     "auriculare": Site("porion_right", (3, 1.5, 5), (1, 0, 0)),
     "frontotemporale": Site("ectoconchion_right", (0, 4, 31), (1, 0.5, 0), Seek.LEAST, ((0, -2, 6),)),
     "frontomalare_temporale": Site("ectoconchion_right", (4, 1, 14), (1, 0, 0), Seek.SUTURE),
-    "ectoconchion": Site("ectoconchion_right", (-0.5, 0, 2), (-0.7, 0.7, 0)),
+    "ectoconchion": Site("ectoconchion_right", (-0.5, 0, 2), (-0.7, 0.7, 0), tip_mm=_ON_RIM_MM),
     "dacryon": Site("nasion", (10.5, -10, -4), (1, 0.3, 0), Seek.SUTURE),
-    "supraorbitale": Site("supraorbitale_right", (1, 0, 0), (0, 0.5, -0.85)),
-    "orbitale": Site("orbitale_right", (-1, 0, 1), (0, 0.5, 0.85)),
-    "alare": Site("subspinale", (11.5, -3, 18), (-0.8, 0.6, 0), Seek.MOST, ((0, 0, 4),)),
-    "nariale": Site("subspinale", (6, -3, 7), (0, 0.6, 0.8)),
+    "supraorbitale": Site("supraorbitale_right", (1, 0, 0), (0, 0.5, -0.85), tip_mm=_ON_RIM_MM),
+    "orbitale": Site("orbitale_right", (-1, 0, 1), (0, 0.5, 0.85), tip_mm=_ON_RIM_MM),
+    "alare": Site("subspinale", (11.5, -3, 18), (-1, 0.3, 0), Seek.MOST, ((0, 0, 4),), _ON_RIM_MM, True),
+    "nariale": Site("subspinale", (6, -3, 7), (0, 0.6, 0.8), tip_mm=_ON_RIM_MM),
     "gonion": Site("gonion_right", (0, -2, -1), (1, 0, 0), Seek.MOST, ((0, 3, 0), (0, 0, 3))),
     "condylion_laterale": Site("porion_right", (-2, 13, -5), (1, 0, -0.3)),
 }
