@@ -73,6 +73,20 @@ class Errors:
 class Covariate:
     name: str
     labels: tuple[str, ...]  # what 0, 1 and so on stand for, if it is of words
+    degree: int = 1  # of the polynomial by which shape follows it
+    low: float = 0.0  # its range in the study, if the degree is over 1
+    high: float = 0.0
+
+    def columns(self, numbers: Array) -> Array:
+        """(s, c) for a regression: 0 or 1 for each word but the first, or a number and its curve's terms."""
+        numbers = numbers[:, None]
+        if self.labels:
+            return (numbers == np.arange(1, len(self.labels))).astype(float)
+        if self.degree == 1:
+            return numbers
+        # Held at the ends of the range, so that the curve cannot run away beyond it.
+        scaled = np.clip((2 * numbers - self.low - self.high) / (self.high - self.low), -1, 1)
+        return np.hstack([numbers, scaled ** np.arange(2, self.degree + 1)])
 
     def number(self, stated: str | float) -> float:
         """A label may be given by its first letter, and a number with a decimal comma."""
@@ -98,7 +112,7 @@ class Covariate:
 
 
 def stated_covariates(covariates: Sequence[Covariate], stated: Mapping[str, str | float]) -> Array:
-    """Numbers as they are, and words as 0 or 1 for each label but the first."""
+    """One subject's row of the covariates' `columns`."""
     values: list[float] = []
     for covariate in covariates:
         value = covariate.stated_in(stated)
@@ -106,8 +120,7 @@ def stated_covariates(covariates: Sequence[Covariate], stated: Mapping[str, str 
             raise InputError(
                 f"The groups were adjusted for {covariate.name}, so state it for this subject too."
             )
-        number = covariate.number(value)
-        values += list(np.eye(len(covariate.labels))[int(number), 1:]) if covariate.labels else [number]
+        values.extend(covariate.columns(np.array([covariate.number(value)]))[0])
     return np.array(values)
 
 
@@ -115,7 +128,8 @@ def described_groups(
     labels: Sequence[str], counts: Sequence[int], covariates: Sequence[Covariate], p_value: float
 ) -> str:
     *others, last = (f"{count} {label}" for count, label in zip(counts, labels, strict=True))
-    adjusted = f", adjusted for {', '.join(one.name for one in covariates)}" if covariates else ""
+    names = [one.name if one.degree == 1 else f"{one.name} (as a curve)" for one in covariates]
+    adjusted = f", adjusted for {', '.join(names)}" if covariates else ""
     return f"{', '.join(others)} and {last}{adjusted}; permutation p = {p_value:.3f}."
 
 

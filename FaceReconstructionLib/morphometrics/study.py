@@ -26,7 +26,7 @@ from .statistics.anova import Effect, procrustes_anova
 from .statistics.asymmetry import Asymmetry, analyse_asymmetry
 from .statistics.comparison import compare_groups
 from .statistics.curves import Curves
-from .statistics.effects import Factor, learn_trends
+from .statistics.effects import Factor, learn_trends, with_curved_covariates
 from .statistics.norms import FEWEST_CONTROLS, control_rows, learn_normal_range
 from .statistics.plan import Design, Plan
 from .survey import MIN_SUBJECTS
@@ -212,7 +212,7 @@ def analyse(
     dense = learn_surface_model(cohort, subjects, persons, settings, portion(progress, 0, 0.6))
     sizes = np.array([centroid_size(shape) for shape in dense.vertices])
     progress(0.6, "Relating shape to the attributes")
-    plan = plan_for(names, table, design, sizes)
+    plan = with_curved_covariates(dense.coordinates, plan_for(names, table, design, sizes))
     trends, factors = learn_trends(dense, plan)
     # Without size, the exported shapes are scaled to the mean's. Sums of squares must agree with them.
     scale = 1.0 if dense.model.keeps_size else centroid_size(dense.model.shape.mean) / sizes.mean()

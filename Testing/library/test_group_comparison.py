@@ -118,6 +118,34 @@ def test_the_files_of_a_null_study_show_that_only_the_age_tells(tmp_path):
     assert abs(places[1] - places[0]) < 0.3  # the groups' means are 2 apart
 
 
+def growing_children(folder, seed, curve):
+    """Patients of 6 to 12 and controls of 1 to 18, who differ in nothing but their ages."""
+    random, names = np.random.default_rng(seed), tuple(map(str, range(12)))
+    base, direction = 30 * random.standard_normal((12, 3)), random.standard_normal((12, 3))
+    ages = np.concatenate([random.uniform(1, 18, 24), random.uniform(6, 12, 16)])
+
+    def child(age):
+        return Landmarks(names, base + curve(age) * direction + random.normal(0, 0.3, base.shape))
+
+    rows = [[f"s{i}", "patient" if i >= 24 else "other", age] for i, age in enumerate(ages)]
+    write_table(folder / "t.csv", [["id", "kind", "age"], *rows])
+    subjects = [Specimen(f"s{i}", None, child(age)) for i, age in enumerate(ages)]
+    return subjects, child
+
+
+@pytest.mark.parametrize(
+    ("curve", "is_curved"), [(lambda age: 3 * np.log(age), True), (lambda age: age / 3, False)]
+)
+def test_growth_that_curves_does_not_pass_for_a_difference_between_groups(tmp_path, curve, is_curved):
+    subjects, child = growing_children(tmp_path, 6, curve)
+    build(subjects, tmp_path / "out", attributes=tmp_path / "t.csv", covariates=["age"])
+    model = read_surface_model(tmp_path / "out" / "model.frmodel")
+    assert ("age (as a curve)" in model.contrast.summary) == is_curved
+    assert model.contrast.p_value > 0.05 and model.contrast.errors.line > 0.3
+    assert np.abs(model.contrast.offsets(1) - model.contrast.offsets(-1)).max() < 0.4  # 3 SD of the noise's
+    assert np.isfinite(apply(child(30), model=model, covariates={"age": 30}).group.place)
+
+
 def test_too_many_covariates_for_the_people_are_refused(tmp_path):
     rows = [[f"s{i}", "ab"[i % 2], *np.random.default_rng(i).random(5)] for i in range(8)]
     write_table(tmp_path / "t.csv", [["id", "kind", *"vwxyz"], *rows])

@@ -15,7 +15,7 @@ from ...optional import require
 from ..dense_model import DenseModel
 from .canonical import held_out_variates, learn_discriminant
 from .permutation import PERMUTATIONS, ReducedModel, holm
-from .plan import Plan, covariate_of
+from .plan import Plan
 from .regression import permutation_test, slopes
 from .separation import Sample, covariate_error, cross_validated, learn_separation, line_separation
 
@@ -45,7 +45,7 @@ def compare_groups(dense: DenseModel, plan: Plan, groups: Column) -> Compared:
         name=groups.name,
         labels=labels,
         counts=tuple(np.bincount(members).tolist()),
-        covariates=tuple(map(covariate_of, plan.covariates)),
+        covariates=tuple(plan.covariates.values()),
         means=means,
         p_value=permutation_test(sample.shapes, indicators, covariates, sample.persons)[1],
         pairs=compare_pairs(sample, dense.displacements(np.flatnonzero(rows)), labels, means),

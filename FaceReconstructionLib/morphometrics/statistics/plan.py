@@ -51,7 +51,7 @@ class Plan:
 
     persons: Array  # (s,) a number for each
     groups: Column | None
-    covariates: tuple[Column, ...]
+    covariates: dict[Column, Covariate]  # each with how it enters a regression
     attributes: tuple[Column, ...]  # those that shape can be regressed on
     linear_model: LinearModel | None
     controls: Controls | None
@@ -81,19 +81,21 @@ class Plan:
             notes.append(f"These lack an attribute of the formula, and are not in its table: {lacking}.")
         usable = tuple(column for column in columns if not reasons[column])
         controls = _controls(table, design.controls, groups, covariates)
-        return cls(persons, groups, covariates, usable, model, controls, tuple(notes))
+        straight = {column: covariate_of(column) for column in covariates}
+        return cls(persons, groups, straight, usable, model, controls, tuple(notes))
 
     def rows_for(self, column: Column) -> tuple[Array, Array]:
         """Which subjects have this attribute and the other covariates, and those covariates."""
         others = [other for other in self.covariates if other is not column]
         rows = np.all([column.stated, *(other.stated for other in others)], axis=0)
-        return rows, np.hstack([np.zeros((len(rows), 0)), *map(coded, others)])[rows]
+        blocks = [coded(other, self.covariates[other]) for other in others]
+        return rows, np.hstack([np.zeros((len(rows), 0)), *blocks])[rows]
 
 
-def coded(column: Column) -> Array:
-    """(s, c): numbers as they are, and words as 0 or 1 for each but the first."""
-    values = column.values[:, None]
-    return (values == column.levels[1:]).astype(float) if column.labels else values
+def coded(column: Column, covariate: Covariate | None = None) -> Array:
+    """(s, c): the `columns` of a covariate, by default of a straight one."""
+    numbers = np.searchsorted(column.levels, column.values) if column.labels else column.values
+    return (covariate or covariate_of(column)).columns(numbers)
 
 
 def covariate_of(column: Column) -> Covariate:

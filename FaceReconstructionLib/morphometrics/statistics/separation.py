@@ -11,8 +11,7 @@ back only as far as held-out people confirm the difference.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from itertools import product
+from functools import cache, partial
 
 import numpy as np
 
@@ -28,7 +27,8 @@ _SPLITS, _SMALL_COHORT = 5, 300  # up to so many people, one split's error is la
 MOST_MODES = 100
 _MOST_FOR_CHOOSING = 300  # subjects; more would hardly change the choice
 _WHITENINGS = (0.0, 0.5, 1.0)  # how far the modes are brought to one size
-_COSTS = (0.3, 3.0, 30.0)
+_USUAL_COST = 3.0
+_COSTS = (0.3, _USUAL_COST, 30.0)
 _CONFIRMING = 2.5  # standard errors; below it, giving a difference back would let the covariates in
 
 
@@ -168,13 +168,22 @@ def learn_separation(sample: Sample) -> Separation:
 
 
 def _best_classifier(sample: Sample, variances: Array) -> _Learner:
-    """For principal component scores with these variances."""
-    candidates = []
-    for whitening, cost in product(_WHITENINGS, _COSTS):
-        scales = variances ** (-whitening / 2) / np.sqrt((variances ** (1 - whitening)).sum())
-        candidates.append(partial(_classifier, scales, cost))
+    """For principal component scores with these variances.
+
+    The whitening is chosen first and then the cost, which takes half the fits of trying every pair.
+    """
     inner = _InnerFolds(sample)
-    return min(candidates, key=lambda learn: inner.trial(learn)[0])
+
+    def learner(whitening: float, cost: float) -> _Learner:
+        scales = variances ** (-whitening / 2) / np.sqrt((variances ** (1 - whitening)).sum())
+        return partial(_classifier, scales, cost)
+
+    @cache
+    def loss(whitening: float, cost: float) -> float:
+        return inner.trial(learner(whitening, cost))[0]
+
+    whitening = min(_WHITENINGS, key=lambda one: loss(one, _USUAL_COST))
+    return learner(whitening, min(_COSTS, key=lambda one: loss(whitening, one)))
 
 
 def _splits(sample: Sample) -> list[list[tuple[Array, Array]]]:
@@ -201,6 +210,6 @@ def covariate_error(sample: Sample) -> float:
     wrong: list[bool] = []
     for split in _splits(sample):
         for train, test in split:
-            rule = support_vector_rule(rows[train], sample.signs[train], _COSTS[1])
+            rule = support_vector_rule(rows[train], sample.signs[train], _USUAL_COST)
             wrong.extend(rule(rows[test]) * sample.signs[test] <= 0)
     return float(np.mean(wrong))
