@@ -139,4 +139,4 @@ if __name__ == "__main__":
     interface, session, *arguments = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
         getattr({"library": Library, "slicer": Slicer}[interface](Path(scratch)), session)(*arguments)
-    print(json.dumps(SECONDS))
+    print(json.dumps(SECONDS), flush=True)

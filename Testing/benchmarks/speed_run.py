@@ -19,7 +19,7 @@ from FaceReconstructionLib.segmentation.labels import Label
 from FaceReconstructionLib.threads import core_count
 
 ROOT = Path(__file__).resolve().parents[2]
-_LONGEST_COMMAND_S = 900
+_LONGEST_COMMAND_S = 1800
 _SMALLEST = {
     **dict.fromkeys((T1, LARGE_T1, "t1.nii.gz", "t1-tenfold.nii.gz"), SMALL_T1),
     "ct-0.5mm.nii.gz": "ct-1mm.nii.gz",
@@ -61,7 +61,8 @@ class Run:
     def __init__(self, options):
         self.options, self.data, self.scratch = options, options.data.resolve(), options.scratch.resolve()
         self.start, self.outputs = time.monotonic(), self.scratch / "outputs"
-        self.cores, self._samples, self._folders = core_count(), {}, {}
+        self.cores = core_count()
+        self._samples, self._folders, self._sessions = {}, {}, {}
         shutil.rmtree(self.outputs, ignore_errors=True)
         self.outputs.mkdir(parents=True)
 
@@ -85,8 +86,10 @@ class Run:
         self.say(f"| {' | '.join(cells)} |")
 
     def program(self, *command, checkout=ROOT, limit=_LONGEST_COMMAND_S):
-        """On all cores, whatever this shell says. One that fails is reported, and costs NaN."""
-        env = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
+        """One that fails is reported, and costs NaN."""
+        env = dict(os.environ)
+        if not self.options.trial:  # on all cores, whatever this shell says
+            env = {name: value for name, value in env.items() if not name.endswith("_THREADS")}
         try:
             return measure(*command, env=env | {"PYTHONPATH": str(checkout)}, limit=limit)
         except RuntimeError as error:
@@ -144,8 +147,10 @@ class Run:
     def calls(self, interface, *arguments):
         """The seconds of each call in a session of `speed_calls.py`, by name."""
         python = self.options.slicer_python if interface == "slicer" else sys.executable
-        cost = self.program(python, Path(__file__).with_name("speed_calls.py"), interface, *arguments)
-        return json.loads(cost.printed) if cost.printed.startswith("{") else {}
+        command = python, Path(__file__).with_name("speed_calls.py"), interface, *arguments
+        if command not in self._sessions:
+            self._sessions[command] = json.loads(self.program(*command).printed or "{}")
+        return self._sessions[command]
 
 
 def _cut_hole(path):
