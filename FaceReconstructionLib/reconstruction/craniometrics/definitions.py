@@ -54,7 +54,7 @@ SITES = {
     "alare": Site("subspinale", (11.5, -3, 18), (-1, 0.3, 0), Seek.MOST, ((0, 0, 4),), _ON_RIM_MM, True),
     "nariale": Site("subspinale", (6, -3, 7), (0, 0.6, 0.8), tip_mm=_ON_RIM_MM),
     "gonion": Site("gonion_right", (0, -2, -1), (1, 0, 0), Seek.MOST, ((0, 3, 0), (0, 0, 3))),
-    "condylion_laterale": Site("porion_right", (-2, 13, -5), (1, 0, -0.3)),
+    "condylion_laterale": Site("porion_right", (-2, 13, -5), (1, 0, -0.3), Seek.MOST, ((0, 2, 0),)),
 }
 
 
