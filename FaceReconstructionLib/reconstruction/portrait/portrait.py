@@ -15,6 +15,7 @@ from ...geometry.record import Record, Status
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ...io.meshes.glb_writing import write_glb
+from ...io.models.ageing import starter_ageing
 from ...io.models.casework import casework_of
 from ...models.head.attributes import Attributes
 from ...models.head.casework import EYE_CENTRES
@@ -119,6 +120,8 @@ def portrait_of(
         return None
     sitting, pose = _sitting(predictor, dentures), predictor.pose
     skin = pose.inverse()(face.vertices[face.anatomy.skin])
+    if ageing := starter_ageing(face.anatomy):
+        skin += ageing.shifts(predictor.model.prior, face.attributes)
     centres = sitting.eye_centres.copy()
     if marks is not None:
         placed = marks.without(Origin.AUTOMATIC, Origin.ESTIMATED).only_placed()

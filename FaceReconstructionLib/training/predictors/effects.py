@@ -34,7 +34,7 @@ def is_learnable(name: str, columns: Columns, people: Array) -> bool:
 
 
 def per_log_weight(shapes: Array, columns: Columns) -> Array:
-    """How coefficients (s, k) change with the logarithm of weight, at the same sex, age and height.
+    """How coefficients (s, k) change with the logarithm of weight, with the other columns held.
 
     The logarithm, since each kilogram is spread over a larger body than the last.
     """
@@ -61,8 +61,9 @@ def _weight_effect(
     """Its size is the regression's. Its direction is in part how fat varies over skulls that it cannot move.
 
     That is the regression, on the weight read from each face, of what the link misses over bare CT bone.
+    Height is not held, since a weight is mostly stated without one.
     """
-    regressed = per_log_weight(faces.outputs, columns)
+    regressed = per_log_weight(faces.outputs, {name: columns[name] for name in columns if name != "height"})
     slope = weight.value_and_gradient(faces.outputs.mean(axis=0))[1]
     on_bare_skulls = link.residual @ (link.residual.T @ slope)
     size, other_size = (np.linalg.norm(one * link.face.sds) for one in (regressed, on_bare_skulls))
@@ -73,9 +74,22 @@ def _weight_effect(
 
 
 def _age_effect(link: Link, faces: Examples, columns: Columns, age: AttributeRegressor) -> AttributeEffect:
-    """A parabola for each sex. Its bend and the sexes' differences are kept as far as they exceed noise."""
     known = np.isfinite(columns["age"])
-    middle, spread = columns["age"][known].mean(), columns["age"][known].std()
+    # One row for each person, since mirror images are no further evidence.
+    rows = faces.people[known] == np.unique(faces.people[known])[:, None]
+    rows = rows / rows.sum(axis=1, keepdims=True)
+    own = {name: rows @ values[known] for name, values in columns.items()}
+    knots, sds = np.linspace(age.low, age.high, _KNOTS), link.face.sds
+    curves = parabolas_of_age(rows @ faces.outputs[known] * sds, own, knots) / sds
+    return AttributeEffect(age.name, knots, *curves.astype(np.float32))
+
+
+def parabolas_of_age(shapes: Array, columns: Columns, knots: Array) -> Array:
+    """(2, knots, k) for women and for men, from shapes (s, k) in mm, with the other attributes held.
+
+    The bend and the sexes' differences are kept as far as they exceed noise.
+    """
+    middle, spread = columns["age"].mean(), columns["age"].std()
 
     def terms(years: Array, sex: Array | float) -> Array:
         line = (years - middle) / spread
@@ -83,19 +97,14 @@ def _age_effect(link: Link, faces: Examples, columns: Columns, age: AttributeReg
 
     own = terms(columns["age"], np.nan_to_num(columns.get("sex", 0.0)))
     design = np.column_stack([own, _covariates(columns, "age")])
-    # One row for each person, since mirror images are no further evidence.
-    rows = faces.people[known] == np.unique(faces.people[known])[:, None]
-    design, outputs = (rows / rows.sum(axis=1, keepdims=True) @ one[known] for one in (design, faces.outputs))
     solver, count = np.linalg.pinv(design), own.shape[1]
-    fitted = solver @ outputs
-    variance = np.square((outputs - design @ fitted) * link.face.sds).sum() / (len(design) - len(fitted))
+    fitted = solver @ shapes
+    variance = np.square(shapes - design @ fitted).sum() / (len(design) - len(fitted))
     noise = variance * np.square(solver[:count]).sum(axis=1)
-    signal = np.square(fitted[:count] * link.face.sds).sum(axis=1)
+    signal = np.square(fitted[:count]).sum(axis=1)
     kept = 1 - np.divide(noise, signal, out=np.ones(count), where=signal > noise)  # James and Stein
     kept[0] = 1
-    knots = np.linspace(age.low, age.high, _KNOTS)
-    female, male = ((terms(knots, sex) * kept @ fitted[:count]).astype(np.float32) for sex in (-1.0, 1.0))
-    return AttributeEffect(age.name, knots, female, male)
+    return np.array([terms(knots, sex) * kept @ fitted[:count] for sex in (-1.0, 1.0)])
 
 
 def _covariates(columns: Columns, name: str) -> Array:
