@@ -20,7 +20,7 @@ from ..io.volumes.segmentations import Segment, Segmentation
 from ..models.head.model import HeadModel
 from ..progress import Progress, portion
 from ..segmentation.segments import Segments
-from ..workflows.export import add_exports, check_same_head
+from ..workflows.export import add_exports, check_same_head, head_of
 from ..workflows.results.fit_outputs import FitOutputs
 from ..workflows.results.summary import load_model
 
@@ -111,15 +111,5 @@ class ExportJob:
         layers = (
             (labels,) if self.added_labels is None else (labels, self.added_labels.resampled_like(labels))
         )
-        return Head(
-            model.prior,
-            fitted.skin,
-            fitted.skull,
-            fitted.landmarks,
-            Segmentation(layers, tuple(segments)),
-            self.scan,
-            fitted.details.get("weighting", ""),
-            self.scan,
-            source,
-            is_edited=bool(fitted.details.get("edited_by_user")),
-        )
+        head = head_of(fitted, model, self.scan, source)
+        return replace(head, segmentation=Segmentation(layers, tuple(segments)))

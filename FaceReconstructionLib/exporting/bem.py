@@ -4,9 +4,13 @@ Each surface is one radius along each ray of the same icosphere. So each has the
 cannot cut itself, and surfaces whose radii are in order are nested, however far MNE decimates them.
 """
 
+import gzip
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -18,7 +22,7 @@ from ..io.volumes.nifti import REVERSED_AXES
 from ..optional import require
 from ..segmentation.labels import Label
 from .head import Head
-from .rays import first_exit, last_exit, shares_along
+from .rays import exits, first_exit, last_exit
 
 SUBJECT = "mne"
 SURFACES = ("inner_skull", "outer_skull", "outer_skin")
@@ -36,38 +40,35 @@ _WHITE_PERCENTILE = 99.9
 
 def bem_surfaces(head: Head) -> dict[str, Surface]:
     """The inner skull, the outer skull and the skin, in RAS millimetres and with their records."""
-    mne, labels = require("mne"), head.completed
-    ico = mne.read_bem_surfaces(files("mne") / "data/icos.fif.gz", s_id=_ICOSPHERE, verbose="error")
-    sphere = Surface(unit(ico["rr"]), ico["tris"].astype(int))
+    sphere, labels = _icosphere(), head.completed
     centre = head.cavity.vertices.mean(axis=0)
     rays = unit(head.from_mean(sphere.vertices) - head.from_mean(np.zeros(3)))
 
     def surface_at(radii: Array) -> Surface:
         return sphere.moved_to(centre + radii[:, None] * rays)
 
-    def shares(wanted: Array, start: Array, steps: Array) -> Array:
-        return shares_along(labels, wanted, centre + start[:, None] * rays, rays, steps)
+    def beyond(start: Array, way_out: Callable[[Array, Array], Array], inside: Array, reach: float) -> Array:
+        return exits(way_out, labels.holding(inside), centre + start[:, None] * rays, rays, reach)
 
     def clear_of(below: Array, radii: Array) -> Array:
         """Pushed out where they come too near the surface below."""
         cosines = np.maximum(dot(surface_at(below).normals, rays), _LEAST_COSINE)
         return radii + feathered(sphere, np.maximum(below + _GAP_MM / cosines - radii, 0))
 
-    steps = np.arange(0, length(head.cavity.vertices - centre).max() + _THICKEST_VAULT_MM)
-    inner = last_exit(shares(labels.voxels == Label.INTRACRANIAL, np.zeros(len(rays)), steps), steps)
+    reach = length(head.cavity.vertices - centre).max() + _THICKEST_VAULT_MM
+    inner = beyond(np.zeros(len(rays)), last_exit, labels.voxels == Label.INTRACRANIAL, reach)
     inner = _faired(sphere, np.maximum(inner, _GAP_MM), 3)
 
-    steps = np.arange(0, _THICKEST_VAULT_MM)
-    bone = last_exit(shares(labels.voxels == Label.CRANIUM, inner, steps), steps)
+    bone = beyond(inner, last_exit, labels.voxels == Label.CRANIUM, _THICKEST_VAULT_MM)
     most = np.interp(sphere.vertices[:, 2], [-0.5, -0.2], [_THICKEST_BASE_MM, _THICKEST_VAULT_MM])
     outer = clear_of(inner, _faired(sphere, inner + smoothed(sphere, np.minimum(bone, most), 3), 6))
 
     # The labels go on to the shoulders, and the fitted skin ends at the neck.
     neck = _above_neck_cut(head, centre, rays)
-    steps = np.arange(0, (length(head.skin.vertices - centre).max() - inner.min()))
+    reach = length(head.skin.vertices - centre).max() - inner.min()
     # The first way out passes under ears and nose, but would follow the airways that defacing has opened.
     way_out = last_exit if head.labels.defaced else first_exit
-    skin = np.minimum(inner + way_out(shares(labels.voxels > 0, inner, steps), steps), neck)
+    skin = np.minimum(inner + beyond(inner, way_out, labels.voxels > 0, reach), neck)
     skin = clear_of(outer, _faired(sphere, skin, 8))
 
     surfaces = {}
@@ -78,6 +79,15 @@ def bem_surfaces(head: Head) -> dict[str, Surface]:
         record = head.record_on(near, surface.vertices)
         surfaces[name] = replace(surface, record=record, defaced=head.labels.defaced)
     return surfaces
+
+
+@cache
+def _icosphere() -> Surface:
+    with TemporaryDirectory() as scratch:  # MNE would unpack the file again for each step back through it
+        path = Path(scratch, "icos.fif")
+        path.write_bytes(gzip.decompress((files("mne") / "data/icos.fif.gz").read_bytes()))
+        ico = require("mne").read_bem_surfaces(path, s_id=_ICOSPHERE, verbose="error")
+    return Surface(unit(ico["rr"]), ico["tris"].astype(int))
 
 
 def _faired(sphere: Surface, radii: Array, steps: int) -> Array:
@@ -149,6 +159,15 @@ def conformed(scan: Volume, braincase: Array) -> Volume:
     if scan.has_grid_of(cube) and scan.voxels.dtype == np.uint8:
         return scan
     fine = scan.binned(1.0)
-    black, white = np.nanpercentile(fine.voxels[::2, ::2, ::2], [1, _WHITE_PERCENTILE])
-    grey = np.nan_to_num(np.clip((fine.voxels - black) * (255 / (white - black)), 0, 255), copy=False)
-    return cube.holding(np.rint(fine.holding(grey).interpolated_on(cube).voxels).astype(np.uint8))
+    black, white = np.nanpercentile(fine.voxels[::3, ::3, ::3], [1, _WHITE_PERCENTILE])
+    grey = fine.voxels - np.float32(black)
+    grey *= np.float32(255 / (white - black))
+    grey += np.float32(0.5)  # bytes are rounded down
+    np.fmin(np.fmax(grey, 0, out=grey), 255, out=grey)  # unlike clip, these drop NaN
+    corners = cube.to_index(
+        fine.to_world(np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(grey.shape) + 1) - 1)
+    )
+    low, high = np.clip([corners.min(axis=0), corners.max(axis=0) + 1], 0, _SIDE).astype(int)
+    window = cube.cropped(tuple(map(slice, low, high)))
+    window.voxels[...] = fine.holding(grey).interpolated_on(window).voxels
+    return cube

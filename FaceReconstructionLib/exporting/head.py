@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,6 +28,7 @@ T = TypeVar("T")
 FIDUCIALS = ("skin_nasion", "skin_tragion_left", "skin_tragion_right")
 _NEAR_CUT_MM = 12.0  # of a removed face, only the rim is marked: its outline would be a face again
 _SCAN_EDGE_MM = 8.0  # the record's cells that the edge of the scan runs through count as unseen
+_NO_STEP = 1e-5  # cells for each voxel: the rounding of a saved matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +45,14 @@ class Head:
     series: str | None = None
     is_edited: bool = False
     _made: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    _locks: dict[Any, Lock] = field(default_factory=dict, init=False, repr=False)
 
     def once(self, make: "Callable[[Head], T]") -> T:
-        """For what several kinds, or a file and a node, are made of."""
-        if make not in self._made:
-            self._made[make] = make(self)
-        return self._made[make]
+        """For what several kinds, or a file and a node, are made of. Kinds are made side by side."""
+        with self._locks.setdefault(make, Lock()):
+            if make not in self._made:
+                self._made[make] = make(self)
+            return self._made[make]
 
     @cached_property
     def labels(self) -> Volume:
@@ -121,7 +125,7 @@ class Head:
             (Label.INTRACRANIAL, self.cavity),
             (Label.CRANIUM, anatomy.surface(self.meshes.vertices, Part.CRANIUM)),
         ):
-            whole.voxels[voxelise(surface, whole)] = label
+            np.copyto(whole.voxels, np.uint8(label), where=voxelise(surface, whole))
         first, end = np.maximum(low, 0), np.minimum(high, labels.voxels.shape)
         shared = labels.voxels[tuple(map(slice, first, end))]
         window = whole.voxels[tuple(map(slice, first - low, end - low))]
@@ -138,23 +142,27 @@ class Head:
             return np.zeros(labels.voxels.shape, bool)
         strides = np.maximum(np.round(2 / labels.spacing), 1).astype(int)
         margins, last = np.ceil(_SCAN_EDGE_MM / labels.spacing), np.array(labels.voxels.shape) - 1
-        axes = [
-            np.clip(np.arange(0, end + 1, stride) + (stride - 1) / 2, margin, end - margin)
-            for end, stride, margin in zip(last, strides, margins, strict=True)
-        ]
-        points = labels.to_world(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
-        nearest = np.rint(Volume(cells.status, cells.affine).to_index(points)).astype(int)
-        nearest = np.clip(nearest, 0, np.array(cells.status.shape) - 1)
-        unseen = cells.status[tuple(np.moveaxis(nearest, -1, 0))] != Status.SEEN
-        for axis, stride in enumerate(strides):
-            unseen = unseen.take(np.arange(last[axis] + 1) // stride, axis)
+        axes = np.ix_(
+            *(
+                np.clip(np.arange(0, end + 1, stride) + (stride - 1) / 2, margin, end - margin)
+                for end, stride, margin in zip(last, strides, margins, strict=True)
+            )
+        )
+        nearest = []
+        for row, size in zip(np.linalg.inv(cells.affine) @ labels.affine, cells.status.shape, strict=False):
+            # The cells are nearly always whole voxels, and then each of these is along one axis.
+            along = [step * axis for step, axis in zip(row, axes, strict=False) if abs(step) > _NO_STEP]
+            nearest.append(np.rint(sum(along, row[3])).astype(int).clip(0, size - 1))
+        unseen = (cells.status != Status.SEEN)[tuple(nearest)]
+        for axis in (2, 1, 0):
+            unseen = unseen.take(np.arange(last[axis] + 1) // strides[axis], axis)
         return unseen
 
     @cached_property
     def status(self) -> Volume:
         """The `Status` of each voxel of the input. Air around the head counts as seen."""
         labels, is_head = self.labels, self.labels.voxels > 0
-        status = (self._unseen & is_head).astype(np.uint8)
+        status = (self._unseen & is_head).view(np.uint8)
         cut = self.meshes.vertices[self.meshes.full_record.removed]
         if len(cut):
             indices, reach = labels.to_index(cut), _NEAR_CUT_MM / labels.spacing

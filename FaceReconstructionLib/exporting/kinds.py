@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
@@ -9,10 +10,12 @@ from ..imaging.scan import Modality
 from ..io.volumes.files import is_dicom
 from ..lists import names_in
 from ..optional import require
+from ..threads import together
 from . import bem, electrodes, nifti, pseudo_ct, tissues
 from .head import Head
 
 DICOM_FILE = "segmentation.dcm"
+_SLOWEST_FIRST = ("dicom", "tissues", "mne", "pseudo-ct", "electrodes", "nifti")
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,14 @@ def ready_kinds(wanted: str | Iterable[str]) -> list[Kind]:
         for package in KINDS[name].packages:
             require(package)
     return [KINDS[name] for name in names]
+
+
+def write_kinds(folder: Path, head: Head, kinds: Sequence[Kind]) -> None:
+    """Side by side, the slowest first."""
+    writers = [kind.write for kind in sorted(kinds, key=lambda kind: _SLOWEST_FIRST.index(kind.name))]
+    if nifti.STATUS_FILE in files_of(kinds):
+        writers.append(nifti.write_status)
+    together(*(partial(write, folder, head) for write in writers))
 
 
 def files_of(kinds: Sequence[Kind]) -> list[str]:

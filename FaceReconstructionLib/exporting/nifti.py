@@ -20,7 +20,6 @@ def write_labels(folder: Path, head: Head) -> None:
     labels, segments = head.named
     write_nifti(folder / LABELS_FILE, labels, "Labels, named in segmentation.tsv")
     write_names(folder / NAMES_FILE, ((one.value, one.name, one.colour) for one in segments))
-    write_status(folder, head)
 
 
 def write_names(path: Path, labels: Iterable[tuple[int, str, tuple[int, ...]]]) -> None:
@@ -31,7 +30,7 @@ def write_names(path: Path, labels: Iterable[tuple[int, str, tuple[int, ...]]]) 
 
 def write_status(folder: Path, head: Head) -> None:
     """Beside any volume of a head that is partly a guess."""
-    if head.status.voxels.any() and not (folder / STATUS_FILE).exists():
+    if head.status.voxels.any():
         write_nifti(folder / STATUS_FILE, head.status, "0 seen, 1 inferred, 2 removed")
 
 

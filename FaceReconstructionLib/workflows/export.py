@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError, checked_path, naming
 from ..exporting.head import Head
-from ..exporting.kinds import Kind, files_of, ready_kinds
+from ..exporting.kinds import Kind, files_of, ready_kinds, write_kinds
 from ..fitting.placement import lies_on
 from ..geometry.volume import Volume
 from ..imaging.scan import Scan
@@ -20,13 +21,14 @@ from ..io.output import RESULT_FILE, Manifest, amending, check_destination, clai
 from ..io.output.manifest import files_in
 from ..io.volumes.files import read_volume
 from ..io.volumes.grids import grid_in
-from ..io.volumes.segmentations import read_segmentation
+from ..io.volumes.segmentations import Segmentation, read_segmentation
 from ..memory import enough_memory
 from ..models.head.model import HeadModel
 from ..progress import Progress, portion, silent
+from ..threads import together
 from ..verdict import Quality, Verdict
 from .measure import SKIN_FILE, SKULL_FILE
-from .results.fit_outputs import LANDMARKS_FILE
+from .results.fit_outputs import LANDMARKS_FILE, FitOutputs
 from .results.summary import SEGMENTATION_FILE, ModelLike, PathLike, load_model
 
 _EDITABLE = SEGMENTATION_FILE, LANDMARKS_FILE, SKIN_FILE, SKULL_FILE
@@ -105,12 +107,15 @@ def export(
         for kind in kinds:
             kind.check_modality(saved.record["modality"])
         progress(0.0, "Reading the result")
-        volume = scan if scan is None or isinstance(scan, Volume) else read_volume(scan, series)
+        volume, head_model = together(
+            lambda: scan if scan is None or isinstance(scan, Volume) else read_volume(scan, series),
+            partial(load_model, model),
+        )
         volume = volume and replace(volume, modality=saved.record["modality"])
         with naming(source):
             for kind in kinds:
                 kind.check_scan(source, series)
-        head = read_head(folder, load_model(model), volume, source, series)
+        head = read_head(folder, head_model, volume, source, series)
         if volume is not None and not is_the_input:
             with naming(source):
                 check_same_head(head, volume)
@@ -164,13 +169,31 @@ def read_head(
     )
 
 
+def head_of(
+    fitted: FitOutputs, model: HeadModel, scan: Volume, source: Path | None, series: str | None = None
+) -> Head:
+    """As `read_head`, of a fit that is in memory."""
+    return Head(
+        model.prior,
+        fitted.skin,
+        fitted.skull,
+        fitted.landmarks,
+        Segmentation((fitted.segmentation,), ()),
+        scan,
+        fitted.details.get("weighting", ""),
+        scan,
+        source,
+        series,
+        bool(fitted.details.get("edited_by_user")),
+    )
+
+
 def add_exports(folder: Path, head: Head, kinds: Sequence[Kind], progress: Progress = silent) -> Exported:
     """All of them, or none. The caller holds the folder's claim."""
     record = _saved_fit(folder).record
     with amending(folder) as draft:
-        for done, kind in enumerate(kinds):
-            progress(done / len(kinds), f"Exporting {kind.name}")
-            kind.write(draft, head)
+        progress(0.0, f"Exporting {', '.join(kind.name for kind in kinds)}")
+        write_kinds(draft, head, kinds)
         written = files_in(draft)
         made = record.get("exports", {}) | dict.fromkeys((kind.name for kind in kinds), _state_of(folder))
         (draft / RESULT_FILE).write_text(json.dumps(record | {"exports": made}), encoding="utf-8")

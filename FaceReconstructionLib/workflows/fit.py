@@ -30,7 +30,7 @@ from ..progress import Progress, portion, silent
 from ..segmentation.marked import check_air_points
 from ..threads import together
 from ..verdict import Quality
-from .export import add_exports, read_head
+from .export import add_exports, head_of
 from .measure import SKIN_FILE, SKULL_FILE
 from .results.fit import FitResult
 from .results.fit_outputs import FIT_FILES
@@ -170,7 +170,7 @@ def fit(
         progress(0.8, "Writing the results")
         result.save(out, stl)
         if kinds and result.verdict.quality != Quality.FAILED:
-            head = read_head(Path(out), head_model, volume, source, wanted)
+            head = head_of(result.outputs(), head_model, volume, source, wanted)
             add_exports(Path(out), head, kinds, portion(progress, 0.85, 1.0))
     progress(1.0, "Done")
     return result

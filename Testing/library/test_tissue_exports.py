@@ -1,7 +1,7 @@
 import nibabel
 import numpy as np
 import pytest
-from aims import missed, today_and_aim
+from aims import missed
 from export_checks import colin_dice, inner_skull_error, least_gap, montage_error, pseudo_ct_errors
 from scipy import ndimage
 from shapes import dice
@@ -110,7 +110,6 @@ def pair_errors(data, model, tmp_path_factory):
     return pseudo_ct_errors(data, folder, result.segmentation)
 
 
-@today_and_aim(0.85, 0.8)
-def test_the_pseudo_ct_beats_flat_values_on_the_real_pair(pair_errors, bound):
+def test_the_pseudo_ct_beats_flat_values_on_the_real_pair(pair_errors):
     ours, flat = pair_errors
-    assert ours < flat and ours < bound * FIRST_RELEASE_FLAT_HU
+    assert ours < flat and ours < 0.8 * FIRST_RELEASE_FLAT_HU
