@@ -13,7 +13,7 @@ from ..geometry.vectors import Array
 from ..geometry.volume import Volume, bounding_box, large_components
 from .bone_points import ct_bone_points
 from .modality import AIR_HU, Levels, Modality, modality_of
-from .mp2rage import denoise_mp2rage
+from .noise import denoise
 from .skin_points import signal_in_mr, skin_in_ct, skin_in_mr, within_cuts
 
 _FINE_MM = 1.25
@@ -138,7 +138,7 @@ class MRScan(Scan):
 
     @classmethod
     def prepared(cls, image: Volume) -> Self:
-        quiet = denoise_mp2rage(image)
+        quiet = denoise(image)
         even = correct_bias_field(quiet)
         coarse = _coarse(even)
         body, coarse, even = _uncut(coarse.holding(signal_in_mr(coarse)), coarse, even)

@@ -11,6 +11,7 @@ from shapes import mean_distance
 from FaceReconstructionLib import FaceReconstructionError, InputError, Surface, Verdict, fit, reconstruct
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.evaluation.metrics import skin_error, true_face_points
+from FaceReconstructionLib.geometry.procrustes import Pose
 from FaceReconstructionLib.geometry.vectors import dot, length
 from FaceReconstructionLib.geometry.volume import bounding_box
 from FaceReconstructionLib.io.landmarks.files import read_landmarks
@@ -44,6 +45,17 @@ def test_an_alteration_leaves_the_skull_where_it_was(altered, data, model, name)
     assert (
         not found.findings.defaced and not found.findings.defect.any() and found.verdict.quality != "failed"
     )
+
+
+@pytest.mark.parametrize("noise", [0.22, 0.4])
+def test_a_very_noisy_scan_is_not_taken_for_an_mp2rage(altered, model, noise):
+    volume = altered.fitted.volume
+    voxels = volume.voxels.astype(float)
+    real, imaginary = np.random.default_rng(0).normal(0, noise, (2, *voxels.shape))
+    noisy = np.hypot(voxels / np.median(voxels[voxels > voxels.mean()]) + real, imaginary)
+    found = fit(volume.holding(noisy), model=model)
+    skin, skull = deviation(found, altered.fitted, Pose.identity())
+    assert skin < 1.5 and skull < 1.0 and found.verdict.quality != "failed"
 
 
 @pytest.mark.parametrize(
