@@ -1,5 +1,7 @@
 """Landmarks matched between subjects, and the mistakes that people make in placing them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..errors import InputError
@@ -13,6 +15,27 @@ from ..parameters import public
 from ..registration.nonrigid.hutton import trim_distance
 
 _ENOUGH = 5  # fewer points fit too many orders
+_POSING_POINTS = 3
+_FEWEST_VOTERS = 3  # two subjects cannot outvote one another
+_MOST_CANDIDATES = 15  # subjects that are tried as the start of a consensus
+_PAIRS_LISTED = 6
+_CLEARLY_BETTER = 2.5  # times; another order or a mirror image may fit a little better by chance
+
+
+@dataclass(frozen=True)
+class _Distance:
+    """A limit that allows for how well the other points fit, and for the size of the anatomy."""
+
+    usual_misfits: float
+    radii: float
+
+    def of(self, errors: Array, reference: Array) -> float:
+        return max(self.usual_misfits * float(np.median(errors)), self.radii * radius_of(reference))
+
+
+_SWAPPED = _Distance(4, 0.1)  # nearer neighbours trade places by chance
+_ASTRAY = _Distance(6, 0.45)  # further than any one subject's anatomy moves a point
+_MIRRORED_RADII = 0.08  # a set that fits better than this is nearly flat or symmetric, and not mirrored
 
 
 def matched_landmarks(name: str, own: Landmarks | None, reference: str, wanted: Landmarks) -> Landmarks:
@@ -72,31 +95,25 @@ def mislabelled(name: str, marks: Landmarks, reference: Array) -> tuple[Array, s
     points, reference, names = marks.points[known], reference[known], np.array(marks.names)[known]
     as_named, order = misfits(points, reference), best_order(points, reference)
     relabelled = misfits(points[order], reference)
-    # Neighbouring points trade places by chance, so a point must lie well away from where its name belongs.
-    far = max(4 * np.median(relabelled), 0.1 * radius_of(reference))
     away = length(reference[order] - reference)
-    moved = (away > far) & (away > 2.5 * relabelled) & (as_named.mean() > relabelled.mean())
-    if moved.sum() > 1:
+    moved = (away > _SWAPPED.of(relabelled, reference)) & (away > _CLEARLY_BETTER * relabelled)
+    if moved.sum() > 1 and as_named.mean() > relabelled.mean():
         wrong[known[moved]] = True
         pairs = [(a, b) for a, b in enumerate(order) if moved[a] and a < b and order[b] == a]
-        listed = "; ".join(f"{names[a]} with {names[b]}" for a, b in pairs[:6])
         if 2 * len(pairs) < moved.sum():
             first = int(np.argmax(moved))
-            return (
-                wrong,
-                f"The landmarks of {name} are in the wrong order: "
-                f"{names[order[first]]} lies where {names[first]} should.",
-            )
+            example = f"{names[order[first]]} lies where {names[first]} should"
+            return wrong, f"The landmarks of {name} are in the wrong order: {example}."
+        listed = "; ".join(f"{names[a]} with {names[b]}" for a, b in pairs[:_PAIRS_LISTED])
         partners, places = mirror_partners(everything), np.searchsorted(whole, known)
         if partners is not None and all(partners[places[a]] == places[b] for a, b in pairs):
             return wrong, f"{name} has left and right swapped, or is mirrored: {listed}."
         return wrong, f"{name} has landmarks swapped: {listed}."
-    if as_named.mean() > max(
-        0.08 * radius_of(reference), 2.5 * misfits(points * [-1, 1, 1], reference).mean()
-    ):
+    mirrored = misfits(points * [-1, 1, 1], reference)
+    if as_named.mean() > max(_MIRRORED_RADII * radius_of(reference), _CLEARLY_BETTER * mirrored.mean()):
         wrong[known] = True
         return wrong, f"The landmarks of {name} are a mirror image of the reference's."
-    astray = as_named > max(6 * np.median(as_named), 0.45 * radius_of(reference))
+    astray = as_named > _ASTRAY.of(as_named, reference)
     wrong[known[astray]] = True
     return wrong, f"{name} has {', '.join(names[astray])} far from the usual place." if astray.any() else ""
 
@@ -133,22 +150,22 @@ def consensus(marks: Array) -> Array:
     """The median (l, 3) of aligned landmarks (s, l, 3), which a few mislabelled subjects do not move."""
     counts = np.isfinite(marks[..., 0]).sum(axis=1)
     fullest = marks[counts == counts.max()]
-    fullest = fullest[at_most(15, len(fullest))]
+    fullest = fullest[at_most(_MOST_CANDIDATES, len(fullest))]
 
     def aligned(onto: Array, these: Array) -> Array:
         shared = np.isfinite(these[..., 0] + onto[:, 0])
         posed = [
             procrustes(own[has], onto[has])(own)
             for own, has in zip(these, shared, strict=True)
-            if has.sum() > 2
+            if has.sum() >= _POSING_POINTS
         ]
         return np.stack([*posed, onto])
 
     def spread(start: Array) -> float:
         return float(np.median(np.nanmean(length(aligned(start, fullest)[:-1] - start), axis=1)))
 
-    middle = min(fullest, key=spread) if counts.max() > 2 else fullest[0]
-    if (counts > 2).sum() < 3:  # two subjects cannot outvote one another
+    middle = min(fullest, key=spread) if counts.max() >= _POSING_POINTS else fullest[0]
+    if (counts >= _POSING_POINTS).sum() < _FEWEST_VOTERS:
         return middle
     for _ in range(3):
         middle = np.ma.median(np.ma.masked_invalid(aligned(middle, marks)), axis=0).filled(np.nan)

@@ -20,7 +20,7 @@ class LandmarkTransfer:
         self._carry = nearest.interpolation()
         # A point that floats well above the template, as in a foramen, floats above the scan too.
         floats = nearest.distances > _FLOATING * template.radius
-        self._heights = floats[:, None] * (landmarks.points - nearest.points)
+        self._heights = np.where(floats[:, None], landmarks.points - nearest.points, 0.0)
 
     def __call__(
         self, registration: Registration, given: Landmarks, rest: Origin = Origin.AUTOMATIC

@@ -28,6 +28,7 @@ METHODS = ("icp", "distance-map", "hutton")
 _GROWN_MODES = 20
 _WORTH_PROCESSES = 6  # fewer subjects are matched before other processes would have started
 _LEAST_COVERAGE = 0.15  # of what the others cover; below it a subject is not this anatomy
+_UNUSUAL_DISTORTION = 1.5  # times the median, for a template that all the subjects bend far
 _MOSTLY_SOUND = 0.6  # of the landmarks; with fewer left after mislabelling, the rest are suspect too
 
 
@@ -65,7 +66,7 @@ class Correspondence:
             return np.ones(len(self.subjects), bool)
         coverage = np.array([one.registration.covered.mean() for one in self.subjects])
         distortion = np.array([one.distortion for one in self.subjects])
-        usual = distortion < max(FORCED, 1.5 * float(np.median(distortion)))
+        usual = distortion < max(FORCED, _UNUSUAL_DISTORTION * float(np.median(distortion)))
         return usual & (coverage > _LEAST_COVERAGE * np.median(coverage))
 
 
@@ -163,16 +164,15 @@ def _registered(
 ) -> Correspondence:
     """Every subject on the reference of `start`, whose own subjects are kept where they are unchanged."""
     known = {(one.name, one.fingerprint): one for one in start.subjects}
-    topology = next(one.topology for one in seen.subjects if one.name == start.template)
-    matcher, new = (
-        _Matcher(replace(start, subjects=()), topology),
-        [(index, one) for index, one in enumerate(seen.subjects) if (one.name, one.fingerprint) not in known],
-    )
+    topology = {one.name: one.topology for one in seen.subjects}[start.template]
+    matcher = _Matcher(replace(start, subjects=()), topology)
+    new = [
+        (index, one) for index, one in enumerate(seen.subjects) if (one.name, one.fingerprint) not in known
+    ]
     jobs = (partial(matcher, one, reader_of(specimens, index)) for index, one in new)
     is_long = sum(one.topology != topology for _, one in new) >= _WORTH_PROCESSES
-    for count, done in enumerate(
-        pool.each(jobs) if pool and (is_long or pool.is_cluster) else (job() for job in jobs), 1
-    ):
+    matched = pool.each(jobs) if pool and (is_long or pool.is_cluster) else (job() for job in jobs)
+    for count, done in enumerate(matched, 1):
         known[done.name, done.fingerprint] = done
         progress(count / len(new), f"Matched {done.name}")
     subjects = tuple(known[one.name, one.fingerprint] for one in seen.subjects)

@@ -14,6 +14,8 @@ from .folds import folds, principal_axes
 
 _MOST_MODES = 50
 _SAMPLES = 200
+_FOLDS = 10
+_MOST_ONE_BY_ONE = 40  # subjects; with so few, a fold's model would miss those that it leaves out
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ def quality_curves(subjects: Array, persons: Array, mode_count: int) -> tuple[Cu
     variances = subjects.var(axis=0, ddof=1)
     count = min(len(variances), max(_MOST_MODES, mode_count))
     left, errors = np.zeros_like(subjects), np.zeros((len(subjects), count))
-    for train, test in folds(persons, 10 if len(subjects) > 40 else len(subjects)):
+    for train, test in folds(persons, _FOLDS if len(subjects) > _MOST_ONE_BY_ONE else len(subjects)):
         mean, axes, _ = principal_axes(subjects[train if train.any() else test])
         offsets = subjects[test] - mean
         scores = offsets @ np.pad(axes, ((0, 0), (0, count)))[:, :count]

@@ -13,6 +13,7 @@ from .plan import Controls, coded, covariate_of
 FEWEST_CONTROLS = 10
 _LEAST_FREEDOM = 6  # with less, an SD is too unsure to divide by
 _PEOPLE_PER_COLUMN = 6  # for a curve; with fewer it would follow single people, and so hold them
+_FEWEST_OF_A_KIND = 3  # the mean of one or two people would give their shapes away
 _HIGHEST_POWER = 4
 _MOST_LEVERAGE = 0.99  # above it a control is alone of its kind, and the fit is that person's own shape
 _FAINTEST = 0.01  # of the typical spread; below it a vertex's spread is rounding
@@ -28,9 +29,9 @@ def control_rows(controls: Controls, persons: Array) -> Array:
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(rows))
     rows = np.sort(shuffled[np.unique(persons[shuffled], return_index=True)[1]])
     for column in _known(controls):
-        if column.labels:  # the mean of one or two people would give their shapes away
+        if column.labels:
             _, kind, counts = np.unique(column.values[rows], return_inverse=True, return_counts=True)
-            rows = rows[counts[kind] > 2]
+            rows = rows[counts[kind] >= _FEWEST_OF_A_KIND]
     return rows
 
 
