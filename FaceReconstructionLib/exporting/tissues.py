@@ -10,7 +10,7 @@ import numpy as np
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume, bounding_box
 from ..imaging.modality import Levels
-from ..imaging.mp2rage import denoise_mp2rage
+from ..imaging.noise import denoise
 from ..imaging.scan import correct_bias_field
 from ..segmentation.brain import Matter, brain_matter
 from ..segmentation.labels import Label
@@ -61,7 +61,7 @@ def signal_of(head: Head) -> Signal:
     assert head.scan is not None
     box, levels = bounding_box(head.labels.voxels > 0, _MARGIN), Levels.of(head.scan)
     scan = levels.without_padding(head.scan)
-    image = denoise_mp2rage(scan.holding(scan.voxels.astype(np.float32))).cropped(box)
+    image = denoise(scan.holding(scan.voxels.astype(np.float32))).cropped(box)
     np.copyto(image.voxels, np.float32(levels.air), where=~np.isfinite(image.voxels))
     relative = correct_bias_field(image).voxels
     relative *= USUAL
