@@ -12,7 +12,7 @@ from hypothesis import settings
 from known_faces import KnownFaces
 
 from FaceReconstructionLib import fit, load_model, reconstruct
-from FaceReconstructionLib.training.simulation import simulate_ct, simulate_t1
+from FaceReconstructionLib.training.simulation import scanned_labels, simulate_t1
 from FaceReconstructionLib.workflows.demo import generate_head
 
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
@@ -69,7 +69,9 @@ def t1(anatomy, head):
 
 @pytest.fixture(scope="session")
 def ct(anatomy, head):
-    return simulate_ct(anatomy, head)
+    labels = scanned_labels(anatomy, head)
+    image = labels.holding(np.array([-1000, 30, 800, 800, 30], np.float32)[labels.voxels]).blurred(0.6)
+    return image.holding(image.voxels.astype(np.int16))
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import numpy as np
 from ..geometry.closest import closest_points
 from ..geometry.cloud import search_tree
 from ..geometry.meshing.polydata import isosurface
-from ..geometry.meshing.raster import visible_from, voxelise
+from ..geometry.meshing.raster import visible_from
 from ..geometry.morphology import closed
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, at_most, dot, length, unit
@@ -82,6 +82,3 @@ class SkullTruth:
     def _overlap(self, found: Array, truth: Array, region: Array | bool) -> float:
         found, truth = found & self._compared & region, truth & self._compared & region
         return float(2 * (found & truth).sum() / max(found.sum() + truth.sum(), 1))
-
-    def dice_of(self, skull: Surface) -> float:
-        return self.dice(voxelise(skull, self.grid))

@@ -12,6 +12,9 @@ BONE_HU = 250.0
 _SPACING = 1.6
 _MAX_SAMPLES = 600_000
 _OFFSETS = np.arange(1.0, -5.1, -0.75)
+_LINES, _UNDER_SKIN_MM = 2000, np.arange(1.0, 21.0)
+_FAINT_BONE_HU, _AIR_HU = 150.0, -450.0
+_BARE_SHARE = 0.4  # a dry skull has 0.9, and a head, at its sinuses, under 0.05
 
 
 def surface_points(bone: Surface) -> Cloud:
@@ -24,6 +27,14 @@ def surface_points(bone: Surface) -> Cloud:
     # A ball resting on the surface must be free of bone.
     gaps = search_tree(cloud.points).query(cloud.points + 2.8 * cloud.normals, distance_upper_bound=1.9)[0]
     return cloud[np.isinf(gaps)]
+
+
+def is_bare_bone(ct: Volume, skin: Cloud) -> bool:
+    """Whether what passes for skin is the surface of a dry skull: under it lie bone, and then air."""
+    skin = skin[:: len(skin) // _LINES + 1]
+    values = ct.profiles(skin.points, -skin.normals, _UNDER_SKIN_MM)
+    is_shell = (values > _FAINT_BONE_HU).any(axis=1) & (values[:, -1] < _AIR_HU)
+    return bool(is_shell.sum() > _BARE_SHARE * len(skin))
 
 
 def threshold_surface(ct: Volume, level: float = BONE_HU) -> Surface:

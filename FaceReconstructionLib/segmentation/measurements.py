@@ -27,6 +27,8 @@ _BREADTH = "Cranial breadth"
 _WIDEST_MM = 150.0  # from the middle of a head to its skin
 # The share of a measure's vertices that must have been seen. A volume needs all its walls, bar a few strays.
 _SEEN_FOR_VOLUME, _SEEN_FOR_OTHERS = 0.98, 0.9
+# Finer voxels take at most about 1 mm off a depth. In coarser ones, the usual depth must span so many.
+_COARSE_MM, _LEAST_VOXELS = 2.2, 2.5
 _GIRTH_BAND_MM = 4.0  # either side of the tape: about one edge of the mesh
 
 
@@ -36,7 +38,8 @@ class Measurement:
 
     Attributes:
         name: As in `measurements.csv`, such as "Intracranial volume".
-        value: None where it would rest on a guess: beyond the scan, or in masked or removed tissue.
+        value: None where it would rest on a guess: beyond the scan, or in masked or removed tissue, or in
+            tissue that is too thin for a coarse CT.
         unit: "mm" or "ml".
         published: For a tissue depth, the mean and SD of adults, as text.
 
@@ -83,6 +86,16 @@ def uncovered_measures(prior: HeadPrior, shape: Array, seen: Array) -> tuple[str
     for site in depth_sites(anatomy, marks):
         needed[site.title] = around(site.bone, site.skin_over(skin))
     return (*_unseen(needed, seen), *uncovered_in_skull(prior, seen))
+
+
+def unresolved_depths(anatomy: Anatomy, shape: Array, pose: Pose, ct: Volume) -> tuple[str, ...]:
+    """The names of those that are too thin for a CT's voxels, in which bone swells into the tissue."""
+    names = []
+    for site in depth_sites(anatomy, anatomy.landmarks(shape)):
+        voxel = np.linalg.norm(pose.turn(site.facing[None])[0] @ ct.affine[:3, :3])
+        if voxel > _COARSE_MM and site.marker.mean < _LEAST_VOXELS * voxel:
+            names.append(site.title)
+    return tuple(names)
 
 
 def uncovered_in_skull(prior: HeadPrior, seen: Array) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Generated heads, and the T1 and CT that a scanner would take of them."""
+"""Generated heads, and the T1 that a scanner would take of them."""
 
 import numpy as np
 from scipy import ndimage
@@ -23,7 +23,7 @@ def simulate_t1(
     anatomy: Anatomy, vertices: Array, random: np.random.Generator, spacing: float = 1.0
 ) -> Volume:
     """Skin, fat, muscle, eyes, air, bone, fluid and a folded brain, with a bias field and Rician noise."""
-    labels = _labels(anatomy, vertices)
+    labels = scanned_labels(anatomy, vertices)
     head, brain = labels.voxels > 0, labels.voxels == Label.INTRACRANIAL
     bone = np.isin(labels.voxels, [Label.CRANIUM, Label.MANDIBLE])
 
@@ -71,14 +71,7 @@ def simulate_t1(
     return image.holding((400 * np.hypot(image.voxels * bias + noise[0], noise[1])).astype(np.int16))
 
 
-def simulate_ct(anatomy: Anatomy, vertices: Array, spacing: float = 1.0) -> Volume:
-    labels = _labels(anatomy, vertices)
-    hounsfield = np.array([-1000, 30, 800, 800, 30], np.float32)[labels.voxels]
-    image = labels.holding(hounsfield).blurred(0.6).binned(spacing)
-    return image.holding(image.voxels.astype(np.int16))
-
-
-def _labels(anatomy: Anatomy, vertices: Array) -> Volume:
+def scanned_labels(anatomy: Anatomy, vertices: Array) -> Volume:
     """The head on a grid that ends just under the chin, as a field of view would."""
     grid = Volume.around(vertices, _DETAIL_MM, 10)
     floor = int(grid.to_index(vertices[anatomy.skull])[:, 2].min()) - 8

@@ -15,6 +15,7 @@ import SimpleITK as sitk
 from distributed import Client
 
 from FaceReconstructionLib import InputError, batch, measure
+from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.io.meshes.writing import write_ply
 from FaceReconstructionLib.io.tables.cases import read_cases
 from FaceReconstructionLib.io.volumes.files import VOLUME_SUFFIXES, write_volume
@@ -90,6 +91,20 @@ def test_only_a_changed_case_is_redone(scans, local, tmp_path):
     (tmp_path / "out" / "cases" / "c" / "result.json").write_text(json.dumps(result))
     assert {one.name for one in batch(tmp_path / "scans", tmp_path / "out").cases if one.reused} == {"a", "d"}
     assert table(tmp_path / "out")[1] == table(local[0])[0] | {"id": "b"}
+
+
+def test_the_stated_modality_outweighs_a_header_and_a_case_is_redone_for_another(t1, tmp_path):
+    scans, out = tmp_path / "scans", tmp_path / "out"
+    scans.mkdir()
+    write_volume(scans / "a.nii", t1.binned(2.0))
+    (scans / "a.json").write_text('{"Modality": "CT"}')
+    assert main(["batch", str(scans), "--out", str(out), "--workers", "1", "--modality", "mr"]) == 0
+    assert json.loads((out / "cases" / "a" / "result.json").read_text())["modality"] == "MR"
+    assert batch(scans, out, modality="MR", workers=1).cases[0].reused
+    wrong = batch(scans, out, modality="ct", workers=1).cases[0]
+    assert not wrong.reused and wrong.quality != "good"
+    with pytest.raises(InputError, match="'ct' or 'mr'"):
+        batch(scans, out, modality="pet")
 
 
 def test_a_cluster_that_loses_a_worker_gives_each_case_once_and_as_it_is_locally(scans, local, tmp_path):

@@ -15,8 +15,9 @@ from FaceReconstructionLib.models.head.anatomy import Part
 from FaceReconstructionLib.segmentation.labelling import labels_of
 from FaceReconstructionLib.segmentation.labels import BONE, Label, segment
 from FaceReconstructionLib.segmentation.layout import Layout
-from FaceReconstructionLib.segmentation.masks import grown
+from FaceReconstructionLib.segmentation.masks import grown, hemmed_in
 from FaceReconstructionLib.segmentation.neck import add_neck, below_the_head
+from FaceReconstructionLib.segmentation.pieces import Pieces
 
 
 class Phantom:
@@ -26,6 +27,7 @@ class Phantom:
         grid = Volume.around(head, 1.2, 14)
         marks, places = anatomy.landmarks(head), grid.positions().astype(np.float32)
         right, forward, up = np.moveaxis(places, -1, 0)
+        self.marks, self.places = marks, places
         self.true = true = segment(anatomy, head, grid).voxels
         soft, low = true == Label.SOFT_TISSUE, marks["skull_menton"][2]
 
@@ -91,6 +93,57 @@ def test_the_model_names_the_bones_and_leaves_out_the_couch(phantom, result):
     found, kept = result.segmentation.voxels, ~(phantom.teeth | phantom.hole | phantom.sinus)
     assert all(dice(found == label, (phantom.true == label) & kept) > 0.9 for label in BONE)
     assert (found[phantom.couch] > 0).mean() < 0.05 and (found[phantom.couch] > 1).mean() < 0.001
+
+
+def labels_with(phantom, result, *parts, noise=0):
+    """Of the phantom with some parts set to other values, under the same fit."""
+    values = phantom.ct.voxels.copy()
+    for part, value in parts:
+        values[part] = value
+    values += np.random.default_rng(1).normal(0, noise, values.shape).astype(np.int16) if noise else 0
+    return labels_of(result.model.prior, result.scan, result.findings, phantom.ct.holding(values)).voxels
+
+
+def test_a_thick_holder_and_a_headboard_are_left_out_and_a_saw_cut_stays_open(phantom, result):
+    right, forward, up = np.moveaxis(phantom.places, -1, 0)
+    outside, spacing = phantom.ct.voxels < -450, phantom.ct.spacing
+    holder = grown(phantom.true > 0, 8, spacing) & outside & (right > 30) & (up > 20)
+    board = (np.abs(forward - np.median(forward[phantom.neck])) < 4.5) & (up < up.min() + 30) & ~phantom.neck
+    board &= phantom.true == 0
+    cut = (np.abs(forward + 20) < 1.3) & (up > 60) & (phantom.true == Label.CRANIUM)
+    found = labels_with(phantom, result, (holder, 300), (board, 40), (cut, 30))
+    assert (found[holder] > 0).mean() < 0.1 and not found[board & (np.abs(right) > 70)].any()
+    assert (found[cut] == Label.CRANIUM).mean() < 0.1
+
+
+def test_the_arteries_of_an_angiogram_are_not_bone(phantom, result):
+    right, forward, up = np.moveaxis(phantom.places, -1, 0)
+    beside_spine = np.hypot(np.abs(right) - 24, forward - np.median(forward[phantom.spine])) < 3.5
+    carotids = beside_spine & ((phantom.true == Label.SOFT_TISSUE) | phantom.neck) & (up < 0)
+    cerebral = np.hypot(np.abs(right) - 25, up % 25 - 12) < 2
+    cerebral &= (phantom.true == Label.INTRACRANIAL) & (up > 10)
+    found = labels_with(phantom, result, (carotids | cerebral, 480), (phantom.spine, 900))
+    assert (found[carotids] == Label.SOFT_TISSUE).mean() > 0.9
+    assert (found[cerebral] == Label.INTRACRANIAL).mean() > 0.9
+    assert (found[phantom.spine] == Label.SPINE).mean() > 0.9
+    assert dice(np.isin(found, BONE), np.isin(result.segmentation.voxels, BONE)) > 0.99
+
+
+def test_noise_does_not_swell_the_bone(phantom, result):
+    found = np.isin(labels_with(phantom, result, noise=80), BONE)
+    assert dice(found, np.isin(result.segmentation.voxels, BONE)) > 0.975
+
+
+def test_a_dry_skull_is_sent_to_reconstruct(phantom, model):
+    dry = phantom.ct.holding(np.where(np.isin(phantom.true, BONE), 1200, -1000)).blurred(0.5)
+    with pytest.raises(InputError, match=r"dry skull.*reconstruct"):
+        fit(dry, model=model)
+
+
+def test_thick_slices_withhold_only_the_thin_depths_that_run_across_them(phantom, result):
+    thick = phantom.ct.regridded(phantom.ct.voxels[..., ::3], phantom.ct.affine @ np.diag([1, 1, 3, 1]))
+    withheld = set(replace(result, volume=thick).uncovered) - set(result.uncovered)
+    assert withheld == {f"Tissue depth at {site}" for site in ("vertex", "rhinion", "menton")}
 
 
 def test_lost_teeth_are_not_fitted_and_are_marked(phantom, result, anatomy, head):
@@ -199,9 +252,36 @@ def test_growing_a_mask_takes_in_all_within_the_radius(seed, radius, spacing):
     assert found[gaps < radius - 0.02].all() and not found[gaps > radius + 0.02].any()
 
 
+@given(st.integers(0, 999), st.sampled_from([0, 0.1, 0.3, 0.6, 1]), st.tuples(*[st.integers(1, 18)] * 3))
+def test_the_quick_masks_agree_with_scipy(seed, share, shape):
+    values = np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+    mask, (numbers, count) = values < 256 * share, ndimage.label(values < 256 * share)
+    pieces, sizes = Pieces(mask), np.bincount(numbers.ravel(), minlength=count + 1)
+    assert sorted(pieces.sizes) == sorted(sizes[1:])
+    assert np.array_equal(pieces.mask_of(pieces.sizes > 2), mask & (sizes > 2)[numbers])
+    assert pieces.overlaps(values % 2 == 1).sum() == (values[mask] % 2).sum()
+    ball = ndimage.generate_binary_structure(3, 2)
+    assert np.array_equal(grown(values, 1.5, np.ones(3)), ndimage.maximum_filter(values, footprint=ball))
+    for axis in range(3):
+        before, after = mask.cumsum(axis), np.flip(np.flip(mask, axis).cumsum(axis), axis)
+        assert np.array_equal(hemmed_in(mask, axis), (before > 0) & (after > 0))
+
+
 def test_a_real_ct_keeps_to_its_own_bone(data, model):
     found = fit(data / "ct" / "invesalius.nii.gz", model=model)
     ct, labels, ml = found.volume, found.segmentation.voxels, found.volume.spacing.prod() / 1000
     assert (np.isin(labels, BONE) & ~grown(ct.voxels > 150, 2, ct.spacing)).sum() * ml < 2
     assert (np.isin(labels, [Label.SOFT_TISSUE, Label.INTRACRANIAL]) & (ct.voxels > 400)).sum() * ml < 4
     assert 11 < (labels == Label.EYES).sum() * ml < 19
+    # From behind each globe towards the nose, the wall of the orbit comes before the ethmoid's air.
+    patch = np.stack(np.meshgrid([0], np.arange(-32, -14), np.arange(8, 20)), axis=-1).reshape(-1, 3)
+    for side, to_nose in (("right", -1), ("left", 1)):
+        starts = found.landmarks[f"skull_orbitale_{side}"] + found.pose.turn(
+            patch + np.array([7 * to_nose, 0, 0])
+        )
+        lines = starts[:, None] + np.arange(0, 25, 0.25)[:, None] * found.pose.turn(
+            np.array([[to_nose, 0, 0]])
+        )
+        met = labels[tuple(np.rint(ct.to_index(lines)).astype(int).T)].T
+        first = met[np.arange(len(met)), np.isin(met, [Label.CRANIUM, Label.AIR]).argmax(axis=1)]
+        assert (first == Label.CRANIUM).mean() > 0.9

@@ -19,6 +19,7 @@ from FaceReconstructionLib import (
     train,
 )
 from FaceReconstructionLib.evaluation.metrics import SkullTruth, face_error, skin_error
+from FaceReconstructionLib.geometry.meshing.raster import voxelise
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.imaging.scan import Modality
 from FaceReconstructionLib.io.meshes.writing import write_ply
@@ -115,7 +116,7 @@ def test_the_measures_give_known_values():
     assert skin_error(ball(46).vertices, skin) == pytest.approx(2.5, abs=0.05)
     grid = Volume.around(skin.vertices, 1.0, 5)
     truth = SkullTruth(grid.holding(1000.0 * (length(grid.positions()) < 40)), grid)
-    assert truth.dice_of(skin) == pytest.approx(2 * 40**3 / (40**3 + 50**3), abs=0.01)
+    assert truth.dice(voxelise(skin, truth.grid)) == pytest.approx(2 * 40**3 / (40**3 + 50**3), abs=0.01)
 
 
 def test_training_on_a_few_real_scans_resumes_and_gives_a_working_model(

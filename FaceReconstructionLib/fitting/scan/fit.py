@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import FaceReconstructionError
+from ...errors import FaceReconstructionError, InputError
 from ...geometry.procrustes import Pose
-from ...imaging.scan import Scan
+from ...imaging.bone_points import is_bare_bone
+from ...imaging.scan import CTScan, Scan
 from ...models.head.growth import Growth, grown, loosened
 from ...models.head.prior import HeadPrior
 from ...progress import Progress, silent
@@ -25,6 +26,10 @@ _FREE_STAGES = (Stage(7, 1.6), Stage(5, 1.0), Stage(3.5, 0.7))
 
 
 def fit_head(prior: HeadPrior, scan: Scan, progress: Progress = silent, start: Pose | None = None) -> HeadFit:
+    if isinstance(scan, CTScan) and is_bare_bone(scan.image, scan.skin):
+        raise InputError(
+            "This is a dry skull, and `fit` needs a head with its skin. Give it to `reconstruct`."
+        )
     if len(scan.skin) < _MIN_SKIN_POINTS:
         raise FaceReconstructionError("No head was found: the scan shows almost no boundary of air and skin.")
     progress(0.0, "Finding the head")

@@ -5,9 +5,11 @@ import numpy as np
 from ...geometry.vectors import Array
 from ...geometry.volume import bounding_box
 from ..labels import BONE, Label
-from ..masks import bridged, flooded, grown, shrunk, touching
+from ..masks import beyond_plane, bridged, flooded, grown, shrunk, touching
 from ..pieces import Pieces
-from .field import AIR_HU, Field
+from .field import Field
+from .metal import Streaks
+from .vessels import vessels_among
 
 _SURE_HU = (1.5, 4.0), (400.0, 280.0)  # by voxel size in mm: above contrast agent in most vessels
 _EXPECTED_HU, _UNEXPECTED_HU = 150.0, 200.0  # the faintest bone where the fit has some, and elsewhere
@@ -20,21 +22,21 @@ _INNER_HU = (1.5, 4.0), (400.0, 650.0)
 _EXPECTED_MM = 1.5
 _FAINT_REACH_MM = 4.0  # of faint bone from sure bone, where the fit has none
 _IN_BRAIN_MM = 3.0
-_BASE_MM = 8.0  # streaks stay in the plane of the teeth, and spare the skull base
 _UNDER_SKIN_MM = 3.0  # what is bright and shallower than this is a marker, a lead or an earring
 _PORE_MM = 2.0  # the radius of the widest gap in spongy bone
 _MARROW_HU = 100
+_VAULT_MM = 20.0  # above the nasion
 _LARGEST_MARROW_ML = 1.5  # a larger space that the fit does not expect is a sinus full of fluid
 _MOSTLY = 0.7
 _FAT_HU = (-200, -30)
 _WALL_MM, _FAT_TO_WALL_MM = 1.45, 4.8
 _SHEET_HU, _SHEET_CONTRAST_HU = 90, 70
+_SHOWN_MM, _SPANS_MM = 2.0, (6.0, 4.0, 3.0)  # from a voxel that is bright enough for bone
+_MOST_UNSHOWN_ML = 1.6  # a scan that lacks more is too blurred to say where its walls are
 
 
 def bone_levels(field: Field) -> Array:
     """The HU from which each voxel is bone."""
-    if field.is_dry:
-        return np.full(field.values.shape, AIR_HU, np.int16)
 
     def steps(level: float) -> np.uint8:
         return np.uint8(round(level / _STEP_HU))
@@ -50,13 +52,14 @@ def bone_levels(field: Field) -> Array:
     return np.maximum(levels, lowest, out=levels) * np.int16(_STEP_HU)
 
 
-def shown_bone(field: Field, body: Array, levels: Array) -> Array:
+def shown_bone(field: Field, body: Array, levels: Array, streaks: Streaks | None) -> Array:
     """What is bright enough, less metal's streaks, things on the skin and vessels with contrast agent."""
     bright = body & (field.values >= levels)
     expected = field.to_skull < _EXPECTED_MM
-    bright &= ~field.near_metal() | expected | field.metal | (field.to_cavity < _BASE_MM)
-    if field.is_dry:
-        return bright
+    if streaks is not None:
+        streaks.clear_bone(bright)
+    if (vessels := vessels_among(bright, field)) is not None:
+        bright &= ~vessels
     bright &= (field.to_skull < 2 * _EXPECTED_MM) | shrunk(body, _UNDER_SKIN_MM, field.spacing)
     sure = bright & ((field.values >= round(np.interp(field.voxel, *_SURE_HU))) | expected)
     return flooded(
@@ -78,10 +81,20 @@ def fill_marrow(field: Field, names: Array, air: Array) -> None:
         expected = field.to_skull[box] < 0 if label in BONE else np.zeros(own.shape, bool)
         closed = bridged(own, max(_PORE_MM, 1.01 * np.median(field.spacing)), field.spacing)
         closed &= own | (field.to_cavity[box] >= 0)  # grooves of the inner table are no marrow
+        if label is Label.CRANIUM:  # nor is a saw cut or a fracture of the vault
+            closed &= own | (field.values[box] > _MARROW_HU) | ~_in_vault(field, box)
         marrow = _marrow_spaces(closed, expected, air[box], field.spacing.prod() / 1000)
         pores = expected | (field.values[box] > _MARROW_HU) | grown(marrow, _PORE_MM, field.spacing)
         pores |= shrunk(closed | marrow, max(_PORE_MM / 2, field.spacing.min()), field.spacing)
         names[box] += (free & (marrow | (closed & pores))) * np.uint8(label)
+
+
+def _in_vault(field: Field, box: tuple[slice, ...]) -> Array:
+    pose = field.layout.found.fit.pose
+    up = pose.turn(np.eye(3))[2]
+    return beyond_plane(
+        field.grid.cropped(box), pose(field.marks["skull_nasion"][None])[0] + _VAULT_MM * up, up
+    )
 
 
 def _marrow_spaces(bone: Array, expected: Array, air: Array, voxel_ml: float) -> Array:
@@ -90,6 +103,20 @@ def _marrow_spaces(bone: Array, expected: Array, air: Array, voxel_ml: float) ->
     sizes = spaces.sizes
     is_marrow = (sizes * voxel_ml < _LARGEST_MARROW_ML) | (spaces.overlaps(expected) > _MOSTLY * sizes)
     return spaces.mask_of(is_marrow & (spaces.overlaps(air) == 0) & (sizes < sizes.max(initial=0)))
+
+
+def without_wide_guesses(field: Field, walls: Array, skull: Array) -> Array:
+    """The walls, less those furthest from any bone in the scan, if too much of the skull would be a guess."""
+    if not walls.any():
+        return walls
+    box, kept = bounding_box(walls, int(_SPANS_MM[0] / field.spacing.min())), walls.copy()
+    bright = field.values[box] > _EXPECTED_HU
+    unshown = ~grown(bright, _SHOWN_MM, field.spacing)
+    for span in (*_SPANS_MM, _SHOWN_MM):
+        if np.count_nonzero(unshown & (kept[box] | skull[box])) * field.voxel**3 < 1000 * _MOST_UNSHOWN_ML:
+            break
+        kept[box] &= grown(bright, span, field.spacing)
+    return kept
 
 
 def thin_walls(field: Field, air: Array, cavity: Array) -> Array:

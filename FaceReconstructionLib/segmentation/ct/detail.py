@@ -10,9 +10,11 @@ from ...threads import thread_count, together
 from ..labels import BONE, Label, box_around, segment
 from ..layout import Layout, Overlay
 from ..masks import among, touching
-from .field import AIR_HU, Field
+from .field import AIR_HU, NOISY_HU, Field
 
 _NEVER, _ALWAYS = np.int16(32767), np.int16(-32768)
+_CLEAR_EDGE_HU = 300  # the level at dense bone, whose edge stands out from any noise
+_NOISE_SDS = 3
 
 
 def on_own_grid(labels: Array, levels: Array, field: Field, layout: Layout) -> Volume:
@@ -21,7 +23,7 @@ def on_own_grid(labels: Array, levels: Array, field: Field, layout: Layout) -> V
     window = result.cropped(field.box).voxels
     if field.ignored is not None:
         labels = np.where(field.ignored, field.layout.filled.voxels, labels)
-    if window.shape == labels.shape:
+    if window.shape == labels.shape and field.noise < NOISY_HU:
         window[...] = labels
         return result
     overlay = Overlay.of(field.grid, field.own)
@@ -60,6 +62,9 @@ def _choices(labels: Array, levels: Array, field: Field) -> tuple[Array, ...]:
     )
     is_kept = is_bone & ((values < levels) | ~by_other)  # marrow, and walls too thin to show
     is_refused = (bone == 0) | (~is_bone & (values >= levels))
+    if field.noise >= NOISY_HU:
+        is_kept |= is_bone & (levels < _CLEAR_EDGE_HU)
+        levels = np.where(is_bone, levels, np.int16(max(_CLEAR_EDGE_HU, _NOISE_SDS * field.noise)))
     bone_from = np.where(is_kept, _ALWAYS, np.where(is_refused, _NEVER, levels))
     air_below = np.where(by_air, np.int16(AIR_HU), _ALWAYS)
     air_below[is_air & (~by_body | (values > AIR_HU))] = _NEVER

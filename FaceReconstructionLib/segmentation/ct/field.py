@@ -12,17 +12,15 @@ from ...imaging.modality import Levels
 from ...imaging.scan import CTScan
 from ...threads import together
 from ..labels import Label, box_around
-from ..layout import FAR_MM, Layout, Overlay
-from ..masks import grown, indices_of, positions_of
+from ..layout import Layout, Overlay
+from ..masks import indices_of
 from .distances import Distances
 
 AIR_HU = -450  # half way from air to tissue
 _RANGE_HU = -1000, 8000  # that is kept: from air to more than any bone
-_METAL_HU = 2950  # above enamel; many scanners stop at 3071
-_STREAKS_MM = 30.0  # how far from metal its streaks are as bright as bone
 _WORKING_MM = 1.25  # finer voxels are binned, and have their say afterwards
 _MOST_VOXELS = 16_000_000  # a head at 1 mm, with room to spare
-_NOISY_HU = 35.0  # an SD at which single voxels of soft tissue pass for thin bone
+NOISY_HU = 35.0  # an SD at which single voxels of soft tissue pass for thin bone
 _THICK_SLICES = 1.6  # times the pixels; they are quiet enough, and have no detail to spare
 _BRAIN_BOX_MM = 15.0
 
@@ -35,7 +33,7 @@ class Field:
     ignored: Array | None  # where the scan is masked or padded, if anywhere
     whole: Volume  # in HU, on the scan's own grid
     box: tuple[slice, ...]  # the part of that which has data
-    is_dry: bool  # a skull with no flesh on it
+    noise: float  # the SD of its brain, in HU
     to_skin: Distances
     to_cavity: Distances
     to_cranium: Distances
@@ -47,8 +45,11 @@ class Field:
         levels = Levels.of(replace(whole, modality=scan.modality))
         if levels.padding is not None and levels.padding > levels.air:  # darker padding is air as it is
             whole = levels.without_padding(whole)
-        whole = _quietened(levels.in_hounsfield(whole), layout)
-        layout = Layout(layout.prior, layout.found, _working_image(whole.cropped(box)))
+        whole = levels.in_hounsfield(whole)
+        image, noise = _working_image(whole.cropped(box)), _noise_in(whole, layout)
+        if _noise_in(image, layout) >= NOISY_HU:
+            _quieten(image)
+        layout = Layout(layout.prior, layout.found, image)
         ignored, values = None, layout.grid.voxels
         if scan.is_masked:
             ignored, overlay = np.zeros(values.shape, bool), Overlay.of(scan.image, layout.grid)
@@ -58,7 +59,7 @@ class Field:
         surfaces = Label.SOFT_TISSUE, Label.INTRACRANIAL, Label.CRANIUM, Label.MANDIBLE
         distances = together(*(partial(Distances.to, label, layout) for label in surfaces))
         whole = whole.holding(np.ascontiguousarray(whole.voxels))
-        return cls(layout, ignored, whole, box, levels.is_dry, *distances)
+        return cls(layout, ignored, whole, box, noise, *distances)
 
     @property
     def own(self) -> Volume:
@@ -98,23 +99,6 @@ class Field:
     def to_skull(self) -> Distances:
         return self.to_cranium.nearer_of(self.to_mandible)
 
-    @cached_property
-    def metal(self) -> Array:
-        """Fillings and implants in the mouth. A marker on the skin or an earring is too small to streak."""
-        metal = self.values >= _METAL_HU
-        if metal.any():
-            metal &= (self.to_skull < _STREAKS_MM / 6) & (self.to_cavity >= FAR_MM)
-        return metal
-
-    def near_metal(self, reach: float = _STREAKS_MM) -> Array:
-        near = np.zeros(self.values.shape, bool)
-        if self.metal.any():
-            box = box_around(self.grid, positions_of(self.metal, self.grid), reach)
-            near[box] = self.metal[box]
-            for _ in range(int(np.ceil(reach / 6))):
-                near[box] = grown(near[box], reach / np.ceil(reach / 6), self.spacing)
-        return near
-
 
 def _working_image(own: Volume) -> Volume:
     spacing = max(_WORKING_MM, own.spacing.min())
@@ -133,18 +117,15 @@ def _in_range(values: Array) -> Array:
     return np.fmin(np.fmax(values, lowest), highest).astype(np.int16, copy=False)
 
 
-def _quietened(image: Volume, layout: Layout) -> Volume:
-    """Blurred by 0.7 voxel if the brain is noisy, as with a sharp kernel, a low dose or a cone beam."""
+def _noise_in(image: Volume, layout: Layout) -> float:
+    """It is high with a sharp kernel, a low dose or a cone beam."""
     middle = layout.surfaces[Label.INTRACRANIAL].vertices.mean(axis=0, keepdims=True)
     brain = _in_range(image.voxels[box_around(image, middle, _BRAIN_BOX_MM)])
-    if not brain.size or 1.48 * np.median(np.abs(brain - np.median(brain))) < _NOISY_HU:
-        return image
-    is_fine = image.spacing < _THICK_SLICES * image.spacing.min()
-    voxels, last = np.empty(image.voxels.shape, np.int16), len(image.voxels) - 1
-    for index in range(len(voxels)):
-        planes = _in_range(image.voxels[[max(index - 1, 0), index, min(index + 1, last)]])
-        for axis in np.flatnonzero(is_fine):
-            rows = np.moveaxis(planes if axis == 0 else planes[1:2], axis, 0)
-            rows[1:-1] = (rows[:-2] + rows[2:] + 2 * rows[1:-1] + 2) >> 2
-        voxels[index] = planes[1]
-    return image.holding(voxels)
+    return 1.48 * float(np.median(np.abs(brain - np.median(brain)))) if brain.size else 0.0
+
+
+def _quieten(image: Volume) -> None:
+    """In place, by a blur of 0.7 voxel."""
+    for axis in np.flatnonzero(image.spacing < _THICK_SLICES * image.spacing.min()):
+        rows = np.moveaxis(image.voxels, axis, 0)
+        rows[1:-1] = (rows[:-2] + rows[2:] + 2 * rows[1:-1] + 2) >> 2

@@ -8,16 +8,18 @@ from ...geometry.vectors import Array
 from ...geometry.volume import Volume
 from ...imaging.scan import CTScan
 from ...threads import together
-from ..labels import Label
+from ..labels import BONE, Label
 from ..layout import Layout
-from ..masks import flooded, grown, touching
+from ..masks import among, flooded, grown, touching
 from ..pieces import Pieces, pieces_with
 from .body import body_and_air
-from .bone import bone_levels, fill_marrow, shown_bone, thin_walls
+from .bone import bone_levels, fill_marrow, shown_bone, thin_walls, without_wide_guesses
 from .detail import on_own_grid
 from .eyes import add_eyes
 from .field import Field
+from .metal import Streaks
 from .naming import named
+from .orbits import orbit_walls
 
 _SLACK_MM = 2.5  # how far the fitted inner table may be from the true one
 _LEAST_PIECE = 0.002  # of the cavity; a smaller one lies beyond a wall, in an orbit or sinus
@@ -27,14 +29,19 @@ _BY_BONE_MM = 2.0
 def label_ct(layout: Layout, scan: CTScan) -> Volume:
     """On the grid of `layout`, which is the CT as it was given. Where that shows nothing, the fit stands."""
     field = Field.of(layout, scan)
-    (body, air), levels = together(partial(body_and_air, field), partial(bone_levels, field))
-    names = named(field, shown_bone(field, body, levels))
+    (body, air), (levels, streaks) = together(
+        partial(body_and_air, field), lambda: (bone_levels(field), Streaks.find(field))
+    )
+    if streaks is not None:
+        streaks.clear_air(air)
+    names = named(field, shown_bone(field, body, levels, streaks))
     fill_marrow(field, names, air)
     cavity = _cavity(field, names > 0, air)
     air &= ~cavity
     walls = thin_walls(field, air, cavity) & body & (names == 0)
     walls = pieces_with(walls, touching(names == int(Label.CRANIUM)))  # and so no speck of noise
-    names += walls * np.uint8(Label.CRANIUM)
+    walls |= orbit_walls(field, walls | (names > 0), air, cavity) & body
+    names += without_wide_guesses(field, walls, among(names, BONE)) * np.uint8(Label.CRANIUM)
     soft = np.maximum(body, cavity * np.uint8(Label.INTRACRANIAL))
     voxels = names + np.maximum(soft, air * np.uint8(Label.AIR)) * (names == 0)
     labels = on_own_grid(voxels, levels, field, layout)
@@ -49,7 +56,7 @@ def _cavity(field: Field, bone: Array, air: Array) -> Array:
     if not bone.size:
         return cavity
     near = distances < _SLACK_MM
-    # Air that lies well inside is no sinus: the skull is dry, or has been opened.
+    # Air that lies well inside is no sinus: the skull has been opened.
     pockets = Pieces(air & near)
     free = ~bone & ~pockets.mask_of(pockets.overlaps(distances < -_SLACK_MM) < pockets.sizes / 2)
     room = free & ((distances < 0) | (near & grown(bone, _BY_BONE_MM, field.spacing)))

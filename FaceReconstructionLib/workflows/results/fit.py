@@ -23,7 +23,13 @@ from ...reports.page import Page
 from ...reports.pictures.contact_sheet import fit_strip
 from ...segmentation.labelling import labels_of
 from ...segmentation.marked import follow_points
-from ...segmentation.measurements import Measurement, bone_maps, measure_head, uncovered_measures
+from ...segmentation.measurements import (
+    Measurement,
+    bone_maps,
+    measure_head,
+    uncovered_measures,
+    unresolved_depths,
+)
 from ...segmentation.printing import printable_bone
 from ...threads import together
 from ...verdict import Quality, Verdict
@@ -160,7 +166,10 @@ class FitResult:
     @cached_property
     def uncovered(self) -> tuple[str, ...]:
         """The names of the measurements that would rest on a guess."""
-        return uncovered_measures(self.model.prior, self.fit.shape, self.record.seen)
+        names = uncovered_measures(self.model.prior, self.fit.shape, self.record.seen)
+        if self.modality is Modality.CT:
+            names += unresolved_depths(self.model.prior.anatomy, self.fit.shape, self.pose, self.volume)
+        return tuple(dict.fromkeys(names))
 
     @cached_property
     def measurements(self) -> list[Measurement]:
