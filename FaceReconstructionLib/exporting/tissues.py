@@ -1,7 +1,7 @@
 """The tissues that models of current and of ultrasound tell apart, numbered as SimNIBS does."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume, bounding_box
-from ..imaging.modality import Levels
+from ..imaging.modality import Levels, Modality
 from ..imaging.noise import denoise
 from ..imaging.scan import correct_bias_field
 from ..segmentation.brain import Matter, brain_matter
@@ -59,11 +59,8 @@ class Signal:
 
 def signal_of(head: Head) -> Signal:
     assert head.scan is not None
-    box, levels = bounding_box(head.labels.voxels > 0, _MARGIN), Levels.of(head.scan)
-    scan = levels.without_padding(head.scan)
-    image = denoise(scan.holding(scan.voxels.astype(np.float32))).cropped(box)
-    np.copyto(image.voxels, np.float32(levels.air), where=~np.isfinite(image.voxels))
-    relative = correct_bias_field(image).voxels
+    box, scan = bounding_box(head.labels.voxels > 0, _MARGIN), _quiet(head.scan)
+    relative = correct_bias_field(scan.cropped(box)).voxels
     relative *= USUAL
     found, is_seen = relative.clip(0, FULL, out=relative).astype(np.uint8), head.status.voxels[box] == 0
     in_bone = found[::2, ::2, ::2][(is_bone(head.labels.voxels[box]) & is_seen)[::2, ::2, ::2]]
@@ -73,6 +70,18 @@ def signal_of(head: Head) -> Signal:
     return Signal(
         box, softened(found, _NOISE_MM, scan.spacing), np.interp(np.arange(FULL + 1), [dark, bright], [0, 1])
     )
+
+
+def _quiet(scan: Volume) -> Volume:
+    """With air for its padding, its NaN and an MP2RAGE's noise. Most scans need no copy."""
+    levels = Levels.of(replace(scan, modality=Modality.MR))
+    scan = levels.without_padding(scan)
+    if scan.voxels.dtype.kind == "f" and not np.isfinite(scan.voxels).all():
+        scan = scan.holding(np.where(np.isfinite(scan.voxels), scan.voxels, np.float32(levels.air)))
+    sample = scan.holding(scan.voxels[::2, ::2, ::2].astype(np.float32))
+    if denoise(sample) is sample:
+        return scan
+    return denoise(scan.holding(scan.voxels.astype(np.float32)))
 
 
 def is_bone(labels: Array) -> Array:
