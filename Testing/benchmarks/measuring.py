@@ -4,6 +4,7 @@ import math
 import resource
 import subprocess
 import sys
+import threading
 import time
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ FACERECON = (sys.executable, "-P", "-m", "FaceReconstructionLib")
 class Cost(NamedTuple):
     seconds: float = math.nan
     gigabytes: float = math.nan  # the peak of the largest process
-    printed: str = ""  # its last line
+    printed: str = ""
     was_stopped: bool = False
 
 
@@ -25,10 +26,9 @@ def measure(*command, env=None, limit=86400):
     done = subprocess.run(words, capture_output=True, text=True, env=env)
     if done.returncode:
         raise RuntimeError((done.stdout + done.stderr)[-1500:])
-    *printed, figures = done.stdout.strip().splitlines()
+    printed, _, figures = done.stdout.rstrip().rpartition("\n")
     seconds, gigabytes = map(float, figures.split())
-    lines = [line for line in printed if line]
-    return Cost(seconds, gigabytes, lines[-1] if lines else "", seconds >= limit)
+    return Cost(seconds, gigabytes, printed, seconds >= limit)
 
 
 def facerecon(*arguments):
@@ -38,10 +38,10 @@ def facerecon(*arguments):
 
 if __name__ == "__main__":
     start = time.perf_counter()
-    try:
-        status = subprocess.run(sys.argv[2:], timeout=float(sys.argv[1])).returncode
-    except subprocess.TimeoutExpired:
-        status = 0
-    seconds = time.perf_counter() - start
+    process = subprocess.Popen(sys.argv[2:])
+    stopper = threading.Timer(float(sys.argv[1]), process.kill)  # a wait with a timeout would poll
+    stopper.start()
+    status, seconds = process.wait(), time.perf_counter() - start
+    stopper.cancel()
     print(f"\n{seconds} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6}")
-    sys.exit(bool(status))
+    sys.exit(status != 0 and seconds < float(sys.argv[1]))

@@ -74,7 +74,7 @@ def meshes(run):
         "statistics": run.command("build", study, "--formula", targets.FORMULA),
     }
     session = "study", run.input("cohort-10"), study, targets.FORMULA
-    sliders |= _session(run, "10 faces to match, or a study of 100", session, commands)
+    sliders |= _session(run, "10 faces for `build`, and 100 for the statistics", session, commands)
     run.row("--help", "", "", duration(run.program(*FACERECON, "--help").seconds), "", "")
 
     run.table("Sliders in Slicer", "Slider", "Each step", "Steps a second", "Target", "Met")
@@ -120,7 +120,7 @@ USUAL_PARTS = {
     "edits": targets.edits,
     "ct": targets.ct,
     "growth": targets.growth,
-    "meshmonk": targets.against_meshmonk,
+    "meshmonk": targets.meshmonk,
     "scans": scans,
     "meshes": meshes,
     "ants": targets.ants,

@@ -1,4 +1,4 @@
-"""One user's session with the library or with the Slicer modules. It prints each call's seconds as JSON.
+"""One user's session with the library, the Slicer modules or MeshMonk. It prints each call's seconds as JSON.
 
 The library's calls have their input in memory and, where they can, save nothing. A module's go from nodes
 to nodes, and its first includes the start of the child process.
@@ -135,8 +135,23 @@ class Slicer:
         timed_each("open", lambda case: logic.openCase(folder, case.name), logic.casesIn(folder))
 
 
+class MeshMonk:
+    def __init__(self, scratch):
+        pass
+
+    def register(self, folder, template, *names):
+        from against_meshmonk import meshmonk
+
+        from FaceReconstructionLib.io.subject_folder import SubjectFolder
+
+        subjects = {one.name: one for one in SubjectFolder(Path(folder))}
+        timed_each("register", lambda name: meshmonk(subjects[template], subjects[name]), names)
+
+
+INTERFACES = {"library": Library, "slicer": Slicer, "meshmonk": MeshMonk}
+
 if __name__ == "__main__":
     interface, session, *arguments = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
-        getattr({"library": Library, "slicer": Slicer}[interface](Path(scratch)), session)(*arguments)
-    print(json.dumps(SECONDS), flush=True)
+        getattr(INTERFACES[interface](Path(scratch)), session)(*arguments)
+    print(f"\n{json.dumps(SECONDS)}", flush=True)

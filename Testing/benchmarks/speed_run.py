@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import statistics
 import sys
@@ -149,7 +150,8 @@ class Run:
         python = self.options.slicer_python if interface == "slicer" else sys.executable
         command = python, Path(__file__).with_name("speed_calls.py"), interface, *arguments
         if command not in self._sessions:
-            self._sessions[command] = json.loads(self.program(*command).printed or "{}")
+            found = re.search(r"^\{.*\}$", self.program(*command).printed, re.MULTILINE)
+            self._sessions[command] = json.loads(found[0]) if found else {}
         return self._sessions[command]
 
 

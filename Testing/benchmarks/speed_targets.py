@@ -1,16 +1,12 @@
 """The parts of `speed.py` that hold a time to that of a peer, of the release or of a smaller input."""
 
-import numpy as np
-from against_meshmonk import meshmonk, timed
-from known_faces import KnownFaces
+import math
+
 from measuring import FACERECON
 from speed_inputs import FACE_SEEDS, LARGE_T1, T1
 from speed_run import ROOT, duration, memory, times
 
 import FaceReconstructionLib as fr
-from FaceReconstructionLib.geometry.closest import closest_points
-from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.io.subject_folder import SubjectFolder
 
 # The Colin 27 T1 is registered to the head with the default SyN, and its skull is carried across.
 ANTS_JOB = """
@@ -121,33 +117,23 @@ def edits(run):
         run.row(work, duration(cost.seconds), command, duration(first.seconds), *ratio)
 
 
-def against_meshmonk(run):
-    """MeshMonk's time is its registration alone, on the first few subjects. Errors are of those subjects."""
-    headings = "Work", "Ours", "MeshMonk", "Ratio", "Target", "Met", "Our error", "Its error"
-    run.table("Against MeshMonk", *headings)
+def meshmonk(run):
+    """MeshMonk's time is its registration alone, for the first few subjects."""
+    run.table("Against MeshMonk", "Work", "Ours", "MeshMonk", "Ratio", "Target", "Met")
 
-    def row(work, ours, theirs, our_points, their_points, truths):
-        errors = (f"{length(np.array(found) - truths).mean():.2f} mm" for found in (our_points, their_points))
-        run.row(work, duration(ours), duration(theirs), *at_least(theirs / ours, 10), *errors)
+    def row(work, ours, folder, template, *subjects):
+        theirs = run.calls("meshmonk", "register", folder, template, *subjects).get("register", math.nan)
+        run.row(work, duration(ours), duration(theirs), *at_least(theirs / ours, 10))
 
-    build = "build", run.input("faces"), "--template", "template"
-    *scans, template = SubjectFolder(run.input("faces"))
-    few, known = scans[: run.repeats(2)], KnownFaces(run.data)
-    ours = run.command(*build).seconds / len(scans)
-    built = [fr.read_surface(run.folder(*build) / f"corresponded/{one.name}.ply").vertices for one in few]
-    found, seconds = timed(meshmonk, template, few)
-    truths = [known.truth(seed) for seed in FACE_SEEDS[: len(few)]]
-    row("`build`, for each simulated face", ours, seconds / len(few), built, found, truths)
+    faces, few = run.input("faces"), [f"face{seed:04}" for seed in FACE_SEEDS[: run.repeats(2)]]
+    ours = run.command("build", faces, "--template", "template").seconds / len(FACE_SEEDS)
+    row("`build`, for each simulated face", ours, faces, "template", *few)
 
-    folder = run.data / "surfaces/mouse-skulls"
-    template, *_, mouse = SubjectFolder(folder)
-    mesh, marks = (folder / f"{template.name}{suffix}" for suffix in (".ply", ".mrk.json"))
-    landmark = "landmark", folder / f"{mouse.name}.ply", "--template", mesh, "--template-landmarks", marks
-    ours = run.command(*landmark, repeats=3).seconds
-    placed = fr.read_landmarks(run.folder(*landmark) / "found.mrk.json").points
-    (warped,), seconds = timed(meshmonk, template, [mouse])
-    carried = closest_points(template.surface, template.landmarks.points).interpolate(warped)
-    row("`landmark`, a mouse's skull", ours, seconds, placed, carried, mouse.landmarks.points)
+    mice = run.data / "surfaces/mouse-skulls"
+    template, *_, mouse = sorted(mice.glob("*.ply"))
+    options = "--template", template, "--template-landmarks", template.with_suffix(".mrk.json")
+    ours = run.command("landmark", mouse, *options, repeats=3).seconds
+    row("`landmark`, a mouse's skull", ours, mice, template.stem, mouse.stem)
 
 
 def growth(run):
