@@ -1,7 +1,8 @@
 """3D images placed in space."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy import ndimage
@@ -125,20 +126,27 @@ class Volume:
 
     def positions(self) -> Array:
         """The centre of every voxel, (i, j, k, 3)."""
-        return self.to_world(np.moveaxis(np.indices(self.voxels.shape, np.float32), 0, -1))
+        i, j, k = (
+            np.arange(size)[:, None] * step
+            for size, step in zip(self.voxels.shape, self.affine[:3, :3].T, strict=True)
+        )
+        rows = (i[:, None] + j + self.affine[:3, 3]).reshape(-1, 3)
+        return (np.tile(rows, len(k)) + k.ravel()).reshape(*self.voxels.shape, 3)
 
     def covers(self, points: Array) -> Array:
         """Which points (..., 3) lie between the centres of the outermost voxels."""
-        indices = self.to_index(points)
-        return ((indices > -1e-3) & (indices < np.array(self.voxels.shape) - 0.999)).all(axis=-1)
+        ends = np.array(self.voxels.shape)[:, None] - 0.999
+        return self._at(points, lambda indices: ((indices > -1e-3) & (indices < ends)).all(axis=0))
 
     def sample(self, points: Array, outside: float = np.nan) -> Array:
         """Trilinear values at points (..., 3)."""
-        points = np.asarray(points)
-        rows, read = points.reshape(-1, 3), Trilinear(self.voxels)
-        turn, shift = self._inverse[:3, :3], self._inverse[:3, 3:]
-        values = in_chunks(lambda some: read(turn @ rows[some].T + shift, outside), len(rows), CHUNK)
-        return values.reshape(points.shape[:-1])
+        return self._at(points, partial(Trilinear(self.voxels), outside=outside))
+
+    def _at(self, points: Array, read: Callable[[Array], Array]) -> Array:
+        """What `read` gives for the indices (3, n) of points (..., 3)."""
+        rows, turn, shift = np.reshape(points, (-1, 3)), self._inverse[:3, :3], self._inverse[:3, 3:]
+        values = in_chunks(lambda some: read(turn @ rows[some].T + shift), len(rows), CHUNK)
+        return values.reshape(np.shape(points)[:-1])
 
     def profiles(self, points: Array, directions: Array, offsets: Array) -> Array:
         """Values (n, offsets) along a line through each point; NaN beyond the volume."""

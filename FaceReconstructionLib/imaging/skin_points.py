@@ -44,7 +44,11 @@ def _without_haze(signal: Volume, coarse: Volume, smooth: Volume) -> Volume:
 
 
 def _slope(image: Volume) -> Array:
-    return np.sqrt(sum(np.square(each) for each in np.gradient(image.voxels, *image.spacing.tolist())))
+    squares = np.zeros_like(image.voxels)
+    for axis, step in enumerate(image.spacing.tolist()):
+        along = np.gradient(image.voxels, step, axis=axis)
+        squares += np.square(along, out=along)
+    return np.sqrt(squares, out=squares)
 
 
 def skin_in_mr(signal: Volume, coarse: Volume, fine: Volume) -> Cloud:

@@ -18,6 +18,7 @@ from ..placement import placed_cloud
 from .front_view import FrontView
 
 _DEFACED = 0.45  # of the face or of the eyes, blank
+_CELL_MM = 2.0
 _EYES_MM = 24.0  # from the nasion down
 _FAINTEST_FILL = 0.15  # of soft tissue
 _TISSUE = {Modality.CT: 0.5, Modality.MR: 0.08}  # the least signal of what is not air
@@ -90,7 +91,7 @@ class Cut:
         is_blank = blank_share_of_face(prior, blanks, fit.vertices) >= _DEFACED
         if not (is_blank or front.is_painted_over or front.lacks_nose):
             return None
-        grid = scan.image.binned(2.0)
+        grid = _cells_of(scan.image)
         places = grid.positions()
         signal = scan.signal_at(places)
         painted = front.altered().sample(places, 0) > 0.5
@@ -135,6 +136,14 @@ class Cut:
         reached = np.nan_to_num(self.held.profiles(vertices[removed], inward, steps)) > 0.5
         vertices[removed] += inward * steps[reached.argmax(axis=1), None]
         return vertices, removed
+
+
+def _cells_of(image: Volume) -> Volume:
+    """An empty grid along the image's axes, no finer than a cut needs."""
+    steps = np.clip(_CELL_MM / image.spacing, 1, image.voxels.shape)
+    scaling = np.diag([*steps, 1.0])
+    scaling[:3, 3] = (steps - 1) / 2
+    return Volume(np.zeros((image.voxels.shape / steps + 1e-3).astype(int), bool), image.affine @ scaling)
 
 
 def _with_all_the_fill(painted: Array, foreign: Array, signal: Array) -> Array:

@@ -1,7 +1,7 @@
 """What a scan offers the fit of a head. CT and MR each have their own view, and `view_of` chooses."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from ...models.head.prior import HeadPrior, once_per_prior
 from ...registration.loop import Fit
 from ...registration.matching import CloudSource, facing_pairs
 from ...registration.pose.braincase_search import PoseSearch, any_rotation, near_upright
+from ...threads import together
 from ..bite import BiteSource
 from ..placement import HeadFit, Trials, cloud_source, near_head, placed_cloud, supported
 from ..skull.fit import find_skull
@@ -159,14 +160,18 @@ class MRView(ScanView[MRScan]):
         if start is not None:
             return trials(start)[0]
         search, tried = skin_search(prior), []
+
+        def judged(pose: Pose) -> tuple[float, float, Fit]:
+            fit, explained = trials(pose)
+            alike = self.likeness(placed_cloud(prior, fit))
+            return explained / len(trials.judges) + 0.3 * alike, alike, fit
+
         for starts in (
             lambda: search(skin, near_upright(), 1),
             lambda: search.centred(skin, near_upright((-20, 0, 20), (0,))),
             lambda: search(skin, any_rotation(), 4),
         ):
-            for fit, explained in map(trials, starts()):
-                alike = self.likeness(placed_cloud(prior, fit))
-                tried.append((explained / len(trials.judges) + 0.3 * alike, alike, fit))
+            tried += together(*(partial(judged, pose) for pose in starts()))
             _, alike, best = max(tried, key=lambda trial: trial[0])
             if alike > _CONVINCING_LIKENESS:
                 break
