@@ -20,7 +20,14 @@ from FaceReconstructionLib.background import child_process, jobs
 from FaceReconstructionLib.cli.main import main
 from FaceReconstructionLib.io.archive import read_archive, write_archive
 from FaceReconstructionLib.io.case_folders import Case
-from FaceReconstructionLib.io.output import announcements, check_destination, claimed, result_folder, saving
+from FaceReconstructionLib.io.output import (
+    amending,
+    announcements,
+    check_destination,
+    claimed,
+    result_folder,
+    saving,
+)
 from FaceReconstructionLib.memory import OutOfMemory, enough_memory
 from FaceReconstructionLib.reports.page import Page
 from FaceReconstructionLib.workflows import batch
@@ -166,6 +173,14 @@ def test_a_result_without_hashes_is_set_aside_whole(tmp_path):
     put(tmp_path, old)
     save(tmp_path, {"skull.ply": "2"})
     assert texts(tmp_path / "set-aside-1", summaries=True) == old and not (tmp_path / "skin.ply").exists()
+
+
+def test_an_old_result_that_was_amended_since_is_still_known_as_old(tmp_path):
+    record = json.dumps({"quality": "good", "warnings": [], "files": ["cases.csv"], "version": "0.1.0"})
+    put(tmp_path, {"cases.csv": "1", "result.json": record})
+    with amending(tmp_path) as draft:
+        put(draft, {"cases.csv": "2", "result.json": record})
+    assert "which version 0.1.0 wrote" in save(tmp_path, {"cases.csv": "3"}, "batch")[0]
 
 
 NAMES = st.sampled_from(["a", "A", "b", "c/d", "c/e"])

@@ -80,6 +80,8 @@ def _why_kept(earlier: Manifest, command: str) -> str | None:
         return f"with your changes to {listed(edited)}"
     if earlier.record.get("edited_by_user"):  # in Slicer, before it was saved
         return "with your changes"
+    if earlier.command is None:  # `measure` has since recorded its hashes
+        return "which version 0.1.0 wrote"
     if earlier.command != command:
         return f"which {earlier.command} wrote"
     return None
