@@ -1,5 +1,9 @@
-"""Draws the README's picture of a generated head's MR, skull and portrait: python Testing/draw_overview.py"""
+"""Draws the README's picture of a generated head's MR, skull and portrait.
 
+python Testing/draw_overview.py [FOLDER]
+"""
+
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -25,4 +29,5 @@ if __name__ == "__main__":
         result.portrait.picture("three-quarter").resize((SIZE * 13 // 15, SIZE), Image.Resampling.LANCZOS),
     ]
     sheet = Image.fromarray(np.hstack([np.array(one.convert("RGB")) for one in pictures]))
-    sheet.save(Path(__file__).parents[1] / "Resources" / "Screenshots" / "Overview.jpg", quality=85)
+    out = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "Resources" / "Screenshots"
+    sheet.save(out / "Overview.jpg", quality=85)

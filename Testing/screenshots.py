@@ -1,8 +1,9 @@
 """Draws the docs' pictures from generated heads: each module's panel beside Slicer's own views.
 
-FACERECON_DATA=../shared/data python Testing/screenshots.py
+FACERECON_DATA=../shared/data python Testing/screenshots.py [FOLDER]
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,21 +15,24 @@ from slicer_host.proxy import unwrap
 from slicer_host.views import SliceView, ThreeDView
 
 ROOT = Path(__file__).parents[1]
+OUT = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "Resources" / "Screenshots"
 CENTRE = (0, 25, 25)
+PANEL_WIDTH = 430
 
 
 def save(host, name, *views, picture=None):
     frame, scratch = unwrap(host.panels[name].parent), Path(tempfile.mkdtemp()) / "panel.png"
-    height = views[0].size * (1 if len(views) == 1 else 2)
-    frame.setFixedSize(430, height)
+    side = views[0].size
+    height = side * (1 if len(views) == 1 else 2)
+    frame.setFixedSize(PANEL_WIDTH, height)
     for _ in range(2):  # the stand-ins update themselves as they are painted
         host.qt.processEvents()
         frame.grab().save(str(scratch))
-    sheet = Image.new("RGB", (430 + height, height))
+    sheet = Image.new("RGB", (PANEL_WIDTH + height, height))
     sheet.paste(Image.open(scratch))
     for index, view in enumerate(views):
-        sheet.paste(view.picture(), (430 + index % 2 * 320, index // 2 * 320))
-    sheet.save(ROOT / "Resources" / "Screenshots" / f"{picture or name}.png", optimize=True)
+        sheet.paste(view.picture(), (PANEL_WIDTH + index % 2 * side, index // 2 * side))
+    sheet.save(OUT / f"{picture or name}.png", optimize=True)
     for view in views:
         view.close()
 
@@ -40,20 +44,19 @@ def main():
     scan = samples.generateHead()
     ui = host.select("MRIFitting")
     host.click(ui.fitButton)
-    slices = [SliceView(host, plane, (-4, 70, 12), scan) for plane in ("Axial", "Coronal", "Sagittal")]
-    for view in slices:
-        view.node.SetXYZOrigin(
-            *{"Axial": (0, -45, 0), "Coronal": (0, 20, 0), "Sagittal": (45, 20, 0)}[
-                view.node.GetOrientation()
-            ]
-        )
-    save(host, "MRIFitting", *slices, ThreeDView(host, CENTRE, size=320))
+    ui.correctionsSection.collapsed = ui.exportSection.collapsed = False
+    slices = []
+    for plane, origin in {"Axial": (0, -45, 0), "Coronal": (0, 20, 0), "Sagittal": (45, 20, 0)}.items():
+        slices.append(SliceView(host, plane, (-4, 70, 12), scan, size=420))
+        slices[-1].node.SetXYZOrigin(*origin)
+    save(host, "MRIFitting", *slices, ThreeDView(host, CENTRE, size=420))
 
     host.click(ui.sendButton)
     ui = host.panels["Reconstruction"].ui
     ui.sexComboBox.currentIndex, ui.ageSlider.value = 1, 30
     host.click(ui.reconstructButton)
-    save(host, "Reconstruction", ThreeDView(host, CENTRE))
+    ui.craniometricsSection.collapsed = False
+    save(host, "Reconstruction", ThreeDView(host, CENTRE, size=840))
 
     host.scene.Clear()
     surfaces, points = samples.generateCohort()
@@ -75,11 +78,12 @@ def main():
     ui.modesSection.collapsed = True
     ui.subjectsSection.collapsed = True
     ui.statisticsSection.collapsed = False
+    ui.formulaEdit.text = "face"
     host.click(ui.updateButton)
     ui.attributesEdit.currentPath = table.name
     ui.placeSlider.value = 1
     host.click(ui.heatMapCheckBox)
-    save(host, "ModelBuilding", ThreeDView(host, CENTRE, size=840), picture="Groups")
+    save(host, "ModelBuilding", ThreeDView(host, CENTRE, size=1100), picture="Groups")
     host.click(ui.resetButton)
 
     ui.shapeSelector.currentNode().SetDisplayVisibility(False)
