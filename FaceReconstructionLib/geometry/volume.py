@@ -182,6 +182,9 @@ class Volume:
 
         Where one of them has the value `missing`, the mean is NaN.
         """
+        if abs(self.voxels.strides[0]) < abs(self.voxels.strides[2]):  # as from nibabel: its planes lie last
+            turned = Volume(self.voxels.T, self.affine[:, [2, 1, 0, 3]]).binned(spacing, missing)
+            return self.regridded(np.ascontiguousarray(turned.voxels.T), turned.affine[:, [2, 1, 0, 3]])
         factors = np.clip(np.floor(spacing / self.spacing + 1e-3), 1, self.voxels.shape).astype(int)
         voxels = self.voxels
         if factors.max() > 1 or missing is not None:

@@ -29,6 +29,7 @@ _WIDEST_MM = 150.0  # from the middle of a head to its skin
 _SEEN_FOR_VOLUME, _SEEN_FOR_OTHERS = 0.98, 0.9
 # Finer voxels take at most about 1 mm off a depth. In coarser ones, the usual depth must span so many.
 _COARSE_MM, _LEAST_VOXELS = 2.2, 2.5
+_OFF_SKIN_MM = 20.0  # no ear or swelling stands further from the fitted skin
 _GIRTH_BAND_MM = 4.0  # either side of the tape: about one edge of the mesh
 
 
@@ -123,7 +124,7 @@ def measure_head(
     has_bone = bone.is_present
     found = [
         Measurement(_VOLUME, Tissue(labels, [Label.INTRACRANIAL]).ml or None, "ml"),
-        Measurement(_GIRTH, _girth(head, marks, pose), "mm"),
+        Measurement(_GIRTH, _girth(head, marks, pose, vertices[anatomy.skin]), "mm"),
     ]
     for name, size in _cranial_size(bone, marks, pose).items():
         found.append(Measurement(name, size if has_bone else None, "mm"))
@@ -140,13 +141,18 @@ def measure_head(
     return [replace(one, value=None) if one.name in uncovered else one for one in found]
 
 
-def _girth(head: Tissue, marks: Landmarks, pose: Pose) -> float | None:
+def _girth(head: Tissue, marks: Landmarks, pose: Pose, skin: Array) -> float | None:
+    """None if the tape would go round an arm or a pad that lies against the head."""
     front, back = marks["skull_glabella"], marks["skull_opisthocranion"]
     angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
     flat = np.column_stack([np.cos(angles), np.sin(angles)])
     middle = pose(np.tile((front + back) / 2, (len(flat), 1)))
-    radii = first_exits(head, middle, flat @ pose.turn(_girth_axes(front, back)[:2]), 0, _WIDEST_MM)
-    return None if np.isnan(radii).any() else float(ConvexHull(flat * radii[:, None]).area)
+    outward = flat @ pose.turn(_girth_axes(front, back)[:2])
+    radii = first_exits(head, middle, outward, 0, _WIDEST_MM)
+    if np.isnan(radii).any():
+        return None
+    off_skin = search_tree(skin).query(middle + radii[:, None] * outward)[0]
+    return None if off_skin.max() > _OFF_SKIN_MM else float(ConvexHull(flat * radii[:, None]).area)
 
 
 def _cranial_size(bone: Tissue, marks: Landmarks, pose: Pose) -> dict[str, float]:

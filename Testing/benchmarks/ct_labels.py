@@ -11,6 +11,9 @@ import numpy as np
 from measuring import facerecon
 from scipy import ndimage
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from dicom_files import write_series
+
 from FaceReconstructionLib import Surface, Volume, fit, load_model, read_volume
 from FaceReconstructionLib.geometry.volume import large_components
 from FaceReconstructionLib.io.volumes.files import write_volume
@@ -61,14 +64,12 @@ def naming(data):
     true[Label.SPINE] = (atlas.voxels >= 11) & (atlas.voxels <= 17)
     bone = np.any(list(true.values()), axis=0)
     flesh = ndimage.binary_fill_holes(atlas.holding(atlas.voxels > 0).blurred(6).voxels > 0.06)
-    for state, around in (("in flesh", np.where(flesh, 30.0, -1000.0)), ("dry", -1000.0)):
-        result = fit(atlas.holding(np.where(bone, 1000.0, around)).blurred(0.5), modality="ct")
-        filled = segment(ANATOMY, result.vertices, atlas)
-        for kind, labels in (("ours", result.segmentation), ("meshes", filled)):
-            shares = [
-                f"{label.name} {np.mean(labels.voxels[mask] == label):.3f}" for label, mask in true.items()
-            ]
-            print(f"share of each bone named rightly, {state}, {kind}:", *shares)
+    result = fit(
+        atlas.holding(np.where(bone, 1000.0, np.where(flesh, 30.0, -1000.0))).blurred(0.5), modality="ct"
+    )
+    for kind, labels in (("ours", result.segmentation), ("meshes", segment(ANATOMY, result.vertices, atlas))):
+        shares = [f"{label.name} {np.mean(labels.voxels[mask] == label):.3f}" for label, mask in true.items()]
+        print(f"share of each bone named rightly, {kind}:", *shares)
 
 
 def cavity(data):
@@ -98,11 +99,21 @@ def cavity(data):
 def cost(data):
     ct = read_volume(data / "ct" / "visible-female.nii.gz")
     fine = ct.holding(ct.voxels.astype(np.float32)).refined(0.5)
+    voxels = np.pad(fine.voxels[:450].astype(np.int16), ((0, 0), (21, 22), (55, 56)), constant_values=-1000)
+    random, unscanned = np.random.default_rng(0), np.hypot(*(np.indices((512, 512)) - 255.5)) > 256
+    for plane in voxels:  # noisy and padded as a scanner leaves it, and so as slow to unpack
+        plane += random.normal(0, 20, plane.shape).astype(np.int16)
+        plane[unscanned] = -3024
     with tempfile.TemporaryDirectory() as folder:
-        for name, scan in (("1 mm", ct), ("0.5 mm", fine.holding(fine.voxels.astype(np.int16)))):
-            write_volume(Path(folder, "ct.nii"), scan)
-            seconds, gigabytes = facerecon("fit", Path(folder, "ct.nii"), "--out", Path(folder, name))
-            print(f"fit at {name}: {seconds:.1f} s, {gigabytes:.2f} GB")
+        for step in (2, 1):
+            scan = Volume(voxels[::step, ::step, ::step], fine.affine @ np.diag([step, step, step, 1]))
+            write_volume(Path(folder, f"{step}.nii.gz"), scan)
+            write_series(Path(folder, f"{step}.dicom"), scan, 1)
+            for kind in ("nii.gz", "dicom"):
+                cost = facerecon(
+                    "fit", Path(folder, f"{step}.{kind}"), "--out", Path(folder, f"{kind}{step}")
+                )
+                print(f"fit at {step / 2} mm, {kind}: {cost[0]:.1f} s, {cost[1]:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -140,6 +140,25 @@ def test_a_dry_skull_is_sent_to_reconstruct(phantom, model):
         fit(dry, model=model)
 
 
+def test_a_childs_skull_is_found(phantom, result, model):
+    small = fit(phantom.ct.moved_by(np.diag([0.72, 0.72, 0.72, 1])), model=model)
+    assert length(small.vertices - 0.72 * result.vertices)[model.prior.on_skull].mean() < 2
+    assert dice(*(one.segmentation.voxels == Label.INTRACRANIAL for one in (small, result))) > 0.97
+
+
+def test_no_circumference_is_taken_round_an_arm(phantom, result):
+    labels = result.segmentation
+    swelling = grown(labels.voxels > 0, 6, labels.spacing) & (phantom.places[..., 1] < 0)
+    girths = []
+    for beside in (
+        swelling & (phantom.places[..., 0] > 0),
+        (phantom.places[..., 0] > 30) & (phantom.places[..., 1] < 0),
+    ):
+        edited = labels.holding(np.maximum(labels.voxels, beside))
+        girths.append(measure_labels(edited, result.skin, result.skull)[1].value)
+    assert girths[0] > result.measurements[1].value + 5 and girths[1] is None
+
+
 def test_thick_slices_withhold_only_the_thin_depths_that_run_across_them(phantom, result):
     thick = phantom.ct.regridded(phantom.ct.voxels[..., ::3], phantom.ct.affine @ np.diag([1, 1, 3, 1]))
     withheld = set(replace(result, volume=thick).uncovered) - set(result.uncovered)
@@ -183,6 +202,11 @@ def test_finer_voxels_than_the_fit_uses_have_their_say(phantom, result, model):
     fine.affine[0, 3] -= 0.3
     fine.voxels[1:-1:2] = (fine.voxels[:-2:2] + fine.voxels[2::2]) // 2
     found = labels_of(model.prior, result.scan, result.findings, fine).voxels
+    turned = Volume(fine.voxels.T, fine.affine[:, [2, 1, 0, 3]])  # in Fortran's order, as nibabel gives it
+    scan = replace(
+        result.scan, image=Volume(result.scan.image.voxels.T, result.scan.image.affine[:, [2, 1, 0, 3]])
+    )
+    assert (found == labels_of(model.prior, scan, result.findings, turned).voxels.T).mean() > 0.999
     differ = np.isin(found[::2], BONE) != np.isin(found[1::2], BONE)
     brighter = fine.voxels[::2] > fine.voxels[1::2]
     assert differ.sum() > 10_000 and (np.isin(found[::2], BONE) == brighter)[differ].mean() > 0.98

@@ -112,7 +112,7 @@ class CTView(ScanView[CTScan]):
 
     def first_fit(self, start: Pose | None) -> Fit:
         if start is None:
-            return find_skull(self._prior, self._bone)
+            return find_skull(self._prior, self._bone, may_be_small=True)
         return Trials(self._prior, self._prior.on_skull, self._bone)(start)[0]
 
     def bone(self, fit: Fit, spacing: float, only: Array | None = None) -> list[Any]:

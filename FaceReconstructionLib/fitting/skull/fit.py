@@ -30,6 +30,8 @@ from .jaw import with_jaw_found
 _MIN_POINTS = 500
 _SEEN_AROUND = 0.3  # of a vertex's neighbourhood; thin bone in CT is full of small holes
 _CONVINCING, _DECISIVE = 0.45, 0.62  # shares of the bone that a quick fit explains
+_SMALL_SIZES = (0.87, 0.76)  # against the mean skull: at about five years, and in the first
+_CLEARLY_BETTER = 0.06  # in that share; wrong poses differ by less among themselves
 _MODEL_STAGES = (Stage(8, 4, 2), Stage(6, 2.5, 3), Stage(4.5, 2, 2))
 _FREE_STAGES = (Stage(6, 2.0), Stage(4.5, 1.4), Stage(3.5, 1.0))
 
@@ -67,7 +69,7 @@ def fit_skull(
     )
 
 
-def find_skull(prior: HeadPrior, bone: Cloud) -> Fit:
+def find_skull(prior: HeadPrior, bone: Cloud, may_be_small: bool = False) -> Fit:
     if len(bone) < _MIN_POINTS:
         raise FaceReconstructionError("No skull was found: there is almost no bone.")
     trials = Trials(prior, prior.on_skull, bone)
@@ -78,7 +80,25 @@ def find_skull(prior: HeadPrior, bone: Cloud) -> Fit:
     anatomy, mean = prior.anatomy, prior.shape.mean
     low = anatomy.triangles[prior.regions.skull_without_cap[anatomy.triangles].all(axis=1)]
     starts = poses_by_pairs(Surface(mean, low), bone)
-    return max([(fit, explained), *map(trials, starts)], key=lambda trial: trial[1])[0]
+    best = max([(fit, explained), *map(trials, starts)], key=lambda trial: trial[1])
+    if may_be_small and trials.share_explained(best) <= _CONVINCING:
+        return _small_skull(prior, bone, trials.share_explained(best)) or best[0]
+    return best[0]
+
+
+def _small_skull(prior: HeadPrior, bone: Cloud, rival_share: float) -> Fit | None:
+    """The searches are rigid, so a child's skull is looked for enlarged. The fit has its true size."""
+    found, to_beat = None, rival_share + _CLEARLY_BETTER
+    for size in _SMALL_SIZES:
+        enlarged = Cloud(bone.points / size, bone.normals)
+        trials = Trials(prior, prior.on_skull, enlarged)
+        fit, explained = trials.best(skull_search(prior)(enlarged, any_rotation(), 4), _DECISIVE)
+        if (share := trials.share_explained((fit, explained))) > to_beat:
+            pose = Pose(fit.pose.rotation, size * fit.pose.translation)
+            found, to_beat = Fit(pose, fit.coefficients, size * fit.shape), share
+        if share > _CONVINCING:
+            break
+    return found
 
 
 def inferred_bone(prior: HeadPrior, bone: Cloud, fit: Fit) -> Array:

@@ -74,13 +74,13 @@ def _choices(labels: Array, levels: Array, field: Field) -> tuple[Array, ...]:
 def _decide(result: Array, field: Field, cells: Array, *choice: Array) -> None:
     """In place, for each voxel of these cells."""
     bone, air, soft, bone_from, air_below = choice
-    factors, strides = np.rint(field.spacing / field.own.spacing).astype(int), np.array(result.strides)
-    indices = np.unravel_index(cells, field.values.shape)
-    corners = sum(
-        (side.start + index * factor) * stride
-        for side, index, factor, stride in zip(field.box, indices, factors, strides, strict=True)
-    )
+    factors, whole = np.rint(field.spacing / field.own.spacing).astype(int), field.whole.voxels
+    corners = np.array(np.unravel_index(cells, field.values.shape)).T * factors + [
+        side.start for side in field.box
+    ]
+    read_steps, written_steps = (np.array(one.strides) // one.itemsize for one in (whole, result))
+    read, written = corners @ read_steps, corners @ written_steps
     for offset in np.ndindex(*factors):
-        places = corners + strides @ offset
-        values = field.whole.voxels.take(places)
-        result.put(places, np.where(values >= bone_from, bone, np.where(values >= air_below, soft, air)))
+        values = whole.ravel("K").take(read + read_steps @ offset)
+        chosen = np.where(values >= bone_from, bone, np.where(values >= air_below, soft, air))
+        result.put(written + written_steps @ offset, chosen)

@@ -31,7 +31,7 @@ class Field:
 
     layout: Layout
     ignored: Array | None  # where the scan is masked or padded, if anywhere
-    whole: Volume  # in HU, on the scan's own grid
+    whole: Volume  # in HU, on the scan's own grid, and in one block of memory
     box: tuple[slice, ...]  # the part of that which has data
     noise: float  # the SD of its brain, in HU
     to_skin: Distances
@@ -58,7 +58,8 @@ class Field:
             values[ignored] = np.where(layout.filled.voxels[ignored] > 0, 0, _RANGE_HU[0])
         surfaces = Label.SOFT_TISSUE, Label.INTRACRANIAL, Label.CRANIUM, Label.MANDIBLE
         distances = together(*(partial(Distances.to, label, layout) for label in surfaces))
-        whole = whole.holding(np.ascontiguousarray(whole.voxels))
+        if not whole.voxels.flags.forc:
+            whole = whole.holding(np.ascontiguousarray(whole.voxels))
         return cls(layout, ignored, whole, box, noise, *distances)
 
     @property
