@@ -5,6 +5,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from FaceReconstructionLib import Volume, fit, reconstruct
+from FaceReconstructionLib.models.head.casework import EYE_CENTRES
+from FaceReconstructionLib.segmentation.labels import Label
 from FaceReconstructionLib.training.portrait.eyeballs import find_eyeballs
 
 AIR_HU = -1000
@@ -32,8 +34,13 @@ def changes_when_coarse(ct, model, seeds):
     }
 
 
-def bare_skull_and_eyeballs(t1, model):
-    """A reconstruction from the skull that is fitted to an MR, and the eyeballs' centres in that MR."""
+def bare_skulls_and_eyeballs(t1, model):
+    """Reconstructions from an MR's skull.ply and from the bone of its labels, and its eyeballs' centres."""
     head = fit(t1, model=model)
     centres = find_eyeballs(t1, model.prior.anatomy.landmarks(head.vertices), head.pose.rotation)
-    return reconstruct(model.prior.anatomy.skull_surface(head.vertices), model=model), centres
+    from_labels = reconstruct(head.segmentation, labels=[Label.CRANIUM, Label.MANDIBLE], model=model)
+    return (reconstruct(head.skull, model=model), from_labels), centres
+
+
+def eye_centres(result):
+    return np.array([result.craniometry.landmarks[name] for name in EYE_CENTRES])
