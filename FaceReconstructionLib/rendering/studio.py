@@ -1,21 +1,28 @@
 """A surface in soft light, in grey, with shadow in its creases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from ..geometry.meshing.raster import rasterise
 from ..geometry.surface import Surface
-from ..geometry.vectors import Array, unit
+from ..geometry.vectors import Array, length, unit
 
 _BACKDROP = 0.07
 # Towards the lights, as the picture's down, right and away.
-_KEY, _FILL = unit(np.array([-0.55, -0.45, -0.8])), unit(np.array([0.05, 0.7, -0.7]))
-_GLINT = unit(np.array([-0.13, -0.13, -1.0]))
-_HOLLOWS = ((1.0, 0.45), (3.0, 0.38), (10.0, 0.26))  # the width of each kind in mm, and how much it darkens
+_KEY, _FILL = unit(np.array([-0.58, -0.45, -0.8])), unit(np.array([0.1, 0.7, -0.7]))
+_GLINT = unit(np.array([-0.2, -0.26, -1.0]))
+# For each width of blur in mm: how much a hollow so wide darkens, and at what distances it casts shadows.
+_SCALES = ((1.0, 0.32, (2, 3.5)), (3.0, 0.28, (6, 9, 13)), (9.0, 0.22, (19, 28)))
 _FACET_MM = 0.12  # shallower hollows are only the mesh's edges
+_BEYOND_OUTLINE = 4.0  # in widths of blur: the backdrop lies so far behind, and an outline is no hollow
+_SHADOW_PIXEL_MM = 0.5  # shadows are soft, and need no finer a grid
+_PENUMBRA = np.radians(28)  # half the angle that the key light spans
+_DETAIL_MM = 0.4  # larger pixels cannot show a texture
+_AGAINST_JAGS = ImageFilter.Kernel((3, 3), [1, 5, 1, 5, 25, 5, 1, 5, 1])
 _GAMMA = 1.5
 
 
@@ -28,55 +35,88 @@ class Sitter:
     tones: Array
     wet: Array  # (n,) bool: where a lamp glints
     opacity: Array  # (n,) against the backdrop
+    places: Array  # (n, 2) in the texture, or NaN
+    texture: Callable[[Array], Array]  # shares of the tone at such places: detail that is finer than the mesh
 
 
 def studio_view(sitter: Sitter, shape: tuple[int, int], pixel_mm: float) -> Image.Image:
-    surface, normals = sitter.surface, sitter.normals
-    triangles = surface.triangles[surface.area_vectors[:, 2] > 0]  # the picture's axes are left-handed
-    hits = rasterise((surface.vertices / [pixel_mm, pixel_mm, 1])[triangles], shape)
-    front = hits.nearest(shape[0] * shape[1])
-    pixels, corners = hits.pixels[front], triangles[hits.triangles[front]]
-    weights = hits.weights[front].astype(np.float32)
+    surface, normals = sitter.surface, sitter.normals.astype(np.float32)
+    triangles = surface.triangles[_faces_viewer(surface)]
+    hits = rasterise((surface.vertices / [pixel_mm, pixel_mm, 1]).take(triangles, axis=0), shape)
+    front = np.flatnonzero(hits.nearest(shape[0] * shape[1]))
+    pixels, corners = hits.pixels[front], triangles.take(hits.triangles[front], axis=0)
+    weights = hits.weights.take(front, axis=0).astype(np.float32)
 
     def at_pixels(values: Array, which: Array | slice = slice(None)) -> Array:
         return np.einsum("nc,nc...->n...", weights[which], values.astype(np.float32).take(corners[which], 0))
 
     depths = np.full(shape, np.nan, np.float32)
     depths.ravel()[pixels] = hits.depths[front]
-    # An outline lies deeper than what is beside it too, but it is no hollow.
-    shadow = (1 - _openness(depths, pixel_mm).ravel()[pixels]) * at_pixels(
-        np.clip(-2 * normals[:, 2], 0.3, 1)
+    openness, in_key = (one.ravel()[pixels] for one in _shadows(depths, pixel_mm))
+    key, rest = (at_pixels(sitter.tones * one) for one in _lights(normals))
+    # What slopes away from the viewer lies deeper than its surroundings too.
+    shadow = (1 - openness) * at_pixels(np.clip(-1.8 * normals[:, 2] - 0.2, 0, 1))
+    light = (key * in_key + rest) * (1 - shadow)
+    if pixel_mm < _DETAIL_MM:
+        textured = np.flatnonzero(np.isfinite(at_pixels(sitter.places[:, 0])))
+        light[textured] *= sitter.texture(at_pixels(sitter.places, textured))
+    wet = np.flatnonzero(sitter.wet[corners[:, 0]])
+    light[wet] += 0.8 * np.clip((unit(at_pixels(normals, wet)) @ _GLINT - 0.992) / 0.005, 0, 1)
+    picture = np.full(shape, _BACKDROP ** (1 / _GAMMA), np.float32)
+    picture.ravel()[pixels] = (_BACKDROP + at_pixels(sitter.opacity) * (light - _BACKDROP)).clip(0, 1) ** (
+        1 / _GAMMA
     )
-    light = at_pixels(_light(normals, sitter.tones)) * (1 - shadow)
-    wet = sitter.wet[corners[:, 0]]
-    light[wet] += 0.9 * np.clip((unit(at_pixels(normals, wet)) @ _GLINT - 0.9972) / 0.0016, 0, 1)
-    picture = np.full(shape, _BACKDROP, np.float32)
-    picture.ravel()[pixels] += at_pixels(sitter.opacity) * (light - _BACKDROP)
-    picture = ndimage.gaussian_filter(picture.clip(0, 1) ** (1 / _GAMMA), 0.6)  # against jagged edges
-    return Image.fromarray((255 * picture).astype(np.uint8))
+    return Image.fromarray((255 * picture + 0.5).astype(np.uint8)).filter(_AGAINST_JAGS)
 
 
-def _light(normals: Array, tones: Array) -> Array:
-    """Wide lamps, whose light wraps past the edge of their shadow, and a faint sheen."""
+def _faces_viewer(surface: Surface) -> Array:
+    (a, b, c), (d, e, f) = (surface.vertices[:, axis].take(surface.triangles.T) for axis in (0, 1))
+    return (b - a) * (f - d) > (c - a) * (e - d)  # the picture's axes are left-handed
+
+
+def _lights(normals: Array) -> tuple[Array, Array]:
+    """The key light with its sheen, and all others. They are wide, so they wrap past a shadow's edge."""
     key, fill = (np.clip((normals @ lamp + 0.2) / 1.2, 0, 1) for lamp in (_KEY, _FILL))
     sheen = np.clip(normals @ unit(_KEY - [0, 0, 1]), 0, 1) ** 24
-    return tones * (0.1 + 0.8 * key**1.5 + 0.2 * fill + 0.1 * sheen)
+    return 0.8 * key**1.5 + 0.1 * sheen, 0.12 + 0.22 * fill
 
 
-def _openness(depths: Array, pixel_mm: float) -> Array:
-    """Less light reaches what lies deeper than its surroundings."""
-    covered = np.isfinite(depths)
-    known, openness = np.where(covered, depths, 0), np.ones(depths.shape, np.float32)
-    for width, darkening in _HOLLOWS:
-        step = max(int(width / pixel_mm / 2), 1)
+def _shadows(depths: Array, pixel_mm: float) -> list[Array]:
+    """The shares that reach each pixel, of all light and of the key light."""
+    coarser = max(round(_SHADOW_PIXEL_MM / pixel_mm), 1)
+    coarse, pixel_mm = depths[::coarser, ::coarser], coarser * pixel_mm
+    covered = np.isfinite(coarse)
+    known = np.where(covered, coarse, 0)
+    openness, horizon = np.ones(coarse.shape, np.float32), np.full(coarse.shape, -np.inf, np.float32)
+    for width, darkening, distances in _SCALES:
+        step = max(int(width / pixel_mm / 1.5), 1)
         total, share = (_blurred(one, step, width / pixel_mm) for one in (known, covered.astype(np.float32)))
-        deeper = np.maximum(known - total / np.maximum(share, 1e-3) - _FACET_MM, 0)
-        openness *= 1 - darkening * deeper / (deeper + 0.6 * width)
-    return openness
+        share = np.maximum(share, 1e-3)
+        around = total / share + _BEYOND_OUTLINE * width * (1 - share) / share
+        deeper = np.maximum(known - around - _FACET_MM, 0)
+        openness *= 1 - darkening * deeper / (deeper + 0.5 * width)
+        for distance in distances:
+            _raise_horizon(horizon, coarse, around, distance, pixel_mm)
+    clear = np.float32(np.arctan2(-_KEY[2], length(_KEY[:2]))) - np.arctan(horizon)
+    in_key = np.clip(0.6 + clear / np.float32(2 * _PENUMBRA), 0, 1)
+    return [
+        _resized(ndimage.uniform_filter(one, coarser | 1), coarser, depths.shape)
+        for one in (openness, in_key)
+    ]
+
+
+def _raise_horizon(slopes: Array, depths: Array, around: Array, distance: float, pixel_mm: float) -> None:
+    """In place: to the slope up to what lies so far towards the key light."""
+    up, left = np.round(-unit(_KEY[:2]) * distance / pixel_mm).clip(1).astype(int)
+    rise = (depths[up:, left:] - around[:-up, :-left]) / np.float32(np.hypot(up, left) * pixel_mm)
+    np.fmax(slopes[up:, left:], rise, out=slopes[up:, left:])
 
 
 def _blurred(values: Array, step: int, sigma: float) -> Array:
     small = np.asarray(Image.fromarray(values).reduce(step))
-    box = (0, 0, values.shape[1] / step, values.shape[0] / step)
-    blurred = Image.fromarray(ndimage.gaussian_filter(small, sigma / step))
-    return np.asarray(blurred.resize(values.shape[::-1], Image.Resampling.BILINEAR, box))
+    return _resized(ndimage.gaussian_filter(small, sigma / step, truncate=2.5), step, values.shape)
+
+
+def _resized(small: Array, step: int, shape: tuple[int, ...]) -> Array:
+    box = (0, 0, shape[1] / step, shape[0] / step)
+    return np.asarray(Image.fromarray(small).resize((shape[1], shape[0]), Image.Resampling.BILINEAR, box))

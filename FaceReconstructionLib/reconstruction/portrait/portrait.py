@@ -26,9 +26,11 @@ from ...rendering.studio import Sitter, studio_view
 from ...threads import together
 from ..face import PredictedFace
 from ..predictor import FacePredictor
+from .features import brow_hairs
 from .jaws import RestingJaws, at_rest
+from .lips import with_lips_held_out, with_usual_lips
 from .rig import Rig
-from .zones import lips, mobility
+from .zones import mobility
 
 CAPTION = "An approximation from the skull. It is no evidence of identity."
 _TURNS = {"front": 0.0, "three-quarter": 35.0, "side": 90.0}  # degrees
@@ -37,7 +39,6 @@ _PICTURE_FILES = {view: f"portrait-{view}.png" for view in _TURNS}
 PORTRAIT_FILES = (_MESH_FILE, *_PICTURE_FILES.values())
 _HEIGHT = 1200  # pixels
 _FRAME_MM = np.array([300.0, 260.0])  # one scale for every head that fits in it, so that size shows
-_LIP_STIFFNESS = 0.8
 _SMALLEST_TYPE = 10  # pixels
 _FILLED = 0.9
 
@@ -66,6 +67,7 @@ class Portrait:
     notes: tuple[str, ...]
     _rig: Rig
     _frankfort: Pose
+    _person: Attributes
 
     def __repr__(self) -> str:
         return f"<Portrait: {len(self.tones):,} vertices>"
@@ -88,7 +90,13 @@ class Portrait:
         points[:, :2] += frame / 2 - (points.min(axis=0) + points.max(axis=0))[:2] / 2
         rig, shape = self._rig, (height, round(height * frame[1] / frame[0]))
         sitter = Sitter(
-            self.surface.moved_to(points), self.normals @ axes.T, self.tones, rig.wet, rig.opacity
+            self.surface.moved_to(points),
+            self.normals @ axes.T,
+            self.tones,
+            rig.wet,
+            rig.opacity,
+            rig.places,
+            partial(brow_hairs, self._person),
         )
         picture = studio_view(sitter, shape, frame[0] / height)
         font = ImageFont.load_default(max(height / 46, _SMALLEST_TYPE))
@@ -130,7 +138,9 @@ def portrait_of(
                 centres[side] = pose.inverse()(placed[name])
     vertices, normals, tones = rig(skin + sitting.shifts, centres, face.attributes)
     surface = Surface(pose(vertices), rig.triangles, record=Record.uniform(len(vertices), Status.INFERRED))
-    return Portrait(surface, pose.turn(normals), tones, _notes(sitting.jaws), rig, face.frankfort)
+    return Portrait(
+        surface, pose.turn(normals), tones, _notes(sitting.jaws), rig, face.frankfort, face.attributes
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,18 +170,10 @@ def _sitting(predictor: FacePredictor, dentures: bool) -> _Sitting:
         # The face that such a skull has, since a face turned with its jaw would keep its stretched lips.
         resting = FacePredictor(model, jaws.head[anatomy.skull], predictor.method, None, predictor.depths)
         skin = resting(Attributes())[anatomy.skin]
-    return _Sitting(
-        jaws, mobility(prior)[:, None] * (_with_usual_lips(prior, skin) - head[anatomy.skin]), centres
-    )
-
-
-def _with_usual_lips(prior: HeadPrior, skin: Array) -> Array:
-    """Bone tells where the lips are and how wide, but hardly how full. So they mostly move as a whole."""
-    mean, on_lips = prior.shape.mean[prior.anatomy.skin].astype(float), lips(prior)[:, None]
-    across, _, up = mean.T
-    terms = np.column_stack([np.ones(len(up)), across, up, across**2])
-    whole = mean + terms @ np.linalg.lstsq(terms * on_lips, (skin - mean) * on_lips)[0]
-    return skin + _LIP_STIFFNESS * on_lips * (whole - skin)
+    skin = with_usual_lips(prior, skin)
+    if jaws.has_dentures or not jaws.is_toothless:
+        skin = with_lips_held_out(prior, skin)
+    return _Sitting(jaws, mobility(prior)[:, None] * (skin - head[anatomy.skin]), centres)
 
 
 def _notes(jaws: RestingJaws) -> tuple[str, ...]:

@@ -14,8 +14,10 @@ from ...models.head.attributes import Attributes
 from ...models.head.casework import SHIFT_UNIT_MM, Waking
 from ...models.head.prior import HeadPrior
 from . import eyes
+from .brows import by_brow
 from .features import Features, needs_fine_mesh
-from .zones import padded, ramp
+from .mouth import Mouth
+from .zones import ears, nostrils, padded, ramp
 
 _SKIN_TONE = 0.72
 _CURVED = 0.985  # of a normal and its neighbours': a sharper bend shows as facets
@@ -23,7 +25,9 @@ _NEAR_EYE_MM, _BEHIND_EYES_MM = 30.0, -22.0  # from its centre; the face's front
 _BY_LIDS_MM, _ON_MARGIN_MM = (-2.5, 7.0), (-0.6, 1.6)  # outside their opening: finer, and finer again
 _UNDER_BROW_MM = (22.0, 17.0)  # from an eyeball's centre: fat moves the brow, and not the lid
 _UNDENTING_STEPS = 20
-_NECK_FADE_MM = 18.0
+_NECK_FADE_MM, _LONGER_NECK_MM = 18.0, 26.0  # the model's neck ends just under the chin
+_BY_MOUTH_MM = 11.0, 3.0  # from where the lips meet: finer, and finer again
+_NOSTRIL_SHADE, _EAR_SHADE = 0.8, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,25 +59,36 @@ class Rig:
         self._lying = anatomy.skin_surface(upright.copy())
         self._waking, self._centres, self._padded = waking, centres, padded(prior)[:, None]
         upright[anatomy.skin] += smoothed(self._lying, waking.shifts.T * SHIFT_UNIT_MM, 1, 1.0)
-        self._upright = self._without_lids(upright[anatomy.skin])
+        self._mouth = Mouth(upright[anatomy.skin], anatomy.landmarks(upright))
+        from_cut = self._from_cut(anatomy.neck_cut[anatomy.skin])
+        self._upright = self._ironed(upright[anatomy.skin] + _neck_shifts(from_cut))
         fine = self._refined(self._upright)
         self._carry = fine.carry.astype(np.float32)
         self._awake, self._normals, self._with_eye, lid_tones = self._with_lids(fine)
 
         places, self._in_front = self._places(self._awake)
-        self._features = Features(self._awake[self._in_front], places, anatomy.landmarks(upright))
+        self._features = Features(self._awake[self._in_front], places, self._mouth)
         self._ball, ball_tones = eyes.eyeball()
-        self._tones = np.concatenate([_SKIN_TONE * lid_tones, ball_tones, ball_tones])
+        on_balls = self._ball.vertices[:, [0, 2]] * [[[1, 1]], [[-1, 1]]]
+        self._tones = np.concatenate(
+            [
+                _SKIN_TONE * lid_tones * (self._carry @ self._in_hollows(prior)),
+                *(ball_tones * eyes.under_lids(waking, one) for one in on_balls),
+            ]
+        )
+        self.places = np.full((len(self._tones), 2), np.nan, np.float32)  # of the brows
+        self.places[self._in_front] = np.where(by_brow(places)[:, None], places, np.nan)
         self.triangles = joined(fine.mesh, self._ball, self._ball).triangles
-        self.wet = np.arange(len(self._tones)) >= len(self._awake)
+        self.wet = np.pad(np.tile(eyes.on_cornea(self._ball), 2), (len(self._awake), 0))
         self.opacity = np.ones(len(self._tones))
-        self.opacity[~self.wet] = self._carry @ self._above_neck(anatomy.neck_cut[anatomy.skin])
+        self.opacity[: len(self._awake)] = self._carry @ ramp(from_cut, 3, _NECK_FADE_MM)
 
     def __call__(self, skin: Array, centres: Array, person: Attributes) -> tuple[Array, Array, Array]:
         """The vertices, their normals and their tones."""
         own = skin - self._lying.vertices
         own += self._padded * (smoothed(self._lying, own, _UNDENTING_STEPS) - own)
         turned = self._lying.moved_to(self._upright.vertices + own).normals - self._upright.normals
+        turned = smoothed(self._lying, turned, 3, 0.2)
         changes = (1 - self._with_eye) * (self._carry @ np.hstack([own, turned], dtype=np.float32))
         with_eyes = self._with_eye * np.where(self._awake[:, :1] > 0, *(centres - self._centres))
         shades, slopes = self._features(person)
@@ -93,19 +108,29 @@ class Rig:
         near = np.flatnonzero((length(offsets) < within_mm) & (offsets[:, 1] > _BEHIND_EYES_MM))
         return offsets[near][:, [0, 2]], near
 
-    def _without_lids(self, skin: Array) -> Surface:
-        """Ironed around the eyes, so that from the front no part of it hides another."""
+    def _ironed(self, skin: Array) -> Surface:
+        """Around the eyes, so that from the front no part hides another; and where the lips meet."""
         places, near = self._places(skin, _NEAR_EYE_MM)
         holds = np.full((len(skin), 1), 1e6)
         holds[near, 0] = np.square(np.tan(1.57 * ramp(length(places / [1.45, 1]), 9, 15)))
+        between_lips = ramp(self._mouth.from_meeting(skin), 2.5, 1)[:, None]
+        skin = skin + between_lips * (smoothed(self._lying, skin, 2, 0.5) - skin)
         return self._lying.moved_to(smoothed(self._lying, skin, 8, holds))
+
+    def _in_hollows(self, prior: HeadPrior) -> Array:
+        """The share of the light that gets into nostrils and ears, from whichever side they are seen."""
+        skin = self._upright
+        depths = dot(smoothed(skin, skin.vertices, 12) - skin.vertices, skin.normals)
+        shades = _NOSTRIL_SHADE * nostrils(prior) * ramp(depths, -0.6, 1.2)
+        return 1 - smoothed(skin, shades + _EAR_SHADE * ears(prior) * ramp(depths, 0, 4), 1, 1.0)
 
     def _refined(self, skin: Surface) -> _Fine:
         fine = _Fine(skin, skin.normals, sparse.eye_array(len(skin.vertices), format="csr"))
         curved = dot(skin.neighbour_mean @ skin.normals, skin.normals) < _CURVED
         chosen = skin.neighbour_mean @ (curved | self._by_lids(skin, _BY_LIDS_MM) | self._drawn_on(skin)) > 0
-        fine = fine.split(chosen)
-        fine = fine.split(self._by_lids(fine.mesh, _BY_LIDS_MM) | self._drawn_on(fine.mesh))
+        fine = fine.split(chosen | (self._mouth.from_meeting(skin.vertices) < _BY_MOUTH_MM[0]))
+        between_lips = self._mouth.from_meeting(fine.mesh.vertices) < _BY_MOUTH_MM[1]
+        fine = fine.split(self._by_lids(fine.mesh, _BY_LIDS_MM) | self._drawn_on(fine.mesh) | between_lips)
         return fine.split(self._by_lids(fine.mesh, _ON_MARGIN_MM))
 
     def _by_lids(self, mesh: Surface, band: tuple[float, float]) -> Array:
@@ -133,8 +158,16 @@ class Rig:
         normals = unit(reshaped * smoothed(mesh, mesh.normals, 2, 0.5) + (1 - reshaped) * fine.normals)
         return awake, normals, with_eye[:, None], tones
 
-    def _above_neck(self, cut: Array) -> Array:
-        """From 0 at the cut through the neck to 1, so that a picture can fade out there."""
+    def _from_cut(self, cut: Array) -> Array:
+        """In mm from the cut through the neck, where a picture fades out."""
         skin, reach = self._lying, 2 * _NECK_FADE_MM
         above = search_tree(skin.vertices[cut]).query(skin.vertices, distance_upper_bound=reach)[0]
-        return ramp(smoothed(skin, above.clip(0, reach), 10), 3, _NECK_FADE_MM)
+        return smoothed(skin, above.clip(0, reach), 10)
+
+
+def _neck_shifts(from_cut: Array) -> Array:
+    return (
+        np.square(ramp(from_cut, 1.6 * _NECK_FADE_MM, -_NECK_FADE_MM / 2))[:, None]
+        * [0, -0.15, -1]
+        * _LONGER_NECK_MM
+    )

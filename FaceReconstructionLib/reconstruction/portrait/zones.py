@@ -9,6 +9,8 @@ from ...models.head.prior import HeadPrior
 EYE_RADII_MM = np.array([14.5, 13.0, 13.5])  # to the cornea in front, and with the conjunctiva at the sides
 _FREE_WITHIN_MM = 22.0
 _MOUTH_RADII_MM = np.array([32.0, 40.0, 16.0])
+_NOSTRIL_OFFSET_MM, _NOSTRIL_RADII_MM = np.array([8.5, -1.0, 11.0]), np.array([6.0, 11.0, 10.0])
+_DOME_RADII_MM = np.array([56.0, 70.0, 36.0])
 _CHEEKBONE_MM = 10.0  # below the orbit
 _EAR_OFFSET_MM, _EAR_RADII_MM = np.array([-14.0, 1.0]), np.array([24.0, 38.0])  # forward, up of the tragion
 
@@ -40,10 +42,24 @@ def lips(prior: HeadPrior) -> Array:
     return ramp(length((skin - corner * [0, 1, 1]) / _MOUTH_RADII_MM), 1.6, 1.0)
 
 
+def dome(prior: HeadPrior) -> Array:
+    """What front teeth hold out: from under the nose to above the chin."""
+    skin = prior.shape.mean[prior.anatomy.skin]
+    corner = prior.anatomy.landmarks(prior.shape.mean)["skin_cheilion_right"]
+    return ramp(length((skin - corner * [0, 1, 1]) / _DOME_RADII_MM), 1.0, 0.25)
+
+
 def ears(prior: HeadPrior) -> Array:
     skin = prior.shape.mean[prior.anatomy.skin]
     tragion = prior.anatomy.landmarks(prior.shape.mean)["skin_tragion_right"]
     return ramp(length((skin[:, 1:] - tragion[1:] - _EAR_OFFSET_MM) / _EAR_RADII_MM), 1.3, 1.0)
+
+
+def nostrils(prior: HeadPrior) -> Array:
+    skin, marks = prior.shape.mean[prior.anatomy.skin], prior.anatomy.landmarks(prior.shape.mean)
+    centre = marks["skin_subnasale"] + _NOSTRIL_OFFSET_MM
+    offsets = np.column_stack([np.abs(skin[:, 0]), skin[:, 1:]]) - centre
+    return ramp(length(offsets / _NOSTRIL_RADII_MM), 1.25, 0.9)
 
 
 def padded(prior: HeadPrior) -> Array:
