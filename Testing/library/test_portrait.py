@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from casework_trials import bare_skull_and_eyeballs
+from casework_trials import bare_skulls_and_eyeballs, eye_centres
 from PIL import Image
 from shapes import ball, random_pose
 
@@ -182,9 +182,9 @@ def test_eyeballs_from_a_held_out_skull_lie_where_its_mr_shows_them(data, model)
     scans = [one for one in find_subjects(data / "mr-cohort", Modality.MR) if one.fold == HELD_OUT_FOLD]
     errors = []
     for scan in scans[:2]:
-        result, truth = bare_skull_and_eyeballs(scan.read(), model)
-        errors.append(length([result.craniometry.landmarks[name] for name in EYES] - truth))
-    assert np.mean(errors) < 2
+        results, truth = bare_skulls_and_eyeballs(scan.read(), model)
+        errors.append([length(eye_centres(one) - truth) for one in results])
+    assert np.mean(errors, axis=(0, 2)).max() < 2, "from skull.ply, and from the labels"
 
 
 def test_dark_spheres_in_fat_are_found_and_a_blank_orbit_is_not(anatomy, model):

@@ -3,12 +3,19 @@
 import numpy as np
 
 from ...geometry.landmarks import Landmarks
-from ...geometry.vectors import Array
+from ...geometry.vectors import Array, length
 from .zones import ramp
 
 _DEPTH_MM = 14.0  # behind the corners: skin further back is no part of the mouth
 _NEAR_CORNERS_MM = 4.0  # above or below them, the lips meet
 _STRIPS = 13
+_LIFT_MM, _LIFTED_WITHIN_MM = 2.0, 21.0
+
+
+def corner_lifts(skin: Array, marks: Landmarks) -> Array:
+    """In mm for each point. Asleep, the corners droop, which looks glum in someone awake."""
+    offsets = np.column_stack([np.abs(skin[:, 0]), skin[:, 1:]]) - marks["skin_cheilion_right"]
+    return _LIFT_MM * ramp(length(offsets), _LIFTED_WITHIN_MM, 0)
 
 
 class Mouth:

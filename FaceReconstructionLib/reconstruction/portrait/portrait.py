@@ -20,7 +20,6 @@ from ...io.models.casework import casework_of
 from ...models.head.attributes import Attributes
 from ...models.head.casework import EYE_CENTRES
 from ...models.head.model import HeadModel
-from ...models.head.prior import HeadPrior
 from ...rendering.shaded import FRONT
 from ...rendering.studio import Sitter, studio_view
 from ...threads import together

@@ -16,7 +16,7 @@ from ...models.head.prior import HeadPrior
 from . import eyes
 from .brows import by_brow
 from .features import Features, needs_fine_mesh
-from .mouth import Mouth
+from .mouth import Mouth, corner_lifts
 from .zones import ears, nostrils, padded, ramp
 
 _SKIN_TONE = 0.72
@@ -59,6 +59,7 @@ class Rig:
         self._lying = anatomy.skin_surface(upright.copy())
         self._waking, self._centres, self._padded = waking, centres, padded(prior)[:, None]
         upright[anatomy.skin] += smoothed(self._lying, waking.shifts.T * SHIFT_UNIT_MM, 1, 1.0)
+        upright[anatomy.skin, 2] += corner_lifts(upright[anatomy.skin], anatomy.landmarks(upright))
         self._mouth = Mouth(upright[anatomy.skin], anatomy.landmarks(upright))
         from_cut = self._from_cut(anatomy.neck_cut[anatomy.skin])
         self._upright = self._ironed(upright[anatomy.skin] + _neck_shifts(from_cut))
