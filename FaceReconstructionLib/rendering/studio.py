@@ -21,6 +21,7 @@ _FACET_MM = 0.12  # shallower hollows are only the mesh's edges
 _BEYOND_OUTLINE = 4.0  # in widths of blur: the backdrop lies so far behind, and an outline is no hollow
 _SHADOW_PIXEL_MM = 0.5  # shadows are soft, and need no finer a grid
 _PENUMBRA = np.radians(28)  # half the angle that the key light spans
+_PIXELS_AT_ONCE, _ROUNDING = 60_000, 1e-3  # so that the work stays in the processor's cache; in pixels
 _DETAIL_MM = 0.4  # larger pixels cannot show a texture
 _AGAINST_JAGS = ImageFilter.Kernel((3, 3), [1, 5, 1, 5, 25, 5, 1, 5, 1])
 _GAMMA = 1.5
@@ -40,25 +41,19 @@ class Sitter:
 
 
 def studio_view(sitter: Sitter, shape: tuple[int, int], pixel_mm: float) -> Image.Image:
-    surface, normals = sitter.surface, sitter.normals.astype(np.float32)
-    triangles = surface.triangles[_faces_viewer(surface)]
-    hits = rasterise((surface.vertices / [pixel_mm, pixel_mm, 1]).take(triangles, axis=0), shape)
-    front = np.flatnonzero(hits.nearest(shape[0] * shape[1]))
-    pixels, corners = hits.pixels[front], triangles.take(hits.triangles[front], axis=0)
-    weights = hits.weights.take(front, axis=0).astype(np.float32)
+    normals = sitter.normals.astype(np.float32)
+    pixels, corners, weights, depths = _visible(sitter.surface, shape, pixel_mm)
 
     def at_pixels(values: Array, which: Array | slice = slice(None)) -> Array:
         return np.einsum("nc,nc...->n...", weights[which], values.astype(np.float32).take(corners[which], 0))
 
-    depths = np.full(shape, np.nan, np.float32)
-    depths.ravel()[pixels] = hits.depths[front]
     openness, in_key = (one.ravel()[pixels] for one in _shadows(depths, pixel_mm))
     key, rest = (at_pixels(sitter.tones * one) for one in _lights(normals))
     # What slopes away from the viewer lies deeper than its surroundings too.
     shadow = (1 - openness) * at_pixels(np.clip(-1.8 * normals[:, 2] - 0.2, 0, 1))
     light = (key * in_key + rest) * (1 - shadow)
     if pixel_mm < _DETAIL_MM:
-        textured = np.flatnonzero(np.isfinite(at_pixels(sitter.places[:, 0])))
+        textured = np.flatnonzero(np.isfinite(sitter.places[:, 0]).take(corners.T).all(axis=0))
         light[textured] *= sitter.texture(at_pixels(sitter.places, textured))
     wet = np.flatnonzero(sitter.wet[corners[:, 0]])
     light[wet] += 0.8 * np.clip((unit(at_pixels(normals, wet)) @ _GLINT - 0.992) / 0.005, 0, 1)
@@ -69,9 +64,30 @@ def studio_view(sitter: Sitter, shape: tuple[int, int], pixel_mm: float) -> Imag
     return Image.fromarray((255 * picture + 0.5).astype(np.uint8)).filter(_AGAINST_JAGS)
 
 
-def _faces_viewer(surface: Surface) -> Array:
-    (a, b, c), (d, e, f) = (surface.vertices[:, axis].take(surface.triangles.T) for axis in (0, 1))
-    return (b - a) * (f - d) > (c - a) * (e - d)  # the picture's axes are left-handed
+def _visible(surface: Surface, shape: tuple[int, int], pixel_mm: float) -> tuple[Array, Array, Array, Array]:
+    """The covered pixels, with the vertices that each lies between and their weights; and a map of depths."""
+    points = surface.vertices / [pixel_mm, pixel_mm, 1]
+    rows, columns = (points[:, axis].astype(np.float32).take(surface.triangles.T) for axis in (0, 1))
+    (a, b, c), (d, e, f) = rows, columns
+    drawn = (b - a) * (f - d) > (c - a) * (e - d)  # it faces the viewer: the picture's axes are left-handed
+    for own in (rows, columns):  # most of a small picture's triangles lie between its pixels
+        drawn &= np.ceil(own.min(axis=0) - _ROUNDING) <= own.max(axis=0) + _ROUNDING
+    triangles = surface.triangles.take(np.flatnonzero(drawn), axis=0)
+    depths, pieces = np.full(shape[0] * shape[1], np.inf), []
+    for some in np.array_split(triangles, shape[0] * shape[1] // _PIXELS_AT_ONCE + 1):
+        hits = rasterise(points.take(some, axis=0), shape)
+        np.minimum.at(depths, hits.pixels, hits.depths)
+        pieces.append(
+            (hits.pixels, some.take(hits.triangles, axis=0), hits.weights.astype(np.float32), hits.depths)
+        )
+    pixels, corners, weights, own_depths = (np.concatenate(one) for one in zip(*pieces, strict=True))
+    front = np.flatnonzero(own_depths == depths[pixels])
+    return (
+        pixels[front],
+        corners.take(front, axis=0),
+        weights.take(front, axis=0),
+        depths.astype(np.float32).reshape(shape),
+    )
 
 
 def _lights(normals: Array) -> tuple[Array, Array]:
@@ -93,12 +109,12 @@ def _shadows(depths: Array, pixel_mm: float) -> list[Array]:
         total, share = (_blurred(one, step, width / pixel_mm) for one in (known, covered.astype(np.float32)))
         share = np.maximum(share, 1e-3)
         around = total / share + _BEYOND_OUTLINE * width * (1 - share) / share
-        deeper = np.maximum(known - around - _FACET_MM, 0)
+        deeper = np.maximum(known - around - _FACET_MM, 0) * covered
         openness *= 1 - darkening * deeper / (deeper + 0.5 * width)
         for distance in distances:
-            _raise_horizon(horizon, coarse, around, distance, pixel_mm)
+            _raise_horizon(horizon, known, around, distance, pixel_mm)
     clear = np.float32(np.arctan2(-_KEY[2], length(_KEY[:2]))) - np.arctan(horizon)
-    in_key = np.clip(0.6 + clear / np.float32(2 * _PENUMBRA), 0, 1)
+    in_key = np.where(covered, np.clip(0.6 + clear / np.float32(2 * _PENUMBRA), 0, 1), 1)
     return [
         _resized(ndimage.uniform_filter(one, coarser | 1), coarser, depths.shape)
         for one in (openness, in_key)
@@ -118,5 +134,7 @@ def _blurred(values: Array, step: int, sigma: float) -> Array:
 
 
 def _resized(small: Array, step: int, shape: tuple[int, ...]) -> Array:
+    if step == 1:
+        return small
     box = (0, 0, shape[1] / step, shape[0] / step)
     return np.asarray(Image.fromarray(small).resize((shape[1], shape[0]), Image.Resampling.BILINEAR, box))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -127,12 +128,18 @@ def add_builds(page: Page, result: PredictedFace, portray: Portray) -> None:
     for build, attributes in builds.items():
         weight = f"{attributes.weight:g} kg" if attributes.weight else _caption(result).lower()
         captioned[f"{build.capitalize()}, {weight}"] = attributes
-    columns = [
-        {f"{caption}, {view}": portrait.picture(view, _SMALL_PORTRAIT) for view in ("front", "side")}
-        for caption, attributes in captioned.items()
-        if (portrait := portray(attributes)) is not None
-    ]
-    if not columns:
+
+    def column(caption: str, attributes: Attributes) -> dict[str, Image.Image]:
+        portrait = portray(attributes)
+        views = ("front", "side")
+        return (
+            {f"{caption}, {view}": portrait.picture(view, _SMALL_PORTRAIT) for view in views}
+            if portrait
+            else {}
+        )
+
+    columns = together(*(partial(column, *one) for one in captioned.items()))
+    if not all(columns):
         faces = {caption: replace(result, attributes=one).face for caption, one in captioned.items()}
         framed = np.vstack([face.vertices for face in faces.values()])
         columns = [_Views(face, result.frankfort, framed)(caption, SKIN) for caption, face in faces.items()]
@@ -188,12 +195,11 @@ def _gallery(result: PredictedFace, portray: Portray) -> list[dict[str, Image.Im
     )
     rows = [first | {"No age or weight stated": picture(age=None, weight=None)}]
     if _GALLERY.keys() <= {regressor.name for regressor in model.regressors}:
-        for years in _GALLERY["age"]:
-            row = {
-                f"{kg:g} kg, {years:g} years": partial(picture, age=years, weight=kg)
-                for kg in _GALLERY["weight"]
-            }
-            rows.append(dict(zip(row, together(*row.values()), strict=True)))
+        ages, weights = _GALLERY["age"], _GALLERY["weight"]
+        people = list(product(ages, weights))
+        pictures = together(*(partial(picture, age=years, weight=kg) for years, kg in people))
+        drawn = dict(zip(people, pictures, strict=True))
+        rows += [{f"{kg:g} kg, {years:g} years": drawn[years, kg] for kg in weights} for years in ages]
     return rows
 
 

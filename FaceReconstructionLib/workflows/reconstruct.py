@@ -12,7 +12,7 @@ from ..geometry.landmarks import Landmarks
 from ..geometry.surface import Surface
 from ..geometry.units import in_millimetres, landmarks_in_millimetres
 from ..geometry.volume import Volume
-from ..imaging.modality import checked_modality, is_ct, with_modality
+from ..imaging.modality import Modality, checked_modality, is_ct, with_modality
 from ..imaging.scan import working_volume
 from ..io.landmarks.files import read_landmarks
 from ..io.meshes.reading import MESH_SUFFIXES, as_surface, is_tagged_ras, read_surface
@@ -33,7 +33,7 @@ from ..reconstruction.craniometrics.craniometry import (
 )
 from ..reconstruction.face import PredictedFace
 from ..reconstruction.methods import DEFAULT_METHOD, check_method
-from ..reconstruction.portrait.portrait import PORTRAIT_FILES, Portrait, portrait_of
+from ..reconstruction.portrait.portrait import PORTRAIT_FILES, Portrait, portrait_of, prepare_portraits
 from ..reconstruction.predictor import FacePredictor
 from ..reconstruction.stated import assumed, usable
 from ..rendering.notebook import png_of
@@ -141,8 +141,11 @@ class Reconstruction(PredictedFace):
         """Add the sections of the report to a page, with or without the `portrait`."""
 
         def portray(attributes: Attributes) -> Portrait | None:
-            return self.with_attributes(attributes).portrait if portrait else None
+            if not portrait:
+                return None
+            return (self if attributes == self.attributes else self.with_attributes(attributes)).portrait
 
+        portray(self.attributes)  # first and alone, since the others share most of its work
         add_builds(page, self, portray)
         if portrait:
             add_portrait(page, self.portrait)
@@ -302,12 +305,16 @@ def reconstruct(
     if landmarks is not None and mesh is not None:
         landmarks = landmarks_in_millimetres(landmarks, units, mesh)
     guides = landmarks and guiding_points(landmarks, head_model.prior.anatomy.landmark_names)
+    ct = given if isinstance(given, Volume) and not bone_labels and is_ct(given) else None
+    given = given if ct is None else with_modality(ct, Modality.CT)  # so that no step has to find it again
+    fitting = portion(progress, 0.1, 0.8)
     with naming(source):
-        fitted = complete_skull(
-            head_model.prior, given, mandible, exclude, guides, portion(progress, 0.1, 0.8), bone_labels
+        fitted, ct, _ = together(
+            partial(complete_skull, head_model.prior, given, mandible, exclude, guides, fitting, bone_labels),
+            lambda: ct and working_volume(ct),
+            lambda: portrait and out is not None and prepare_portraits(head_model),
         )
     predictor = FacePredictor.of(head_model, fitted, method, table)
-    ct = working_volume(given) if isinstance(given, Volume) and not bone_labels and is_ct(given) else None
     craniometry = measure_skull(predictor, fitted.bone, ct)
     if landmarks is not None:
         craniometry = craniometry.with_points(landmarks, fitted.bone)

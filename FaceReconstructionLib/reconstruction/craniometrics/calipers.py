@@ -10,7 +10,7 @@ from ...geometry.closest import closest_points
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array, length, unit
 from ...models.head.anatomy import Part
-from ...models.head.prior import HeadPrior
+from ...models.head.prior import HeadPrior, once_per_prior
 from .definitions import SITES, Seek, Site, names_of
 from .tips import REACH_MM, Tip, in_box
 
@@ -70,11 +70,17 @@ def _merits(site: Site, points: Sequence[Array], found: Mapping[str, Found]) -> 
 
 def _patch(prior: HeadPrior, part: Part, places: Array, outward: Array) -> Surface:
     """Of the mean head: the bone about those places that faces the caliper."""
-    mean, triangles = prior.mean_cloud, prior.anatomy.triangles
-    facing = (prior.anatomy.parts == part) & in_box(mean.points.T, places, 3 * REACH_MM)
-    facing[facing] = mean.normals[facing] @ outward > 0
-    first, second, third = triangles.T
-    return Surface(mean.points, triangles[facing[first] | facing[second] | facing[third]])
+    mean, (triangles, corner) = prior.mean_cloud, _triangles_of(prior)[part]
+    near = triangles[in_box(corner, places, 4 * REACH_MM)]
+    return Surface(mean.points, near[(mean.normals[near] @ outward > 0).any(axis=1)])
+
+
+@once_per_prior
+def _triangles_of(prior: HeadPrior) -> dict[Part, tuple[Array, Array]]:
+    """With the first corner (3, n) of each on the mean head."""
+    triangles = prior.anatomy.triangles
+    own = {part: triangles[prior.anatomy.parts[triangles[:, 0]] == part] for part in Part}
+    return {part: (one, prior.shape.mean[one[:, 0]].T.copy()) for part, one in own.items()}
 
 
 @dataclass(frozen=True, eq=False)

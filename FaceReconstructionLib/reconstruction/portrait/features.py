@@ -3,11 +3,13 @@
 They are tone and shading, and move no surface. Places are in mm outward and upward of an eyeball's centre.
 """
 
+from functools import cache, partial
+
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from ...geometry.cloud import search_tree
-from ...geometry.vectors import Array, unit
+from ...geometry.vectors import Array, length, unit
 from ...models.head.attributes import Attributes
 from .brows import brow_cover, by_brow
 from .mouth import Mouth
@@ -38,12 +40,14 @@ class Features:
     """For the vertices of the mean portrait that face forward."""
 
     def __init__(self, points: Array, places: Array, mouth: Mouth) -> None:
-        self._brows = {sex: brow_cover(sex, places) for sex in _LIP_SHADES}
+        self._brows = cache(partial(brow_cover, places=places))
         self._lips, self._mouth = mouth.vermilion(points), 1 - _MOUTH_SHADE * mouth.line(points)
-        self._lines, slopes = (
-            np.array(one, np.float32)
-            for one in zip(*(_line(places, *line[2:]) for line in _LINES), strict=True)
-        )
+        self._lines = np.zeros((len(_LINES), len(places)), np.float32)
+        slopes, tree = np.zeros((*self._lines.shape, 2), np.float32), search_tree(places)
+        for index, (_, _, width, darkness, course) in enumerate(_LINES):
+            middle = np.mean(course, axis=0)
+            near = tree.query_ball_point(middle, length(course - middle).max() + 3 * width)
+            self._lines[index, near], slopes[index, near] = _line(places[near], width, darkness, course)
         slopes[..., 0] *= np.sign(points[:, 0])
         self._slopes = np.insert(slopes, 1, 0, axis=2)
 
@@ -51,7 +55,7 @@ class Features:
         """Shares of the skin's own tone, and what to add to the normals."""
         sex, fading = person.sex or "", _fading(person)
         depths = np.array([ramp(_age(person), start, end) for start, end, *_ in _LINES], np.float32)
-        tones = (1 - _BROW_SHADE * fading * self._brows[sex]) * (1 - _LIP_SHADES[sex] * fading * self._lips)
+        tones = (1 - _BROW_SHADE * fading * self._brows(sex)) * (1 - _LIP_SHADES[sex] * fading * self._lips)
         return self._mouth * tones * (1 - 0.7 * depths @ self._lines), np.tensordot(depths, self._slopes, 1)
 
 

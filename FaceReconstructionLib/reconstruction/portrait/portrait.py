@@ -84,12 +84,13 @@ class Portrait:
         if view not in _TURNS:
             raise InputError(f"A portrait has no view {view}. It has: {', '.join(_TURNS)}.")
         axes = self._frankfort.turn(FRONT @ Rotation.from_euler("z", -_TURNS[view], degrees=True).as_matrix())
-        points, upright = self.surface.vertices @ axes.T, self._frankfort.inverse()(self.surface.vertices)
-        frame = _FRAME_MM * max(1, *np.ptp(upright, axis=0)[[2, 1]] / (_FILLED * _FRAME_MM))
-        points[:, :2] += frame / 2 - (points.min(axis=0) + points.max(axis=0))[:2] / 2
+        points = axes @ self.surface.vertices.T
+        spans = np.ptp(self._frankfort.rotation.T[[2, 1]] @ self.surface.vertices.T, axis=1)
+        frame = _FRAME_MM * max(1, *spans / (_FILLED * _FRAME_MM))
+        points[:2] += (frame - points[:2].min(axis=1) - points[:2].max(axis=1))[:, None] / 2
         rig, shape = self._rig, (height, round(height * frame[1] / frame[0]))
         sitter = Sitter(
-            self.surface.moved_to(points),
+            self.surface.moved_to(points.T),
             self.normals @ axes.T,
             self.tones,
             rig.wet,
@@ -113,9 +114,19 @@ class Portrait:
         Args:
             folder: One that exists.
         """
-        write_glb(Path(folder, _MESH_FILE), self.surface, self.normals, self.tones, self._frankfort, CAPTION)
-        for view, picture in self.pictures.items():
-            picture.save(Path(folder, _PICTURE_FILES[view]), compress_level=2)
+        mesh = Path(folder, _MESH_FILE), self.surface, self.normals, self.tones, self._frankfort, CAPTION
+        together(
+            *(
+                partial(one.save, Path(folder, _PICTURE_FILES[view]), compress_level=2)
+                for view, one in self.pictures.items()
+            ),
+            partial(write_glb, *mesh),
+        )
+
+
+def prepare_portraits(model: HeadModel) -> None:
+    """Do ahead what the first portrait of any skull would."""
+    _rig(model)
 
 
 def portrait_of(
