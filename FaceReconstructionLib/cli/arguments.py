@@ -281,6 +281,7 @@ def parser() -> argparse.ArgumentParser:
     batch.add_argument("cases", metavar="CASES", help="a folder, a BIDS tree, or a table of id and path")
     batch.add_argument("--task", choices=["fit", "reconstruct"], default="fit", help="default: %(default)s")
     batch.add_argument("--attributes", metavar="CSV", help="what is known of each case, for reconstruct")
+    batch.add_argument("--no-portrait", dest="portrait", action="store_false", help="for reconstruct")
     _scan_options(batch)
     _units_option(batch)
     _export_option(batch, "--export", "; for a BIDS tree also bids")

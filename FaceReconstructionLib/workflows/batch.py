@@ -62,6 +62,7 @@ class _Work:
     modality: str | None = None
     units: str | None = None
     export: tuple[str, ...] = ()
+    portrait: bool = True
 
     def failure(self, why: str) -> CaseResult:
         return CaseResult(self.case.name, str(self.case.path), self.task, Quality.FAILED, (why,))
@@ -79,6 +80,7 @@ def batch(
     modality: str | None = None,
     units: str | None = None,
     export: str | Sequence[str] = (),
+    portrait: bool = True,
     model: PathLike | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -96,6 +98,7 @@ def batch(
         units: Those of the meshes, if not millimetres: `cm`, `m`, `in` or `um`. Results are in millimetres.
         export: Kinds of file for other programs to add to each fit, as `export` takes them. For a BIDS tree,
             `bids` also writes the labels as a derivative. A case that cannot give a kind gets a warning.
+        portrait: Whether `reconstruct` writes each case's portrait.
         model: A head model's file, in place of the starter model.
         workers: How many processes to use; by default one for each core, up to 8.
         scheduler: The address of a Dask cluster to use in their place.
@@ -152,6 +155,7 @@ def batch(
             modality,
             units,
             tuple(kind.name for kind in kinds),
+            portrait,
         )
         for case in found
     ]
@@ -217,6 +221,7 @@ def _is_done(work: _Work) -> bool:
         and work.modality in (None, settings.get("modality"))
         and work.series in (None, str(settings.get("series")))
         and (work.task == "fit" or work.units == settings.get("units"))
+        and (settings.get("portrait", True) or not work.portrait)
         and saved.present() >= set(record["files"]) - set(files_of(list(KINDS.values())))
         and (made_from.get("model"), made_from.get("input")) == (work.model_digest, digest(work.case.path))
     )
@@ -267,6 +272,7 @@ def _run(work: _Work) -> None:
     anatomy = model.prior.anatomy
     if work.task == "fit":
         done: Any = fit(case.path, series=work.series, modality=work.modality, model=model)
+        save = done.save
         strip = fit_strip(done.volume, anatomy, done.vertices, done.pose, hidden=done.findings.removed)
     else:
         done = reconstruct(
@@ -278,9 +284,10 @@ def _run(work: _Work) -> None:
             attributes=stated.others,
             **{name: getattr(stated, name) for name in USUAL},
         )
+        save = partial(done.save, portrait=work.portrait)
         strip = fit_strip(None, anatomy, done.vertices, done.predictor.pose)
     with result_folder(work.folder, work.task) as draft:
-        done.save(draft)
+        save(draft)
         strip.save(draft / THUMBNAIL_FILE, quality=85)
 
 

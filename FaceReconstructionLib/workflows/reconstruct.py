@@ -174,6 +174,7 @@ class Reconstruction(PredictedFace):
             "samples": samples,
             "seed": seed,
             "dentures": self.dentures,
+            "portrait": portrait,
         }
         with result_folder(Path(out), "reconstruct") as folder:
             write_ply(folder / _FACE, self.face, uncertainty=self.uncertainty, **compared)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,12 +17,15 @@ from FaceReconstructionLib import (
     Reconstruction,
     Surface,
     Volume,
+    batch,
     load_model,
     read_surface,
+    write_surface,
 )
 from FaceReconstructionLib.geometry.meshing.subdivision import subdivided
 from FaceReconstructionLib.geometry.procrustes import Pose
-from FaceReconstructionLib.geometry.vectors import length
+from FaceReconstructionLib.geometry.surface import joined
+from FaceReconstructionLib.geometry.vectors import length, unit
 from FaceReconstructionLib.imaging.scan import Modality
 from FaceReconstructionLib.io.models.casework import casework_of, starter_casework
 from FaceReconstructionLib.io.models.files import write_model
@@ -29,8 +33,9 @@ from FaceReconstructionLib.models.head.anatomy import Part
 from FaceReconstructionLib.models.head.attributes import SEXES
 from FaceReconstructionLib.models.head.growth import with_open_jaw
 from FaceReconstructionLib.reconstruction.craniometrics.craniometry import measure_skull
-from FaceReconstructionLib.reconstruction.portrait.zones import ears, firm
+from FaceReconstructionLib.reconstruction.portrait.zones import ears, firm, nostrils
 from FaceReconstructionLib.registration.loop import Fit
+from FaceReconstructionLib.rendering.studio import Sitter, studio_view
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
 from FaceReconstructionLib.training.people import Kind, People, Person
 from FaceReconstructionLib.training.portrait.casework import learn_casework
@@ -105,9 +110,41 @@ def test_the_stated_sex_and_age_show_in_brows_and_lines(predicted):
         predicted.with_attributes(Attributes(*stated)).portrait.tones
         for stated in (("male", 22), ("male", (70, 80)), ("female", 22))
     )
-    forehead = predicted.portrait.surface.vertices[:, 2] > predicted.craniometry.landmarks[EYES[0]][2] + 28
+    above_eyes = predicted.portrait.surface.vertices[:, 2] - predicted.craniometry.landmarks[EYES[0]][2]
+    forehead, brows = above_eyes > 30, (above_eyes > 14) & (above_eyes < 30)
     assert np.ptp(young[forehead]) < 0.01 < 0.05 < np.ptp(old[forehead])
-    assert (woman < 0.5).sum() < 0.9 * (young < 0.5).sum()
+    assert (woman[brows] < 0.5).sum() < 0.9 * (young[brows] < 0.5).sum()
+
+
+def test_nostrils_are_dark_and_the_iris_shows_from_the_side(predicted, model):
+    portrait, skin = predicted.portrait, predicted.anatomy.skin
+    assert np.quantile(portrait.tones[skin][nostrils(model.prior) == 1], 0.25) < 0.25
+    side = np.array(portrait.picture("side"))[450:650]
+    behind_the_nose = np.maximum.accumulate(side > 150, axis=1)[:, :400]
+    assert (behind_the_nose & (side[:, :400] < 60)).any(axis=1).sum() > 24  # 6 mm
+
+
+def test_a_ball_casts_a_shadow_away_from_the_key_light_and_has_no_dark_outline():
+    def picture(*balls):
+        mesh = joined(*(ball(radius).moved_to(ball(radius).vertices + centre) for radius, centre in balls))
+        normals = np.vstack([unit(ball(radius).vertices) for radius, _ in balls])
+        ones, outwards = np.ones(len(normals)), mesh.with_triangles(mesh.triangles[:, ::-1])
+        sitter = Sitter(outwards, normals, 0.7 * ones, ones == 0, ones, np.nan * normals[:, :2], np.ones_like)
+        return np.array(studio_view(sitter, (200, 200), 1.0), float)
+
+    head = 80, [100, 100, 0]
+    alone, with_a_nose = picture(head), picture(head, (12, [100, 100, -84]))
+    assert with_a_nose[114, 111] < 0.85 * alone[114, 111] and with_a_nose[80, 80] > 0.97 * alone[80, 80]
+    assert (np.diff(alone[22:50, 100]) >= -1).all()
+
+
+def test_a_batch_leaves_portraits_out_until_they_are_wanted(predicted, tmp_path):
+    (tmp_path / "skulls").mkdir()
+    write_surface(tmp_path / "skulls" / "one.ply", predicted.bone)
+    run = partial(batch, tmp_path / "skulls", tmp_path / "out", task="reconstruct", workers=1)
+    assert run(portrait=False).cases[0].has_results and not list(tmp_path.rglob("portrait*"))
+    assert not run().cases[0].reused and len(list(tmp_path.rglob("portrait*"))) == 4
+    assert run(portrait=False).cases[0].reused
 
 
 def test_an_eyeball_goes_where_the_user_puts_it(predicted):
