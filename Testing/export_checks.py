@@ -13,14 +13,21 @@ from FaceReconstructionLib.geometry.procrustes import similarity
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.geometry.volume import large_components
 from FaceReconstructionLib.segmentation.labels import Label
+from FaceReconstructionLib.segmentation.masks import among, beyond_plane
 
-# Each region in Colin 27's labels, and in ours.
-COLIN = {
-    "white": ([5], [1]),
-    "grey": ([4], [2]),
-    "CSF": ([3], [3]),
-    "brain": ([4, 5], [1, 2]),
-    "vault": ([2], [7, 8]),
+# Each region's values in our tissues, in Colin 27's labels and in SAMSEG's.
+OURS = {"white": [1], "grey": [2], "CSF": [3], "brain": [1, 2], "vault": [7, 8], "eyes": [6]}
+COLIN = {"white": [5], "grey": [4], "CSF": [3], "brain": [4, 5], "vault": [2]}
+_WHITE = [2, 41, 7, 46, 16, 28, 60, 77, 85]  # with the brain stem and the ventral diencephalon
+_GREY = [3, 42, 8, 47, 10, 49, 11, 50, 12, 51, 13, 52, 17, 53, 18, 54, 26, 58, 80]
+_FLUID = [24, 4, 43, 5, 44, 14, 15, 72, 30, 62, 31, 63]  # with vessels and the choroid plexus
+SAMSEG = {
+    "white": _WHITE,
+    "grey": _GREY,
+    "CSF": _FLUID,
+    "brain": _WHITE + _GREY,
+    "vault": [165],
+    "eyes": [259],
 }
 
 
@@ -64,30 +71,26 @@ def montage_error(folder, aligned=True):
     return length((similarity(standard, ours.points)(standard) if aligned else standard) - ours.points).mean()
 
 
-def colin_dice(data, folder, tissues=None):
-    """The vault is what lies above the brows."""
-    truth = fr.read_volume(data / "pairs/colin27-labels.nii.gz")
+def tissue_dice(truth, values, folder, tissues=None):
+    """Against labels with these `values` for each region. The vault is what lies above the brows."""
     tissues = fr.read_volume(folder / "tissues.nii.gz").voxels if tissues is None else tissues
     brow = fr.read_landmarks(folder / "landmarks.mrk.json")["skull_supraorbitale_left"]
-    regions = {"vault": truth.positions()[..., 2] > brow[2]}
+    regions = {"vault": beyond_plane(truth, brow, np.array([0.0, 0, 1]))}
     return {
         name: dice(
-            np.isin(truth.voxels, theirs) & regions.get(name, True),
-            np.isin(tissues, ours) & regions.get(name, True),
+            among(truth.voxels, theirs) & regions.get(name, True),
+            among(tissues, OURS[name]) & regions.get(name, True),
         )
-        for name, (theirs, ours) in COLIN.items()
+        for name, theirs in values.items()
     }
 
 
-def pseudo_ct_errors(data, folder, labels):
+def pseudo_ct_errors(ct, folder, labels):
     """Mean absolute errors in HU: ours, and that of the best flat value for each of these labels.
 
     They are taken in the CT's head with its cavities, on the CT's grid, where the MR has data too.
     """
-    ct, ours = (
-        fr.read_volume(data / "pairs/visible-male-ct.nii.gz"),
-        fr.read_volume(folder / "pseudo-ct.nii.gz"),
-    )
+    ours = fr.read_volume(folder / "pseudo-ct.nii.gz")
     body = large_components(ndimage.binary_opening(ct.voxels > -500, iterations=2))
     head = np.stack([ndimage.binary_fill_holes(layer) for layer in body])
     estimates = ours.sample(ct.to_world(np.argwhere(head)))

@@ -58,21 +58,25 @@ def write_dicom(path: Path, head: Head) -> None:
     frames = source_frames(head.source, head.series)
     labels, segments = head.named
     values, status = _on_frames(labels, frames), _on_frames(head.status, frames)
-    masks = [(one.name, one.colour, _codes_of(one), values == one.value) for one in segments]
-    masks += [(name, _GUESS_COLOUR, _UNKNOWN, status == value) for value, name in _GUESSES.items()]
-    masks = [entry for entry in masks if entry[-1].any()]
-    if not masks:
+    entries = [(one.name, one.colour, _codes_of(one), values, one.value) for one in segments]
+    entries += [(name, _GUESS_COLOUR, _UNKNOWN, status, int(value)) for value, name in _GUESSES.items()]
+    entries = [entry for entry in entries if entry[-1] in entry[-2]]
+    if not entries:
         raise InputError("The segmentation is empty on this series.")
+    masks = np.empty((len(entries), *values.shape), bool)
+    for mask, (*_, voxels, value) in zip(masks, entries, strict=True):
+        np.equal(voxels, int(value), out=mask)
     with without_quoting():
         images = [_header(path) for path in dict.fromkeys(frame.path for frame in frames)]
+        images[0].decode()  # its names are copied, in our character set
         try:
             segmentation = highdicom.seg.Segmentation(
                 source_images=images,
-                pixel_array=np.stack([entry[-1] for entry in masks], axis=-1),
+                pixel_array=np.moveaxis(masks, 0, -1),
                 segmentation_type="BINARY",
                 segment_descriptions=[
-                    _description(highdicom, number, *entry[:-1], head.is_edited)
-                    for number, entry in enumerate(masks, 1)
+                    _description(highdicom, number, *entry[:3], head.is_edited)
+                    for number, entry in enumerate(entries, 1)
                 ],
                 series_instance_uid=highdicom.UID(),
                 series_number=_SERIES_NUMBER,
@@ -99,7 +103,6 @@ def write_dicom(path: Path, head: Head) -> None:
 
 def _header(path: Path) -> Dataset:
     image = dcmread(path, stop_before_pixels=True, force=True)
-    image.decode()  # into our character set
     for keyword in _MAY_BE_EMPTY:
         image.setdefault(keyword, "")
     return image
@@ -117,7 +120,10 @@ def _on_frames(labels: Volume, frames: list[Frame]) -> np.ndarray:
             [np.cross(along, down), down * frame.spacing[0], along * frame.spacing[1], frame.position]
         )
         plane = Volume(values[:1], FLIP @ affine)
-        values[frame.index if is_one_file else place] = labels.resampled_like(plane).voxels[0]
+        nearest = max(round(labels.to_index(plane.affine[:3, 3])[0]), 0)
+        own = labels.cropped((slice(nearest, nearest + 1), slice(0, None), slice(0, None)))
+        found = own if own.has_grid_of(plane) else labels.resampled_like(plane)
+        values[frame.index if is_one_file else place] = found.voxels[0]
     return values
 
 

@@ -26,6 +26,11 @@ from ..segmentation.segments import identify, labels_in, segments_of
 
 T = TypeVar("T")
 FIDUCIALS = ("skin_nasion", "skin_tragion_left", "skin_tragion_right")
+_LAYERS = {
+    Label.INTRACRANIAL: "intracranial space",
+    Label.CRANIUM: "cranium",
+    Label.SOFT_TISSUE: "soft tissue",
+}
 _NEAR_CUT_MM = 12.0  # of a removed face, only the rim is marked: its outline would be a face again
 _SCAN_EDGE_MM = 8.0  # the record's cells that the edge of the scan runs through count as unseen
 _NO_STEP = 1e-5  # cells for each voxel: the rounding of a saved matrix
@@ -58,6 +63,16 @@ class Head:
     def labels(self) -> Volume:
         """Our labels, on the input's grid."""
         return self._on_grid(labels_in(self.segmentation).with_marks_of(self.skull))
+
+    @cached_property
+    def layers(self) -> Volume:
+        """The same, for a kind that would be wrong without scalp, bone or brain."""
+        for label, name in _LAYERS.items():
+            if label.value not in self.labels.voxels:
+                raise InputError(
+                    f"The segmentation has no {name}, which this export needs. If you deleted it, fit again."
+                )
+        return self.labels
 
     @cached_property
     def named(self) -> tuple[Volume, list[Segment]]:
@@ -111,9 +126,7 @@ class Head:
     @cached_property
     def completed(self) -> Volume:
         """The labels on a grid that holds the whole head, with the meshes filled in beyond the scan."""
-        labels, anatomy = self.labels, self.prior.anatomy
-        if not (labels.voxels == Label.INTRACRANIAL).any():
-            raise InputError("The segmentation has no intracranial space.")
+        labels, anatomy = self.layers, self.prior.anatomy
         indices, margin = labels.to_index(self.meshes.vertices), 1 + _SCAN_EDGE_MM / labels.spacing
         low = np.floor(indices.min(axis=0) - margin).astype(int)
         high = np.ceil(indices.max(axis=0) + margin).astype(int)

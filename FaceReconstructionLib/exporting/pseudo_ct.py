@@ -35,9 +35,7 @@ _NEITHER = FULL // 2  # between air at 0 and bone at FULL
 
 
 def pseudo_ct_of(head: Head) -> Volume:
-    whole, found = head.labels, np.full(head.labels.voxels.shape, _AIR_HU, np.int16)
-    if not whole.voxels.any():
-        return whole.holding(found)
+    whole, found = head.layers, np.full(head.labels.voxels.shape, _AIR_HU, np.int16)
     signal = head.once(signal_of)
     labels, is_inner_air = whole.voxels[signal.box], whole.voxels[signal.box] == Label.AIR.value
     sides = is_bone(labels).view(np.uint8) + ((labels > 0) & ~is_inner_air).view(np.uint8)

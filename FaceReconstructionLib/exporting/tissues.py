@@ -107,17 +107,13 @@ def softened(levels: Array, reach: float, spacing: Array) -> Array:
 
 def tissues_of(head: Head) -> Volume:
     """The labels as the user left them, with the brain and the bone divided by the image."""
-    labels = head.labels
-    found = np.zeros(labels.voxels.shape, np.uint8)
-    if not labels.voxels.any():
-        return labels.holding(found)
-    cavity = labels.voxels == Label.INTRACRANIAL.value
-    if cavity.any():
-        box = bounding_box(cavity, 1)
-        matter = _matter_in(head, cavity[box], box)
-        # The label's outermost voxels may be the bone's innermost.
-        is_dark, by_bone = cavity[box] & (matter == 0), touching(is_bone(labels.voxels[box]))
-        found[box] = matter + is_dark * np.where(by_bone, np.uint8(Tissue.COMPACT_BONE), np.uint8(Tissue.CSF))
+    labels = head.layers
+    found, cavity = np.zeros(labels.voxels.shape, np.uint8), labels.voxels == Label.INTRACRANIAL.value
+    box = bounding_box(cavity, 1)
+    matter = _matter_in(head, cavity[box], box)
+    # The label's outermost voxels may be the bone's innermost.
+    is_dark, by_bone = cavity[box] & (matter == 0), touching(is_bone(labels.voxels[box]))
+    found[box] = matter + is_dark * np.where(by_bone, np.uint8(Tissue.COMPACT_BONE), np.uint8(Tissue.CSF))
 
     signal = head.once(signal_of)
     around, tissues = labels.voxels[signal.box], found[signal.box]

@@ -44,6 +44,7 @@ _SAMPLES, _FEWEST_SAMPLES = 16_000, 500
 _BIAS_DEGREE = 4
 _SCHEDULE = [1] * 4 + [2] * 6 + [_BIAS_DEGREE] * 10
 _BIAS_RIDGE = 1e-5  # holds the field level where a cropped scan says nothing of it
+_QUIET = 0.11  # noise, over the contrast of white and grey. Beyond it, ever more of the detail is taken off
 _PRIOR_MM = 3.0  # the priors are smooth, so they are worked out on a grid this coarse
 _MENINGES_MM = 3.0  # from the bone: dura, veins and marrow here can be as bright as brain
 _CORTEX_MM, _VEINS_MM = 7.0, 12.0  # further from white matter, and this near bone and midline, grey is a vein
@@ -125,7 +126,7 @@ def brain_matter(image: Volume, cavity: Array, weighting: str, to_model: Callabl
 
     np.copyto(even, grey, where=~seen)
     is_white = np.abs(even[samples] - white) < abs(white - grey) / 2
-    _denoise(even, spacing, tuple(row[is_white] for row in samples))
+    _denoise(even, spacing, tuple(row[is_white] for row in samples), abs(white - grey))
     # In a FLAIR, fluid lies beyond white matter and not beyond grey.
     beside = grey if abs(fluid - grey) < abs(fluid - white) else white
     fluid_edge = beside + _FLUID_EDGE * (fluid - beside)
@@ -160,7 +161,7 @@ def _around(mask: Array) -> Array:
     return grown(mask, np.sqrt(3), np.ones(3))
 
 
-def _denoise(voxels: Array, spacing: Array, in_white: tuple[Array, ...]) -> None:
+def _denoise(voxels: Array, spacing: Array, in_white: tuple[Array, ...], contrast: float) -> None:
     """In place, by soft thresholding of the finest detail. Blurring would close sulci and thin gyri."""
     detail = voxels.copy()
     for axis in np.flatnonzero(spacing < 2 * spacing.min()):  # not across thick slices
@@ -170,7 +171,8 @@ def _denoise(voxels: Array, spacing: Array, in_white: tuple[Array, ...]) -> None
         rows[1:-1] *= 0.25
     np.subtract(voxels, detail, out=detail)
     noise = np.median(np.abs(detail[in_white])) if len(in_white[0]) else 0
-    voxels -= detail.clip(-noise, noise, out=detail)
+    most = noise * max(1, (noise / max(contrast, 1e-30) / _QUIET) ** 2)
+    voxels -= detail.clip(-most, most, out=detail)
 
 
 def _mixture(voxels: Array, samples: tuple[Array, ...], depths: Array, weighting: str) -> tuple[Array, Array]:
