@@ -44,7 +44,8 @@ _SAMPLES, _FEWEST_SAMPLES = 16_000, 500
 _BIAS_DEGREE = 4
 _SCHEDULE = [1] * 4 + [2] * 6 + [_BIAS_DEGREE] * 10
 _BIAS_RIDGE = 1e-5  # holds the field level where a cropped scan says nothing of it
-_QUIET = 0.11  # noise, over the contrast of white and grey. Beyond it, ever more of the detail is taken off
+_NOISE_PERCENTILE = 35  # of the finest detail. The rest of it is mostly edges
+_QUIET = 0.085  # noise, over the spread of the values. Beyond it, ever more of the detail is taken off
 _PRIOR_MM = 3.0  # the priors are smooth, so they are worked out on a grid this coarse
 _MENINGES_MM = 3.0  # from the bone: dura, veins and marrow here can be as bright as brain
 _CORTEX_MM, _VEINS_MM = 7.0, 12.0  # further from white matter, and this near bone and midline, grey is a vein
@@ -122,11 +123,12 @@ def brain_matter(image: Volume, cavity: Array, weighting: str, to_model: Callabl
     samples = np.unravel_index(usable[:: len(usable) // _SAMPLES + 1], shape)
     is_plain = np.abs(priors.at(priors.leaning, samples)) < _SLIGHT_LEANING
     samples = tuple(row[is_plain] for row in samples)
-    even, (white, grey, fluid) = _mixture(image.voxels, samples, priors.at(priors.depths, samples), weighting)
+    values = image.voxels[samples]
+    if len(values) < _FEWEST_SAMPLES or not np.ptp(np.percentile(values, [25, 75])):
+        raise InputError("The scan shows too little of the brain to tell its tissues apart.")
+    even = _denoised(np.where(seen, image.voxels, np.median(values)), spacing, samples)
+    even, (white, grey, fluid) = _mixture(even, samples, priors.at(priors.depths, samples), weighting)
 
-    np.copyto(even, grey, where=~seen)
-    is_white = np.abs(even[samples] - white) < abs(white - grey) / 2
-    _denoise(even, spacing, tuple(row[is_white] for row in samples), abs(white - grey))
     # In a FLAIR, fluid lies beyond white matter and not beyond grey.
     beside = grey if abs(fluid - grey) < abs(fluid - white) else white
     fluid_edge = beside + _FLUID_EDGE * (fluid - beside)
@@ -138,8 +140,8 @@ def brain_matter(image: Volume, cavity: Array, weighting: str, to_model: Callabl
     is_white = even > white_edge if white > grey else even < white_edge
     if not seen[cavity].all():
         depths = priors.spread(priors.depths, shape)
-        brain &= seen | (depths > _UNSEEN_FLUID_MM)
-        is_white |= ~seen & (depths > _UNSEEN_GREY_MM)
+        np.copyto(brain, within & (depths > _UNSEEN_FLUID_MM), where=~seen)
+        np.copyto(is_white, depths > _UNSEEN_GREY_MM, where=~seen)
 
     # Near the wall, only what is thick and joined to the brain is brain, and that is its cortex.
     is_deep = shrunk(cavity, _MENINGES_MM, spacing)
@@ -161,25 +163,24 @@ def _around(mask: Array) -> Array:
     return grown(mask, np.sqrt(3), np.ones(3))
 
 
-def _denoise(voxels: Array, spacing: Array, in_white: tuple[Array, ...], contrast: float) -> None:
-    """In place, by soft thresholding of the finest detail. Blurring would close sulci and thin gyri."""
+def _denoised(voxels: Array, spacing: Array, samples: tuple[Array, ...]) -> Array:
+    """By soft thresholding of the finest detail. Blurring would close sulci and thin gyri."""
     detail = voxels.copy()
     for axis in np.flatnonzero(spacing < 2 * spacing.min()):  # not across thick slices
         rows = np.moveaxis(detail, axis, 0)
         pairs = rows[1:] + rows[:-1]
         np.add(pairs[1:], pairs[:-1], out=rows[1:-1])
         rows[1:-1] *= 0.25
+    contrast = np.ptp(np.percentile(detail[samples], [25, 75]))
     np.subtract(voxels, detail, out=detail)
-    noise = np.median(np.abs(detail[in_white])) if len(in_white[0]) else 0
-    most = noise * max(1, (noise / max(contrast, 1e-30) / _QUIET) ** 2)
-    voxels -= detail.clip(-most, most, out=detail)
+    noise = np.percentile(np.abs(detail[samples]), _NOISE_PERCENTILE)
+    most = noise * max(1, (noise / max(contrast, noise / 2, 1e-30) / _QUIET) ** 2)
+    return np.subtract(voxels, detail.clip(-most, most, out=detail), out=detail)
 
 
 def _mixture(voxels: Array, samples: tuple[Array, ...], depths: Array, weighting: str) -> tuple[Array, Array]:
     """The image without its bias, and the mean of each `Matter`."""
     values = voxels[samples].astype(float)
-    if len(values) < _FEWEST_SAMPLES or not np.ptp(np.percentile(values, [25, 75])):
-        raise InputError("The scan shows too little of the brain to tell its tissues apart.")
     black, brightest = min(np.percentile(values, 0.1), 0), np.percentile(values, 99.5)
     unit = brightest - black
     values = ((np.minimum(values, brightest) - black) / unit).astype(np.float32)

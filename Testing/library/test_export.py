@@ -219,6 +219,30 @@ def test_what_cannot_be_exported_is_said_and_nothing_is_written(
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*.*")} == before
 
 
+@pytest.mark.parametrize(
+    ("kind", "label", "said"),
+    [
+        ("electrodes", Label.SOFT_TISSUE, "no soft tissue"),
+        ("mne", Label.CRANIUM, "no cranium"),
+        ("nifti,pseudo-ct", Label.INTRACRANIAL, "no intracranial space"),
+    ],
+)
+def test_a_deleted_layer_is_named_and_not_left_out(home, folder, kind, label, said):
+    edit(folder, lambda labels, segments: (labels, [one for one in segments if one.value != label]))
+    before = {path: path.stat().st_mtime_ns for path in folder.rglob("*.*")}
+    with pytest.raises(fr.InputError, match=said):
+        fr.export(folder, kind, scan=home / "t1.nii.gz")
+    assert {path: path.stat().st_mtime_ns for path in folder.rglob("*.*")} == before
+
+
+def test_export_of_an_unedited_result_gives_what_fit_did(home, folder):
+    fr.export(folder, "nifti,mne", scan=home / "t1.nii.gz")
+    for name in ("segmentation.nii.gz", "mne/mri/T1.mgz"):
+        assert np.array_equal(voxels_of(folder / name), voxels_of(home / "fitted" / name))
+    now, then = (surface_in(one, "outer_skull").vertices for one in (folder, home / "fitted"))
+    assert np.abs(now - then).max() < 0.3
+
+
 def test_fit_says_what_is_lacking_before_it_fits(home, tmp_path, monkeypatch):
     monkeypatch.setattr("FaceReconstructionLib.workflows.fit.fit_scan", None)
     with pytest.raises(fr.InputError, match="not DICOM"):
