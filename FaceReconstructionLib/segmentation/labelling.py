@@ -30,7 +30,9 @@ def labels_of(prior: HeadPrior, scan: Scan, found: Findings, grid: Volume) -> Vo
         _open_defects(labels, prior, found)
         add_neck(labels, layout, scan)
     if found.cut is not None:
-        relabel(labels, found.vertices[found.removed], _REMOVED_REACH_MM, found.cut.blanks, list(Label), 0)
+        # In CT a sinus is as blank as the cut, and has been told from it already.
+        cleared = [label for label in Label if not (label is Label.AIR and isinstance(scan, CTScan))]
+        relabel(labels, found.vertices[found.removed], _REMOVED_REACH_MM, found.cut.blanks, cleared, 0)
     coverage = Coverage.of(scan.shows, found.vertices[prior.anatomy.skull], scan.image.affine)
     return replace(labels, defaced=found.defaced, coverage=coverage)
 

@@ -129,6 +129,23 @@ def test_the_arteries_of_an_angiogram_are_not_bone(phantom, result):
     assert dice(np.isin(found, BONE), np.isin(result.segmentation.voxels, BONE)) > 0.99
 
 
+def test_spongy_bone_is_kept_in_the_slices_of_a_filling(phantom, result):
+    filling = phantom.places[phantom.ct.voxels > 3000].mean(axis=0)
+    right, forward, up = np.moveaxis(phantom.places - filling, -1, 0)
+    vertebra = (np.hypot(right + filling[0], forward + 48) < 7) & (np.abs(up) < 14)
+    vertebra &= phantom.true == Label.SOFT_TISSUE
+    found = labels_with(phantom, result, (vertebra, 450))
+    assert np.isin(found[vertebra & (np.abs(up) < 5)], [Label.SPINE, *BONE]).mean() > 0.9
+
+
+def test_a_defaced_ct_keeps_the_sinuses_behind_the_cut(phantom, model):
+    _, forward, up = np.moveaxis(phantom.places, -1, 0)
+    face = (forward > forward[phantom.sinus].max() + 9) & (up < phantom.marks["skull_glabella"][2] + 15)
+    found = fit(phantom.ct.holding(np.where(face, -1000, phantom.ct.voxels)), model=model).segmentation
+    assert found.defaced and not found.voxels[face].any()
+    assert (found.voxels[phantom.sinus] == Label.AIR).mean() > 0.85
+
+
 def test_noise_does_not_swell_the_bone(phantom, result):
     found = np.isin(labels_with(phantom, result, noise=80), BONE)
     assert dice(found, np.isin(result.segmentation.voxels, BONE)) > 0.975

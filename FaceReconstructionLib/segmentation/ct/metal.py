@@ -20,6 +20,7 @@ _STEP_MM = 6.0  # a large ball is grown in such steps, which is quicker
 _ON_JAW_MM, _OFF_JAW_MM = 1.5, 3.0
 _TOOTH_HU, _COMPACT_HU = 1200, 600
 _BASE_MM = 8.0  # streaks spare the skull base
+_BAND_MM = 20.0  # the slices with streaks are seldom deeper
 _STREAK_MM = 2.0  # half the width of one
 
 
@@ -42,7 +43,8 @@ class Streaks:
         if not metal.any():
             return None
         is_across = np.isin(np.arange(3), transverse_axes(field.layout))
-        margins = (np.where(is_across, _REACHES_MM[-1], _SLICES_MM) / field.spacing).astype(int).tolist()
+        # With a clean slice at each end.
+        margins = (np.where(is_across, _REACHES_MM[-1], _SLICES_MM) // field.spacing + 2).astype(int).tolist()
         sides = zip(bounding_box(metal), margins, strict=True)
         box = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side, margin in sides)
         zone = grown(metal[box], _SLICES_MM, field.spacing)
@@ -55,13 +57,15 @@ class Streaks:
         return cls(field, box, metal[box], *zones)
 
     def clear_bone(self, bone: Array) -> None:
-        """In place. Among streaks, bone must be where the fit has it, or be dense."""
+        """In place. Among streaks, bone must be where the fit has it, be dense, or go on in clean slices."""
         field, own = self.field, bone[self.box]
         values, spacing = field.values[self.box], field.spacing
         kept = ~self.far | (field.to_skull[self.box] < _ON_JAW_MM) | (field.to_cavity[self.box] < _BASE_MM)
         teeth = flooded(own & kept, values > _TOOTH_HU, _OFF_JAW_MM, spacing)
-        spine = ~self.near & grown(own & (values > _COMPACT_HU), _STREAK_MM, spacing)
-        own &= kept | teeth | spine | self.metal
+        spine = grown(own & (values > _COMPACT_HU), _STREAK_MM, spacing)
+        only_through = np.where(np.isin(np.arange(3), transverse_axes(field.layout)), np.inf, spacing)
+        spine |= flooded(own & ~self.far, own, _BAND_MM, only_through)
+        own &= kept | teeth | (spine & ~self.near) | self.metal
 
     def clear_air(self, air: Array) -> None:
         """In place. Among streaks, air must be wider than they are, or go on in clean slices."""
