@@ -84,16 +84,15 @@ def meshes(run):
         run.row(title, duration(seconds), f"{1 / seconds:.0f}", f"at least {_FEWEST_FRAMES}", met)
 
 
-def batch(run):
-    run.table("Many scans", "2 mm T1s", "Workers", "Time", "Memory of each", "Again", "To open one in Slicer")
-    for count, workers in ((2, 2), (20, 1), (20, 2), (200, 2)):
-        arguments = "batch", run.input(f"cases-{count}"), "--workers", workers
+def batch(run, counts=(2, 20)):
+    headings = "2 mm T1s", "Time", "Memory of each worker", "Again, unchanged", "To open a case in Slicer"
+    run.table("`batch`, with a worker on each core", *headings)
+    for count in counts:
+        arguments = "batch", run.input(f"cases-{count}")
         first, out = run.command(*arguments), run.folder(*arguments)
         again = run.program(*FACERECON, *arguments, "--out", out).seconds
         opening = run.calls("slicer", "cases", out).get("open", math.nan)
-        run.row(
-            str(count), str(workers), duration(first.seconds), memory(first), *map(duration, (again, opening))
-        )
+        run.row(str(count), duration(first.seconds), memory(first), duration(again), duration(opening))
 
 
 def train(run):
@@ -104,6 +103,7 @@ def train(run):
 
 
 def cohort(run):
+    batch(run, counts=[200])
     run.table("A large cohort", "Work", "Time", "Memory")
     cost = run.command("build", run.input("cohort-2000"), "--template", "template")
     run.row("`build` of 2,000 faces", duration(cost.seconds), memory(cost))
@@ -123,10 +123,11 @@ USUAL_PARTS = {
     "meshmonk": targets.meshmonk,
     "scans": scans,
     "meshes": meshes,
+    "batch": batch,
     "ants": targets.ants,
     "samseg": targets.samseg,  # last, since it takes whatever time is left
 }
-PARTS = USUAL_PARTS | {part.__name__: part for part in (batch, train, cohort, inputs)}
+PARTS = USUAL_PARTS | {part.__name__: part for part in (train, cohort, targets.pair, inputs)}
 
 
 def main():
@@ -134,7 +135,7 @@ def main():
     add = parser.add_argument
     add("data", type=Path)
     add("scratch", type=Path)
-    long = "batch, train and cohort take minutes each, and run only if named"
+    long = "train, cohort and pair take minutes each, and run only if named"
     add("parts", nargs="*", default=list(USUAL_PARTS), help=f"default: {' '.join(USUAL_PARTS)}\n{long}")
     add("--released", type=Path, metavar="CHECKOUT", help="a checkout of version 0.1.0")
     add("--ants-python", default=sys.executable, metavar="PYTHON", help="one that has antspyx")

@@ -7,6 +7,7 @@ from speed_inputs import FACE_SEEDS, LARGE_T1, T1
 from speed_run import ROOT, duration, memory, times
 
 import FaceReconstructionLib as fr
+from FaceReconstructionLib.evaluation.metrics import SkullTruth
 
 # The Colin 27 T1 is registered to the head with the default SyN, and its skull is carried across.
 ANTS_JOB = """
@@ -67,16 +68,30 @@ def _peer_row(run, work, ours, theirs, target):
     run.row(work, *cells, memory(ours), memory(theirs))
 
 
+def _run_ants(run, head):
+    atlas = run.data / "pairs/colin27-t1.nii.gz", run.data / "pairs/colin27-labels.nii.gz"
+    return run.program(run.options.ants_python, "-c", ANTS_JOB, head, *atlas, run.outputs / "ants-")
+
+
+def pair(run):
+    """How good the skull is that ANTs carries across."""
+    t1, ct = run.data / "pairs/visible-male-t1.mha", run.data / "pairs/visible-male-ct.nii.gz"
+    run.table("ANTs on the real pair", "Time", "Dice of the skull")
+    cost, truth = _run_ants(run, t1), SkullTruth(fr.read_volume(ct), fr.read_volume(t1))
+    skull = fr.read_volume(run.outputs / "ants-skull.nii.gz").sample(truth.grid.positions()) > 0.5
+    run.row(duration(cost.seconds), f"{truth.dice(skull):.2f}")
+
+
 def ants(run):
     _peer_table(run, "ANTs")
-    atlas = run.data / "pairs/colin27-t1.nii.gz", run.data / "pairs/colin27-labels.nii.gz"
     for head, target in [(T1, 20)] if run.options.trial else [(T1, 20), (LARGE_T1, 47)]:
         scan = fixed = run.input(head)
         if run.options.trial:
             fixed = run.outputs / "tiny.nii.gz"
             fr.write_volume(fixed, fr.read_volume(scan).binned(_TRIAL_SPACING_MM))
-        theirs = run.program(run.options.ants_python, "-c", ANTS_JOB, fixed, *atlas, run.outputs / "ants-")
-        _peer_row(run, f"`fit`, {HEADS[head]}", run.command("fit", scan, repeats=3), theirs, target)
+        _peer_row(
+            run, f"`fit`, {HEADS[head]}", run.command("fit", scan, repeats=3), _run_ants(run, fixed), target
+        )
 
 
 def samseg(run):
