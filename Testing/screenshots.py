@@ -55,7 +55,6 @@ def main():
     ui = host.panels["Reconstruction"].ui
     ui.sexComboBox.currentIndex, ui.ageSlider.value = 1, 30
     host.click(ui.reconstructButton)
-    ui.craniometricsSection.collapsed = False
     save(host, "Reconstruction", ThreeDView(host, CENTRE, size=840))
 
     host.scene.Clear()
