@@ -22,10 +22,10 @@ def coarsened(ct, seed):
     return grid.holding(blurred.sample(grid.positions() @ turn.T, AIR_HU))
 
 
-def changes_when_coarse(ct, model, seeds):
+def changes_when_coarse(ct, reconstructed, seeds):
     """For each measure that the fine CT gives, its change in mm in each pose. NaN if it is withheld."""
     fine, *coarse = (
-        reconstruct(one, model=model).craniometry.measures for one in (ct, *(coarsened(ct, s) for s in seeds))
+        reconstructed(one).craniometry.measures for one in (ct, *(coarsened(ct, s) for s in seeds))
     )
     return {
         own.abbreviation: np.array([other.value or np.nan for other in others]) - own.value

@@ -3,6 +3,7 @@
 import csv
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -92,7 +93,8 @@ def test_a_scan_that_cuts_the_incisors_has_no_prosthion(model, bone, truth, ct):
 
 
 def test_a_real_ct_at_2_mm_in_another_pose_gives_the_same_measures(data, model):
-    changes = changes_when_coarse(read_volume(data / "ct" / "visible-female.nii.gz"), model, [0])
+    ct = read_volume(data / "ct" / "visible-female.nii.gz")
+    changes = changes_when_coarse(ct, partial(reconstruct, model=model), [0])
     assert len(changes) >= 20 and np.abs(list(changes.values())).max() <= 1
 
 
