@@ -313,10 +313,10 @@ def reconstruct(
         fitted, ct, _ = together(
             partial(complete_skull, head_model.prior, given, mandible, exclude, guides, fitting, bone_labels),
             lambda: ct and working_volume(ct),
-            lambda: portrait and out is not None and prepare_portraits(head_model),
+            lambda: prepare_portraits(head_model) if portrait and out is not None else None,
         )
     predictor = FacePredictor.of(head_model, fitted, method, table)
-    craniometry = measure_skull(predictor, fitted.bone, ct)
+    craniometry = measure_skull(predictor, fitted.bone, ct, mandible is not None)
     if landmarks is not None:
         craniometry = craniometry.with_points(landmarks, fitted.bone)
     settings = {"labels": list(labels), "series": series, "modality": modality, "units": units}

@@ -92,6 +92,13 @@ def test_a_scan_that_cuts_the_incisors_has_no_prosthion(model, bone, truth, ct):
     assert withheld(found) == {"BPL", "NPH", "GOG"}
 
 
+def test_a_jaw_that_was_scanned_apart_is_measured_on_its_own_mesh(model, bone, truth, ct):
+    floor = int(ct.to_index(truth.landmarks["skull_gonion_left"])[2]) + 12
+    jawless = ct.cropped((slice(0, None), slice(0, None), slice(floor, None)))
+    found = measure_skull(FacePredictor(model, bone.vertices), bone, jawless, is_jaw_apart=True)
+    assert values(found)["GOG"] == pytest.approx(values(truth)["GOG"])
+
+
 def test_a_real_ct_at_2_mm_in_another_pose_gives_the_same_measures(data, model):
     ct = read_volume(data / "ct" / "visible-female.nii.gz")
     changes = changes_when_coarse(ct, partial(reconstruct, model=model), [0])

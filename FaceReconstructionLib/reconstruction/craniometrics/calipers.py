@@ -27,7 +27,7 @@ class Found:
     is_on_bone: bool  # or it is the fitted model's
 
 
-def find_points(prior: HeadPrior, head: Array, inferred: Array, tip: Tip) -> dict[str, Found]:
+def find_points(prior: HeadPrior, head: Array, inferred: Array, tips: Mapping[Part, Tip]) -> dict[str, Found]:
     """All in the model's frame. `inferred` is for each vertex of the `head`."""
     found: dict[str, Found] = {}
     marks = prior.anatomy.landmarks(prior.shape.mean)
@@ -35,7 +35,7 @@ def find_points(prior: HeadPrior, head: Array, inferred: Array, tip: Tip) -> dic
         places = _places(marks[f"skull_{site.beside}"] + site.offset, site)
         part = Part.MANDIBLE if name in _ON_MANDIBLE else Part.CRANIUM
         sides = [
-            _Probe(_patch(prior, part, places * mirror, site.outward * mirror), mirror, site, tip)
+            _Probe(_patch(prior, part, places * mirror, site.outward * mirror), mirror, site, tips[part])
             for mirror in _MIRRORS[: len(names_of(name))]
         ]
         place, is_whole = places[len(places) // 2], True
@@ -94,7 +94,7 @@ class _Probe:
 
     def __call__(self, places: Array, head: Array, inferred: Array) -> tuple[Array, Array]:
         """Where it stops at each of the right side's places, and whether it stopped on given bone."""
-        on, outward = closest_points(self.patch, places * self.mirror), unit(self.site.outward * self.mirror)
+        on, outward = closest_points(self.patch, places * self.mirror), unit(self.mirror * self.site.outward)
         seeds = on.interpolate(head)
         heights = self.tip(seeds, outward, self.site)
         touched = np.isfinite(heights) & (on.interpolate(inferred.astype(float)) <= 1 / 2)

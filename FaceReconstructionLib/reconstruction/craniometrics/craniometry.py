@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from ...geometry.volume import Volume
 from ...io.landmarks.files import write_landmarks
 from ...io.models.casework import casework_of
 from ...io.tables.spreadsheets import write_table
+from ...models.head.anatomy import Part
 from ...models.head.casework import EYE_CENTRES
 from ..portrait.jaws import lacks_teeth
 from ..predictor import FacePredictor
@@ -187,14 +189,19 @@ def standard_name(typed: str) -> str:
     return name if name in EYE_CENTRES else f"skull_{name.removeprefix('skull_')}"
 
 
-def measure_skull(predictor: FacePredictor, bone: Surface | None, ct: Volume | None = None) -> Craniometry:
-    """Without the given `bone`, every measure is withheld. `ct` is what it was thresholded from, in HU."""
+def measure_skull(
+    predictor: FacePredictor, bone: Surface | None, ct: Volume | None = None, is_jaw_apart: bool = False
+) -> Craniometry:
+    """Without the given `bone`, every measure is withheld. `ct` is what it was thresholded from, in HU, but
+    for a jaw that was scanned apart."""
     prior, pose, casework = predictor.model.prior, predictor.pose, casework_of(predictor.model)
     head = np.vstack([prior.shape.mean[prior.anatomy.skin], pose.inverse()(predictor.skull)])
     inferred = np.pad(predictor.inferred, (prior.anatomy.skull.start, 0), constant_values=True)
-    found = find_points(
-        prior, head, inferred, _tip(prior.anatomy.skull_surface(head), bone, ct, pose.inverse())
-    )
+    tip = partial(_tip, prior.anatomy.skull_surface(head), bone, to_model=pose.inverse())
+    tips = dict.fromkeys(Part, tip(ct))
+    if is_jaw_apart and ct is not None:
+        tips[Part.MANDIBLE] = tip(None)
+    found = find_points(prior, head, inferred, tips)
     off_bone = {name for name, one in found.items() if not one.is_on_bone}
     # The ridge of a toothless jaw shrinks away, and a scan that cuts the incisors hides where theirs ends.
     if lacks_teeth(prior, head, ~inferred) or (ct is not None and _cuts_incisors(predictor, ct)):

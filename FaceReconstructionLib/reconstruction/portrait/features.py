@@ -21,7 +21,7 @@ _LIP_SHADES = {"female": 0.38, "male": 0.24, "": 0.3}
 _MOUTH_SHADE = 0.7
 _LINE_REACH_MM = 3.5
 # Each line: the ages at which it starts and is deepest, its width in mm, how dark it gets, and its course.
-_LINES = (
+_LINES: tuple[tuple[int, int, float, float, list], ...] = (
     (25, 70, 1.7, 0.34, [(-11, -36), (-4, -45), (2, -57), (4, -69)]),  # from nose to mouth
     (45, 80, 1.5, 0.26, [(-3, -68), (0, -75), (2, -83), (1, -93)]),  # from mouth to chin
     (35, 75, 1.1, 0.28, [(-14, -6), (-6, -13.5), (5, -16), (16, -11)]),  # under the eye

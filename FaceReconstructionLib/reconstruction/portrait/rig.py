@@ -25,7 +25,8 @@ _NEAR_EYE_MM, _BEHIND_EYES_MM = 30.0, -22.0  # from its centre; the face's front
 _BY_LIDS_MM, _ON_MARGIN_MM = (-2.5, 7.0), (-0.6, 1.6)  # outside their opening: finer, and finer again
 _UNDER_BROW_MM = (22.0, 17.0)  # from an eyeball's centre: fat moves the brow, and not the lid
 _UNDENTING_STEPS = 20
-_NECK_FADE_MM, _LONGER_NECK_MM = 18.0, 26.0  # the model's neck ends just under the chin
+_NECK_FADE_MM = 18.0
+_LONGER_NECK_MM = 0.0, -4.0, -26.0  # the model's neck ends just under the chin
 _BY_MOUTH_MM = 11.0, 3.0  # from where the lips meet: finer, and finer again
 _NOSTRIL_SHADE, _EAR_SHADE = 0.8, 0.3
 
@@ -62,7 +63,7 @@ class Rig:
         upright[anatomy.skin, 2] += corner_lifts(upright[anatomy.skin], anatomy.landmarks(upright))
         self._mouth = Mouth(upright[anatomy.skin], anatomy.landmarks(upright))
         from_cut = self._from_cut(anatomy.neck_cut[anatomy.skin])
-        self._upright = self._ironed(upright[anatomy.skin] + _neck_shifts(from_cut))
+        self._upright = self._ironed(_with_longer_neck(self._lying.moved_to(upright[anatomy.skin]), from_cut))
         fine = self._refined(self._upright)
         self._carry = fine.carry.astype(np.float32)
         self._awake, self._normals, self._with_eye, lid_tones = self._with_lids(fine)
@@ -166,9 +167,9 @@ class Rig:
         return smoothed(skin, above.clip(0, reach), 10)
 
 
-def _neck_shifts(from_cut: Array) -> Array:
-    return (
-        np.square(ramp(from_cut, 1.6 * _NECK_FADE_MM, -_NECK_FADE_MM / 2))[:, None]
-        * [0, -0.15, -1]
-        * _LONGER_NECK_MM
-    )
+def _with_longer_neck(skin: Surface, from_cut: Array) -> Array:
+    """Its ragged rim is rounded first."""
+    on_rim = ramp(from_cut, _NECK_FADE_MM, 0)[:, None]
+    rounded = skin.vertices + on_rim * (smoothed(skin, skin.vertices, 6) - skin.vertices)
+    drawn_out = np.square(ramp(from_cut, 1.6 * _NECK_FADE_MM, -_NECK_FADE_MM / 2))
+    return rounded + np.outer(drawn_out, _LONGER_NECK_MM)
