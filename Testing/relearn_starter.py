@@ -1,9 +1,9 @@
-"""Learns the starter model's effects of weight and age again, and keeps all the rest of it.
+"""Learns the starter model's default predictor again, as `train` does, and keeps what `fit` uses.
 
-    python Testing/relearn_starter.py TRAINED OUT.frmodel [--blend]
+    python Testing/relearn_starter.py TRAINED OUT.frmodel
 
 TRAINED is a folder that `train --hold-out` made on the starter model's mesh. Only its fitted heads are used.
-With --blend the default predictor is learnt again too, with toothless jaws as a state of their own.
+The model's card is taken from MODEL_CARD.md.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 import FaceReconstructionLib as fr
 from FaceReconstructionLib.geometry.vectors import dot
 from FaceReconstructionLib.io.archive import read_archive
-from FaceReconstructionLib.io.models.files import write_model
+from FaceReconstructionLib.io.models.files import STARTER_MODEL, write_model
 from FaceReconstructionLib.reconstruction.predictor import FacePredictor
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD
 from FaceReconstructionLib.training.head_learning import Rows, heads_of, learn_predictors
@@ -26,13 +26,13 @@ from FaceReconstructionLib.workflows.train import PEOPLE_FILE
 CONTRASTS = {"age": (25, 75), "weight": (55, 100)}
 
 
-def relearnt(model, heads, owners, blend):
+def relearnt(model, heads, owners):
     prior, link = model.prior, model.link
     rows = Rows.of(prior, link.face, link.skull, heads, owners)
     new = learn_predictors(prior, link.face, link.skull, rows, model.regressors)
-    if blend:
-        link = replace(link, blend=new.blend, residual=new.residual, toothless=new.toothless)
-    return replace(model, link=replace(link, effects=new.effects))
+    link = replace(link, blend=new.blend, residual=new.residual, toothless=new.toothless, effects=new.effects)
+    text = (STARTER_MODEL.parent / "MODEL_CARD.md").read_text(encoding="utf-8")
+    return replace(model, link=link, card=model.card | {"text": text})
 
 
 def print_effects(model, heads, owners):
@@ -59,12 +59,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trained", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--blend", action="store_true")
     given = parser.parse_args()
     starter, people = fr.load_model(), read_archive(given.trained / PEOPLE_FILE, People)
     taught = [one for one in people.everyone if one.kind in (Kind.CT, Kind.MR) and one.fold != HELD_OUT_FOLD]
     heads, owners = heads_of(starter.prior, ShapeLearner(people.template), taught)
-    model = relearnt(starter, heads, owners, given.blend)
+    model = relearnt(starter, heads, owners)
     write_model(given.out, model)
     assert np.array_equal(fr.load_model(given.out).prior.shape.basis, starter.prior.shape.basis)
     print_effects(model, heads, owners)

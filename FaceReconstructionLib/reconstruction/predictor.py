@@ -18,13 +18,13 @@ from ..models.shape_model import Matches
 from .clearance import Clearance
 from .methods import DEFAULT_METHOD, METHODS, PredictorInput, check_method
 from .paysan import FaceEnergy
-from .stated import conditioned, estimate_attributes, regressor_of, usable, with_effects
+from .stated import regressor_of, usable, usual_value, with_attributes
 
 BAND_SDS = 1.645
 """So many SDs either way hold nine tenths of the true surface."""
 _UNMODELLED_MM = 1.0  # what a new face has outside the model's span
 _BONE_VARIANCE = 50.0  # large, since neighbouring vertices tell the same
-_SLIM_AND_HEAVY = (0.8, 1.3)  # of the weight that is usual for a skull: about 58 and 95 kg for the mean one
+_SLIM_AND_HEAVY = (0.8, 1.25)  # of the weight that is usual for a skull; three faces so spaced miss least
 
 
 class Build(StrEnum):
@@ -90,7 +90,8 @@ class FacePredictor:
         weight = regressor_of(self.model, "weight")
         if weight is None or attributes.weight is not None:
             return {}
-        usual = float(estimate_attributes(self.model, self(attributes)).stated()["weight"])
+        face = with_attributes(self.model, self._scores, usable(self.model, attributes)[0])[0]
+        usual = usual_value(weight, face)
         slim, heavy = np.clip(np.round(usual * np.array(_SLIM_AND_HEAVY)), weight.low, weight.high).tolist()
         return {
             Build.SLIM: replace(attributes, weight=slim),
@@ -101,7 +102,7 @@ class FacePredictor:
     def _given(self, attributes: Attributes) -> tuple[Array, Array]:
         """In the joint model's coefficients: how the attributes move the face, and what stays uncertain."""
         link, stated = self.model.link, usable(self.model, attributes)[0]
-        face, spread = conditioned(with_effects(self.model, self._scores, stated), link.residual, stated)
+        face, spread = with_attributes(self.model, self._scores, stated)
         change = face - self._scores
         if self.method == "paysan" and stated:
             told, untold = (FaceEnergy(link, self._skull_scores, known).minimum() for known in (stated, ()))

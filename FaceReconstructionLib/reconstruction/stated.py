@@ -1,7 +1,7 @@
 """What a user states of a person, as the model can use it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -16,6 +16,9 @@ _DOUBT = 1.5  # a regressor misreads the skull too, which no change of soft tiss
 _TWO_VALUED_DOUBT = 0.75  # enough for a face to read as the stated sex on a skull that suggests the other
 _SKULLS_DOUBT = 0.2  # the SD of an age that a skull suggests, as a share of the model's range of ages
 _STEPS_IN_A_RANGE = 15
+# Over CTs left out of training, the weight read from the true face rises by so much for each kilogram
+# that is read from the predicted one.
+_WEIGHT_TOLD_BY_BONE = 0.75
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,26 @@ def assumed(model: HeadModel, attributes: Attributes) -> list[str]:
     return [regressor.name for regressor in model.regressors if regressor.name.casefold() not in given]
 
 
-def with_effects(model: HeadModel, face: Array, stated: Sequence[Stated]) -> Array:
-    """Face coefficients, moved from the weight and age that they show to those that are stated.
+def usual_value(regressor: AttributeRegressor, face: Array) -> float:
+    """What is usual for the skull from which these face coefficients were predicted."""
+    share = _WEIGHT_TOLD_BY_BONE if regressor.name == "weight" else 1.0
+    return regressor.median + share * (regressor(face) - regressor.median)
+
+
+def with_attributes(model: HeadModel, face: Array, stated: Sequence[Stated]) -> tuple[Array, Array]:
+    """Predicted face coefficients once the attributes are known, and their spread."""
+    moved = _with_effects(model, face, stated)
+    if any(effect.name == "weight" for effect in model.link.effects):
+        # Its effect has put the weight in place, where it is only held while the others act.
+        stated = [
+            replace(one, value=one.regressor(moved)) if one.regressor.name == "weight" else one
+            for one in stated
+        ]
+    return _conditioned(moved, model.link.residual, stated)
+
+
+def _with_effects(model: HeadModel, face: Array, stated: Sequence[Stated]) -> Array:
+    """Face coefficients, moved from the usual weight and age to those that are stated.
 
     A predicted face shows what is usual for its skull, so what the bone has told is not counted twice.
     """
@@ -68,7 +89,7 @@ def with_effects(model: HeadModel, face: Array, stated: Sequence[Stated]) -> Arr
     maleness = _maleness(model, face, given)
     for effect in model.link.effects:
         if one := given.get(effect.name):
-            usual = one.regressor(face)
+            usual = usual_value(one.regressor, face)
             values, shares = _likely_values(one, usual)
             moved = moved + np.append(shares, -1) @ effect.at(np.append(values, usual), maleness)
     return moved
@@ -88,7 +109,7 @@ def _likely_values(stated: Stated, usual: float) -> tuple[Array, Array]:
     return values, softmax(-np.square((values - usual) / spread) / 2)
 
 
-def conditioned(face: Array, spread: Array, stated: Sequence[Stated]) -> tuple[Array, Array]:
+def _conditioned(face: Array, spread: Array, stated: Sequence[Stated]) -> tuple[Array, Array]:
     """Face coefficients `face + spread @ z`, given the attributes: their new mean and spread."""
     if not stated:
         return face, spread

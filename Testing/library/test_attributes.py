@@ -11,7 +11,7 @@ from FaceReconstructionLib.geometry.vectors import dot, length
 from FaceReconstructionLib.models.head.attributes import AttributeRegressor
 from FaceReconstructionLib.models.head.link import Subspace
 from FaceReconstructionLib.reconstruction.predictor import Build, FacePredictor
-from FaceReconstructionLib.reconstruction.stated import estimate_attributes
+from FaceReconstructionLib.reconstruction.stated import estimate_attributes, regressor_of
 from FaceReconstructionLib.reconstruction.teeth import toothlessness
 from FaceReconstructionLib.reports.page import Page
 from FaceReconstructionLib.training.predictors.confounders import learn_tooth_loss, without_fat_in_skulls
@@ -61,8 +61,9 @@ def test_attributes_stated_together_are_each_read_back(predicted, sex, age, weig
 
 
 def test_stating_what_the_skull_suggests_changes_nothing(predicted):
-    usual = read(predicted)
-    assert moved_mm(predicted, Attributes(), Attributes(age=usual.age, weight=usual.weight)) < 0.02
+    shown, median = read(predicted), regressor_of(predicted.predictor.model, "weight").median
+    usual = Attributes(age=shown.age, weight=median + 0.75 * (shown.weight - median))
+    assert moved_mm(predicted, Attributes(), usual) < 0.02
 
 
 def test_paysans_method_uses_neither_effects_nor_teeth(model, anatomy, head):
@@ -112,6 +113,21 @@ def test_jaws_are_toothless_when_their_crowns_are_gone(model):
     assert toothlessness(prior, prior.shape.mean) < 0.1 and toothlessness(prior, head) == 1
 
 
+def test_the_starter_model_has_a_toothless_state_that_leaves_jaws_with_teeth_alone(model, anatomy):
+    toothed = model.prior.shape.mean.copy()
+    lower, upper = model.prior.regions.opposing_teeth
+    toothless = toothed.copy()
+    toothed[lower, 2] += 2
+    toothless[upper, 2] += 8
+    toothless[lower, 2] -= 9
+    stateless = replace(model, link=replace(model.link, toothless=None))
+    with_teeth, without = (
+        [FacePredictor(one, head[anatomy.skull])(Attributes()) for one in (model, stateless)]
+        for head in (toothed, toothless)
+    )
+    assert np.array_equal(*with_teeth) and length(np.subtract(*without))[anatomy.face].mean() > 1
+
+
 def reader(name, low, high):
     """Close to a line in the first coefficient."""
     centres = np.array([[0.5, 0, 0, 0], [-0.5, 0, 0, 0]])
@@ -154,7 +170,7 @@ def test_fat_is_taken_out_of_mr_skulls_and_ct_skulls_are_left_alone():
     fat, from_ct = np.nan_to_num(np.log(columns["weight"] / 70)), np.arange(PEOPLE) % 4 == 0
     grown = replace(pairs, inputs=0.1 * pairs.inputs + np.outer(fat * ~from_ct, [8, 0, 0, 0]))
     skulls = without_fat_in_skulls(grown, from_ct, columns).inputs
-    assert np.polyfit(fat[~from_ct], skulls[~from_ct, 0], 1)[0] == pytest.approx(2, abs=0.3)
+    assert np.polyfit(fat[~from_ct], skulls[~from_ct, 0], 1)[0] == pytest.approx(0, abs=0.3)
     assert np.array_equal(skulls[from_ct], grown.inputs[from_ct])
 
 

@@ -40,10 +40,10 @@ def test_accuracy_on_the_held_out_fifth_and_the_real_pair(figures):
     mean = {name: figure.mean for name, figure in figures.items()}
     skin, face = figures["Skin in MR (mm): fitted"], figures["Face from CT bone (mm): blend"]
     assert skin.cases == 12 and skin.mean < 0.4 and skin.greatest < 0.8
-    assert face.cases > 15 and face.mean < 2.1
+    assert face.cases > 15 and face.mean < 1.98
     assert face.mean < min(mean[f"Face from CT bone (mm): {name}"] for name in ("paysan", "the mean face"))
     assert mean["Face by what bone is given (mm): without the mandible"] < face.mean + 0.7
-    assert 0.85 < mean["True face inside the 90% band (share): whole"] < 0.95
+    assert 0.87 < mean["True face inside the 90% band (share): whole"] < 0.93
     none, true, wrong = (mean[BY_ATTRIBUTES + which] for which in ("none", "true", "another's"))
     assert true < none + 0.15 and none + 0.4 < wrong
     assert mean["Sex right (share): from the face"] > 0.9
@@ -58,7 +58,7 @@ def test_the_whole_skull_overlaps_the_real_pairs_ct(figures, bound):
     assert figures["Skull Dice: segmentation"].mean > bound
 
 
-@today_and_aim(5.8, 5.0)
+@today_and_aim(5.5, 5.0)
 def test_the_worst_face_from_ct_bone(figures, bound):
     assert figures["Face from CT bone (mm): blend"].greatest < bound
 
@@ -83,7 +83,7 @@ def test_the_best_of_three_weights_on_average(figures, bound):
     assert figures[BEST_OF_THREE].mean < bound
 
 
-@today_and_aim(3.6, 3.0)
+@today_and_aim(3.2, 3.0)
 def test_the_best_of_three_weights_for_the_worst_head(figures, bound):
     assert figures[BEST_OF_THREE].greatest < bound
 

@@ -12,12 +12,12 @@ from .effects import Columns, is_learnable, per_log_weight
 from .linear_maps import Examples
 
 _MIN_EITHER_WAY = 5  # people with teeth, and without
-_LEAKED = 0.75  # of what weight does to an MR's fitted skull; the rest is taken for true of bone
+_HELD = ("sex", "age", "weight")
 
 
 @dataclass(frozen=True, eq=False)
 class ToothLoss:
-    """How toothless people differ from others of the same sex and weight, in coefficients."""
+    """How toothless people differ from others of the same sex, age and weight, in coefficients."""
 
     skull: Array
     face: Array
@@ -39,23 +39,24 @@ def learn_tooth_loss(
 ) -> ToothLoss | None:
     """None if there are too few of either kind.
 
-    Sex and weight are read from the faces and held fixed, or lost teeth would be taken for a slight build.
+    Sex, age and weight are read from the faces and held, or lost teeth would be taken for a slight build.
     """
     lacks_teeth = toothless.round() == 1
     if min(len(set(pairs.people[kind])) for kind in (lacks_teeth, ~lacks_teeth)) < _MIN_EITHER_WAY:
         return None
-    read = [[one(face) for face in pairs.outputs] for one in regressors if one.name in ("sex", "weight")]
+    read = [[one(face) for face in pairs.outputs] for one in regressors if one.name in _HELD]
     slope = np.linalg.pinv(np.column_stack([toothless, *read, np.ones(len(toothless))]))[0]
     return ToothLoss(slope @ pairs.inputs, slope @ pairs.outputs)
 
 
 def without_fat_in_skulls(pairs: Examples, from_ct: Array, columns: Columns) -> Examples:
-    """A skull fitted to MR grows with the fat around it, from which a map would read weight in bone."""
+    """A skull fitted to MR grows with the fat around it, from which a map would read weight in bone.
+
+    So each is brought to the mean weight, at its own sex, age and height. Only CT skulls then tell of build.
+    """
     weights = np.where(from_ct, np.nan, columns.get("weight", np.nan))
     columns = {**columns, "weight": weights}
     if not is_learnable("weight", columns, pairs.people):
         return pairs
     excess = np.nan_to_num(np.log(weights) - np.nanmean(np.log(weights)))
-    return replace(
-        pairs, inputs=pairs.inputs - _LEAKED * np.outer(excess, per_log_weight(pairs.inputs, columns))
-    )
+    return replace(pairs, inputs=pairs.inputs - np.outer(excess, per_log_weight(pairs.inputs, columns)))
