@@ -51,6 +51,22 @@ def test_nor_is_a_nose_without_its_tip(heads, model, name):
         assert Cut.find(model.prior, volume, Scan.of(volume), plain) is None
 
 
+@pytest.mark.parametrize("name", [MR, CT])
+def test_a_nose_outside_a_padded_field_of_view_is_inferred(heads, model, anatomy, name):
+    faces, plain = heads[name]
+    # The plane just clears the brow, and leans back towards the lip.
+    found = fit(faces._with(faces.forward > 4 + 0.06 * faces.up, faces.air), model=model)
+    tip = length(plain.shape - anatomy.landmarks(plain.shape)["skin_pronasale"]).argmin()
+    assert not found.findings.defaced and found.record.inferred[tip]
+    assert length(found.vertices[tip] - plain.vertices[tip]) < 8
+
+
+def test_the_visible_males_ct_ends_in_the_nose_and_still_gets_a_face(data, model):
+    volume = read_volume(data / "pairs" / "visible-male-ct.nii.gz")
+    assert not fit(volume, model=model).findings.defaced
+    assert reconstruct(volume, model=model).verdict.quality != "failed"
+
+
 def test_a_blurred_face_is_removed_and_the_vault_stays(heads, model, anatomy):
     faces, plain = heads[MR]
     found = fit(faces.blurred(), model=model)

@@ -13,7 +13,6 @@ from ...imaging.modality import Levels, Modality
 from ...imaging.scan import Scan
 from ...models.head.prior import HeadPrior
 from ...registration.loop import Fit
-from ...threads import together
 from ..placement import placed_cloud
 from .front_view import FrontView
 
@@ -81,13 +80,10 @@ class Cut:
 
     @classmethod
     def find(
-        cls, prior: HeadPrior, volume: Volume, scan: Scan, fit: Fit, trusted: Scan | None = None
+        cls, prior: HeadPrior, volume: Volume, scan: Scan, fit: Fit, front: FrontView | None = None
     ) -> "Cut | None":
-        """Only the vault of `fit` counts. `trusted` is the scan without its padding and the user's mask."""
-        front, blanks = together(
-            lambda: FrontView(prior, trusted or scan, _on_vault(prior, fit.vertices)),
-            lambda: Blanks.of(volume, scan.modality),
-        )
+        """Only the vault of `fit` counts. `front` may be of the scan without padding and the user's mask."""
+        front, blanks = front or front_view(prior, scan, fit), Blanks.of(volume, scan.modality)
         is_blank = blank_share_of_face(prior, blanks, fit.vertices) >= _DEFACED
         if not (is_blank or front.is_painted_over or front.lacks_nose):
             return None
@@ -136,6 +132,10 @@ class Cut:
         reached = np.nan_to_num(self.held.profiles(vertices[removed], inward, steps)) > 0.5
         vertices[removed] += inward * steps[reached.argmax(axis=1), None]
         return vertices, removed
+
+
+def front_view(prior: HeadPrior, scan: Scan, fit: Fit) -> FrontView:
+    return FrontView(prior, scan, _on_vault(prior, fit.vertices))
 
 
 def _cells_of(image: Volume) -> Volume:

@@ -33,6 +33,7 @@ _BROW_MM, _LIP_MM = 34.0, 24.0  # above and below the tip of the nose
 _LEAST_NOSE_MM = 7.5  # out from a line between those; real noses have 13 to 26
 _HOLLOW_MM = 14.0  # behind the brow; a real bridge is before it, or nearly
 _WHOLE_NOSE = 0.9  # in view; the rest of a nose that the scan cuts may be flat
+_IN_PLANE_MM = 3.0  # a brow stands further than this before a cut that takes the whole nose
 _UNDER_FILL_MM, _UNDER_CUT_MM = 10, 2
 
 
@@ -89,19 +90,48 @@ class FrontView:
         return float(max(np.median(widths), np.median(widths[faces_back]) if faces_back.any() else 0))
 
     @cached_property
-    def lacks_nose(self) -> bool:
-        """It does not stand out, or its bridge is a hollow."""
-        # A cut opens the airways, and lines fall into them.
-        levelled = ndimage.grey_closing(np.where(self._meets, _FORWARD[self._first], _FORWARD[-1]), 5)
-        forward = np.where(self._has_edge, levelled, np.nan)
+    def _levelled(self) -> Array:
+        """How far forward each line meets the head. A cut opens the airways, and lines fall into them."""
+        return ndimage.grey_closing(np.where(self._meets, _FORWARD[self._first], _FORWARD[-1]), 5)
+
+    @cached_property
+    def _has_flat_nose(self) -> bool:
+        forward = np.where(self._has_edge, self._levelled, np.nan)
         brow, lip = (np.roll(forward, round(mm / _APART_MM), axis=1) for mm in (-_BROW_MM, _LIP_MM))
         relief = (forward - (brow + lip) / 2)[_RIDGE]
-        is_flat = np.isfinite(relief).mean() > _WHOLE_NOSE and np.nanmax(relief) < _LEAST_NOSE_MM
-        bridge = np.where(self._meets & ~self._has_edge, np.nan, levelled)[_BRIDGE]
-        is_hollow = (
+        return bool(np.isfinite(relief).mean() > _WHOLE_NOSE and np.nanmax(relief) < _LEAST_NOSE_MM)
+
+    @cached_property
+    def _has_hollow_bridge(self) -> bool:
+        forward = np.where(self._has_edge, self._levelled, np.nan)
+        bridge = np.where(self._meets & ~self._has_edge, np.nan, self._levelled)[_BRIDGE]
+        return bool(
             np.isfinite(forward[_BRIDGE]).any() and bridge.max() < np.median(forward[_BROW]) - _HOLLOW_MM
         )
-        return bool(is_flat or is_hollow)
+
+    @cached_property
+    def unscanned(self) -> Volume | None:
+        """Of booleans: the padding, where the scan's field of view ends in the nose.
+
+        That leaves the nose as flat as defacing does, but in a plane that passes before the brow too.
+        """
+        if not self._has_flat_nose:
+            return None
+        heights = _RIDGE.any(axis=0)
+        profile = self._levelled[_RIDGE.any(axis=1)].max(axis=0)
+        plane = np.polynomial.Polynomial.fit(_UP[heights], profile[heights], 1)(_UP)
+        beyond = ndimage.median_filter(self._levelled - plane, 7)  # without markers on the skin
+        if beyond[:, _UP[heights][0] <= _UP].max() > _IN_PLANE_MM:
+            return None
+        is_past = (plane[:, None] - _UNDER_CUT_MM < _FORWARD) & (_UP[heights][0] - _UNDER_CUT_MM <= _UP)[
+            :, None
+        ]
+        return self._lines.holding(np.broadcast_to(is_past, self._lines.voxels.shape))
+
+    @property
+    def lacks_nose(self) -> bool:
+        """It does not stand out, though the scan has room for it; or its bridge is a hollow."""
+        return (self._has_flat_nose and self.unscanned is None) or self._has_hollow_bridge
 
     @cached_property
     def is_painted_over(self) -> bool:

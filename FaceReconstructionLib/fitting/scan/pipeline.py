@@ -9,7 +9,7 @@ from ...models.head.growth import loosened
 from ...models.head.prior import HeadPrior
 from ...progress import Progress, portion, silent
 from ..placement import HeadFit, trial_model
-from .defacing import Cut
+from .defacing import Cut, front_view
 from .defects import braincase_outside
 from .fit import fit_head
 from .padding import without_padding
@@ -44,8 +44,10 @@ def fit_scan(
     scan = without_padding(whole)
     scan = scan if mask is None else scan.without(mask)
     fit = earlier or fit_head(prior, scan, portion(progress, 0, 0.8), start)
-    cut = Cut.find(prior, volume, whole, fit, scan)
-    if cut is not None:  # the first fit took the cut for a face, and crammed the bones behind it
-        scan = scan.without(cut.mask)
+    front = front_view(prior, scan, fit)
+    cut = Cut.find(prior, volume, whole, fit, front)
+    absent = front.unscanned if cut is None else cut.mask
+    if absent is not None:  # the first fit took the cut for a face, and crammed the bones behind it
+        scan = scan.without(absent)
         fit = earlier or fit_head(prior, scan, portion(progress, 0.8, 1), fit.pose)
     return ScanFit(scan, fit, cut)
