@@ -7,10 +7,10 @@ from FaceReconstructionLib import Surface
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.cloud import search_tree
 from FaceReconstructionLib.geometry.meshing.raster import visible_from, voxelise
-from FaceReconstructionLib.geometry.morphology import closed
 from FaceReconstructionLib.geometry.vectors import length, unit
 from FaceReconstructionLib.geometry.volume import Volume, large_components
 from FaceReconstructionLib.imaging.bone_points import threshold_surface
+from FaceReconstructionLib.imaging.morphology import closed
 from FaceReconstructionLib.imaging.scan import working_volume
 
 

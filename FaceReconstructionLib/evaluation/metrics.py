@@ -6,11 +6,11 @@ from ..geometry.closest import closest_points
 from ..geometry.cloud import search_tree
 from ..geometry.meshing.polydata import isosurface
 from ..geometry.meshing.raster import visible_from
-from ..geometry.morphology import closed
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, at_most, dot, length, unit
 from ..geometry.volume import Volume
 from ..imaging.modality import Levels, Modality
+from ..imaging.morphology import closed
 from ..models.head.anatomy import Anatomy
 from ..registration.loop import Fit
 

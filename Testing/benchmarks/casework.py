@@ -11,14 +11,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from casework_trials import bare_skulls_and_eyeballs, changes_when_coarse, eye_centres
 
 import FaceReconstructionLib as fr
-from FaceReconstructionLib.fitting.skull.bone_source import bone_in_volume
-from FaceReconstructionLib.fitting.skull.completion import fit_bone
 from FaceReconstructionLib.geometry.vectors import length
-from FaceReconstructionLib.imaging.scan import Modality, working_volume
+from FaceReconstructionLib.imaging.scan import Modality
 from FaceReconstructionLib.io.models.casework import casework_of
 from FaceReconstructionLib.io.tables.attributes import attributes_by_subject
-from FaceReconstructionLib.reconstruction.craniometrics.craniometry import measure_skull
-from FaceReconstructionLib.reconstruction.predictor import FacePredictor
 from FaceReconstructionLib.training.cohort import HELD_OUT_FOLD, find_subjects
 from FaceReconstructionLib.training.portrait.eyeballs import find_eyeballs, like_a_t1
 
@@ -61,15 +57,8 @@ def eyeballs_in_ct(data, model):
         print(f"Eyeballs, {count} in {name}: rule {means[0]:.2f} mm, mean head {means[1]:.2f} mm")
 
 
-def as_bone(ct, model):
-    """The visible male's CT lacks the nose, so `reconstruct` takes it for defaced. This only measures it."""
-    fitted = fit_bone(model.prior, bone_in_volume(model.prior, ct)[0])
-    predictor = FacePredictor.of(model, fitted)
-    return fr.Reconstruction(predictor, craniometry=measure_skull(predictor, fitted.bone, working_volume(ct)))
-
-
 def eyeballs_in_the_pair(data, model):
-    result = as_bone(fr.read_volume(data / "pairs" / "visible-male-ct.nii.gz"), model)
+    result = fr.reconstruct(data / "pairs" / "visible-male-ct.nii.gz", model=model)
     pose, marks = result.predictor.pose, result.anatomy.landmarks(result.vertices)
     truth = find_eyeballs(fr.read_volume(data / "pairs" / "visible-male-t1.mha"), marks, pose.rotation)
     usual = pose(casework_of(model).eye_centres(model.prior.shape.mean))
@@ -80,7 +69,7 @@ def eyeballs_in_the_pair(data, model):
 def steadiness(data, model):
     for name in ("ct/cerr", "ct/visible-female", "ct/invesalius", "pairs/visible-male-ct"):
         ct = fr.read_volume(data / f"{name}.nii.gz")
-        changes = changes_when_coarse(ct, partial(as_bone, model=model), range(3))
+        changes = changes_when_coarse(ct, partial(fr.reconstruct, model=model), range(3))
         sizes = np.abs(list(changes.values()))
         print(f"{name}: {np.sum(sizes <= 1)} of {sizes.size} within 1 mm, mean {np.nanmean(sizes):.2f} mm")
         print(f"Largest {np.nanmax(sizes):.1f} mm")

@@ -33,7 +33,7 @@ _BROW_MM, _LIP_MM = 34.0, 24.0  # above and below the tip of the nose
 _LEAST_NOSE_MM = 7.5  # out from a line between those; real noses have 13 to 26
 _HOLLOW_MM = 14.0  # behind the brow; a real bridge is before it, or nearly
 _WHOLE_NOSE = 0.9  # in view; the rest of a nose that the scan cuts may be flat
-_IN_PLANE_MM = 3.0  # a brow stands further than this before a cut that takes the whole nose
+_IN_PLANE_MM = 1.7  # a brow stands further than this before a cut that takes the whole nose
 _UNDER_FILL_MM, _UNDER_CUT_MM = 10, 2
 
 

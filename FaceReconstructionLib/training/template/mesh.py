@@ -13,11 +13,11 @@ from ...geometry.landmarks import Landmarks
 from ...geometry.meshing.polydata import isosurface
 from ...geometry.meshing.raster import voxelise
 from ...geometry.meshing.remesh import remesh
-from ...geometry.morphology import closed, dilated
 from ...geometry.spline import ThinPlateSpline
 from ...geometry.surface import Surface, joined
 from ...geometry.vectors import Array, dot, length
 from ...geometry.volume import Volume, large_components
+from ...imaging.morphology import closed, dilated
 from ...io.guides import GuideHead
 from ...models.head.anatomy import Anatomy, Part
 from .guide_points import SKULL_ORIGIN, skin_points, skull_points

@@ -2,7 +2,7 @@
 
 import SimpleITK as sitk
 
-from .vectors import Array
+from ..geometry.vectors import Array
 
 
 def dilated(mask: Array, radius: float, spacing: float) -> Array:
