@@ -106,8 +106,11 @@ class Warp:
         cells = np.ravel_multi_index(tuple(np.rint(grid.to_index(source)).astype(int).T), shape)
         weights = np.where(anatomy.parts == Part.SKIN, _SKIN_WEIGHT, 1) * ~anatomy.neck_cut
         narrow, wide = (
-            [ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, truncate=3) for size in shape]
-            for sigma in (0.8, 3)
+            [
+                ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, truncate=reach)
+                for size in shape
+            ]
+            for sigma, reach in ((0.8, 4), (3, 3))
         )
 
         def spread(values: Array) -> Array:

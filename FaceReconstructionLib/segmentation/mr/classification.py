@@ -57,7 +57,7 @@ def classify(model: TissueModel, fitted: FittedImage) -> Array:
     is_seen = features.seen(doubtful)
     unseen, doubtful = doubtful[~is_seen], doubtful[is_seen]
     votes[unseen] = in_batches(lambda voxels: cast(_TO_LABELS @ _guess(features, voxels)), unseen)
-    judge = partial(_judge, _reading_bytes(model.classifier), features)
+    judge = partial(_judge, _for_scan(model.classifier, features.of_scan), features)
     parities = in_batches(partial(_parities, shape), doubtful)
     for clear, parts in zip(_CLEAR_LEADS, _passes(), strict=True):
         open_voxels = []
@@ -101,13 +101,13 @@ def _agreed(votes: Array, steps: Array, clear: int, voxels: Array) -> Array:
     return least * ((labels_in(least) == labels_in(most)) & (leads_in(least) >= clear))
 
 
-def _reading_bytes(classifier: Classifier) -> Classifier:
-    """With the standardising of its features folded into its first layer."""
+def _for_scan(classifier: Classifier, of_scan: Array) -> Classifier:
+    """It takes a voxel's own features as bytes: the scan's, and the standardising, are in its first layer."""
     (weights, *later_weights), (biases, *later_biases) = classifier.weights, classifier.biases
     zero, one = standardised(np.arange(2, dtype=np.uint8))
-    return Classifier(
-        (weights * (one - zero), *later_weights), (biases + zero * weights.sum(axis=0), *later_biases)
-    )
+    own, shared = np.split(weights, [-len(of_scan)])
+    biases = biases + zero * own.sum(axis=0) + standardised(of_scan) @ shared
+    return Classifier((own * (one - zero), *later_weights), (biases, *later_biases))
 
 
 def _judge(classifier: Classifier, features: Features, voxels: Array) -> Array:

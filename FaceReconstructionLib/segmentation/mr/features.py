@@ -77,8 +77,9 @@ class Features:
             partial(blurred, in_head),
             partial(self._carry_atlas, fitted),
         )
-        self._contrast = self._read_contrast()
-        _, fluid, white, *_ = self._contrast
+        contrast, coarseness = self._read_contrast(), np.sqrt(np.square(self._sides) @ np.square(self._axes))
+        self.of_scan = np.concatenate([contrast, _as_bytes(coarseness / 2 - 1)])  # follow each voxel's own
+        _, fluid, white, *_ = contrast
         self.has_bright_fluid = bool(fluid > _BRIGHT_FLUID * white)
 
     def _read_image(self, image: Array, is_soft: Array) -> tuple[list[Array], list[Array]]:
@@ -189,24 +190,15 @@ class Features:
         rise = slopes(self._image[0], 1)
         side, forward, up = _folded(places)
         others = [
-            (rise * normals).sum(axis=0) / 64,
+            (rise * normals).sum(axis=0) / 96,
             (rise * slopes(self._bone[1], 1)).sum(axis=0) / 8192,
             np.sqrt(np.square(self._sides) @ np.square(normals)) / 2 - 1,
             side / 25 - 1.5,
-            forward / 50 - 0.5,
-            up / 50 - 0.5,
+            forward / 60 - 0.2,
+            up / 65 - 0.4,
         ]
-        coarseness = _as_bytes(np.sqrt(np.square(self._sides) @ np.square(self._axes)) / 2 - 1)
-        roots = _as_bytes(3 * self._atlas.roots_at(places)[_TOLD_MAPS] - 1)
-        return np.vstack(
-            [
-                *rows,
-                self._contrast[:, None].repeat(len(voxels), 1),
-                _as_bytes(np.array(others)),
-                coarseness[:, None].repeat(len(voxels), 1),
-                roots,
-            ]
-        )
+        roots = self._atlas.roots_at(places)[_TOLD_MAPS] * np.float32(FULL)
+        return np.vstack([*rows, _as_bytes(np.array(others)), roots.astype(np.uint8)])
 
 
 def _folded(places: Array) -> Array:

@@ -29,10 +29,10 @@ def label_mr(layout: Layout, scan: MRScan) -> Volume:
     window = labels.cropped(layout.box(Label.SOFT_TISSUE))
     if window.voxels.size:
         grid = _working_grid(scan.image, window, layout.found.fit.vertices)
-        fitted = _fitted_image(layout, scan.image, grid)
-        votes = classify(tissues_of(layout.prior), fitted)
+        model, fitted = tissues_of(layout.prior), _fitted_image(layout, scan.image, grid)
+        votes = classify(model, fitted)
         _, in_skin = together(
-            partial(tidy, votes, fitted.filled.voxels),
+            partial(tidy, votes, fitted, model.atlas),
             partial(voxelise, layout.surfaces[Label.SOFT_TISSUE], window),
         )
         found = labels_on(grid.holding(votes), window)

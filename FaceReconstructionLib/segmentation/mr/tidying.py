@@ -7,10 +7,11 @@ from scipy import ndimage
 
 from ...geometry.vectors import Array
 from ...geometry.volume import bounding_box
+from ...models.head.atlas import Map, TissueAtlas
 from ...threads import together
 from ..labels import Label
-from .features import VOXEL_MM
-from .flat import FULL, in_batches, pyramid, strides_of
+from .features import VOXEL_MM, FittedImage
+from .flat import FULL, in_batches, indices_of, pyramid, strides_of
 from .votes import SURE, cast, labels_in, leads_in, tally, votes_for
 
 _TORN = 19  # a lead under this is a share under about 0.8
@@ -23,18 +24,20 @@ _LEAST_PIECE_ML = {
     Label.SPINE: 0.5,
     Label.EYES: 1.0,
 }
+_STRAY_AIR_ML = 2.0  # more air than this is believed wherever it is
+_USUAL_AIR = 0.6  # the root of an atlas's share
+_VOXEL_ML = VOXEL_MM**3 / 1000
 _BLUR_REACH = 8  # voxels, of the whole pyramid
 _EVEN = 128  # a byte that leans neither way
 
 
-def tidy(votes: Array, filled: Array) -> None:
-    """`filled` has the fitted surfaces as labels."""
+def tidy(votes: Array, fitted: FittedImage, atlas: TissueAtlas) -> None:
     _despeckle(votes)
     labels = labels_in(votes)
     for label, level in _SMOOTHING.items():
         _smooth(votes, labels == label, label, level)
-    _part_jaws(votes, filled)
-    _drop_specks(votes, filled)
+    _part_jaws(votes, fitted.filled.voxels)
+    _drop_specks(votes, fitted, atlas)
 
 
 def _despeckle(votes: Array) -> None:
@@ -76,30 +79,47 @@ def _part_jaws(votes: Array, filled: Array) -> None:
     np.copyto(window, votes_for(Label.MANDIBLE, leads_in(window)), where=is_jaw)
 
 
-def _drop_specks(votes: Array, filled: Array) -> None:
-    """A speck gives way to the fit's label, or to soft tissue. Pieces are traced in cells of eight voxels."""
+def _drop_specks(votes: Array, fitted: FittedImage, atlas: TissueAtlas) -> None:
+    """A speck gives way to the fit's label, or to soft tissue."""
+
+    def usually_air(voxels: Array) -> Array:
+        places = fitted.warp(fitted.filled.to_world(indices_of(voxels, votes.shape).T))
+        return atlas.exceeds(places, [Map.AIR], _USUAL_AIR)
+
+    def specks_of(label: Label) -> Array:
+        voxels, pieces = _small_pieces(
+            votes, present, label, _STRAY_AIR_ML if label == Label.AIR else _LEAST_PIECE_ML[label]
+        )
+        if label != Label.AIR:
+            return voxels
+        # Thick bone without marrow is as black as a sinus, but sinuses grow out from where most have them.
+        is_rooted = np.bincount(pieces, usually_air(voxels)) > 0
+        is_large = np.bincount(pieces) >= _LEAST_PIECE_ML[label] / _VOXEL_ML
+        return voxels[~(is_rooted & is_large)[pieces]]
+
     present = np.left_shift(np.uint8(1), labels_in(votes))  # a bit for each label
     for axis in range(3):
         rows = np.moveaxis(present, axis, 0)
         present = np.moveaxis(rows[:-1:2] | rows[1::2], 0, axis)
-    tasks = [partial(_specks, votes, present, label) for label in _LEAST_PIECE_ML]
-    for label, specks in zip(_LEAST_PIECE_ML, together(*tasks), strict=True):
-        fitted = filled.take(specks)
-        votes.put(specks, votes_for(np.where(np.isin(fitted, [0, label]), Label.SOFT_TISSUE, fitted), 1))
+    found = together(*(partial(specks_of, label) for label in _LEAST_PIECE_ML))
+    for label, specks in zip(_LEAST_PIECE_ML, found, strict=True):
+        instead = fitted.filled.voxels.take(specks)
+        votes.put(specks, votes_for(np.where(np.isin(instead, [0, label]), Label.SOFT_TISSUE, instead), 1))
 
 
-def _specks(votes: Array, present: Array, label: Label) -> Array:
-    """The flat indices of the voxels in a label's small pieces."""
-    cells, least = present & np.uint8(1 << label) > 0, 1000 * _LEAST_PIECE_ML[label] / VOXEL_MM**3
+def _small_pieces(votes: Array, present: Array, label: Label, millilitres: float) -> tuple[Array, Array]:
+    """The flat indices of their voxels, and each one's piece. They are traced in cells of eight voxels."""
+    cells, least = present & np.uint8(1 << label) > 0, millilitres / _VOXEL_ML
     if not cells.any():
-        return np.empty(0, np.intp)
+        return np.empty(0, np.intp), np.empty(0, np.intp)
     box, strides = bounding_box(cells), strides_of(votes.shape)
     inside = np.flatnonzero(cells[box])
     pieces = ndimage.label(cells[box])[0].take(inside)
     may_be_small = (np.bincount(pieces) < least)[pieces]
     inside, pieces = inside[may_be_small], pieces[may_be_small]
-    firsts = np.column_stack(np.unravel_index(inside, cells[box].shape)) + [side.start for side in box]
+    firsts = indices_of(inside, cells[box].shape).T + np.array([side.start for side in box])
     voxels = (2 * firsts @ strides)[:, None] + strides @ np.indices((2, 2, 2)).reshape(3, -1)
     has_label = labels_in(votes.take(voxels)) == label
-    is_small = (np.bincount(pieces, has_label.sum(axis=1)) < least)[pieces]
-    return voxels[has_label & is_small[:, None]]
+    voxels, pieces = voxels[has_label], pieces.repeat(has_label.sum(axis=1))
+    is_small = (np.bincount(pieces) < least)[pieces]
+    return voxels[is_small], pieces[is_small]

@@ -21,11 +21,12 @@ from ...segmentation.mr.features import VOXEL_MM, Features, FittedImage, compres
 from ...segmentation.mr.labelling import MARGIN_MM
 from ..cohort import CohortScan
 from .painting import paint
-from .phantom import Chance, Phantom, PhantomMaker
+from .phantom import Chance, PhantomMaker
 
 _PAST_MIDLINE_MM = 10.0
-_VOXELS_A_SIDE = 16_000
-_LAYERS = (80, 48)
+_SCANS_A_SIDE = 3
+_VOXELS_A_SCAN = 8_000
+_LAYERS = (64, 32)
 _WAVES = 24
 _WITHOUT_FLUID = 0.2
 
@@ -36,40 +37,34 @@ class VoxelExamples:
     tissues: Array
 
 
-def simulated_side(
-    prior: HeadPrior, atlas: TissueAtlas, ct: Volume, fit: Fit, is_right: bool, random: np.random.Generator
-) -> tuple[FittedImage, Phantom]:
-    """Each half of a head has a contrast of its own, which doubles the variety for the same work."""
-    shape = _with_deep_brow(prior, fit.shape, random)
-    # A young or swollen brain, or a dead one, lies right against the bone.
-    fluid = random.uniform(0, 0.3) if random.random() < _WITHOUT_FLUID else random.uniform(0.7, 2.0)
-    fitted, half = _as_fitted_to_mr(prior, shape, fit, fluid, random), shape.copy()
-    half[:, 0] = (
-        np.maximum(half[:, 0], -_PAST_MIDLINE_MM) if is_right else np.minimum(half[:, 0], _PAST_MIDLINE_MM)
-    )
-    grid = Volume.around(half, VOXEL_MM, MARGIN_MM)
-    chance = Chance(random, grid.voxels.shape)
-    phantom = PhantomMaker(prior, atlas, ct, fit.pose, shape, grid, chance)(fluid)
-    image, sides = paint(phantom, grid, chance)
-    warp, filled = (
-        atlas.warp_from(prior.anatomy, prior.shape.mean, fitted),
-        segment(prior.anatomy, fitted, grid),
-    )
-    return FittedImage(compressed(image), filled, warp, np.eye(3), sides), phantom
-
-
 def voxel_examples(prior: HeadPrior, atlas: TissueAtlas, subject: CohortScan, fit: Fit) -> VoxelExamples:
+    """Each half of a head is a phantom of its own, and is scanned and fitted several times."""
     random, ct = np.random.default_rng(zlib.crc32(subject.name.encode())), working_volume(subject.read())
     rows, tissues = [], []
-    for is_right in (True, False):
-        fitted, phantom = simulated_side(prior, atlas, ct, fit, is_right, random)
-        features = Features(atlas, fitted)
-        voxels = features.in_doubt()
-        on_side = (features.places(voxels)[0] > 0) == is_right
-        voxels = voxels[on_side & phantom.is_known.ravel()[voxels]]
-        voxels = np.sort(random.choice(voxels, min(_VOXELS_A_SIDE, len(voxels)), replace=False))
-        rows.append(features(voxels, features.places(voxels)).T)
-        tissues.append(phantom.truth.ravel()[voxels])
+    for side in (1, -1):
+        shape = _with_deep_brow(prior, fit.shape, random)
+        # A young or swollen brain, or a dead one, lies right against the bone.
+        fluid = random.uniform(0, 0.3) if random.random() < _WITHOUT_FLUID else random.uniform(0.7, 2.0)
+        half = np.column_stack([side * np.maximum(side * shape[:, 0], -_PAST_MIDLINE_MM), shape[:, 1:]])
+        grid = Volume.around(half, VOXEL_MM, MARGIN_MM)
+        chance = Chance(random, grid.voxels.shape)
+        phantom = PhantomMaker(prior, atlas, ct, fit.pose, shape, grid, chance)(fluid)
+        is_wanted = (phantom.is_known & (side * phantom.places[0] > 0)).ravel()
+        for _ in range(_SCANS_A_SIDE):
+            fitted, (image, sides) = (
+                _as_fitted_to_mr(prior, shape, fit, fluid, random),
+                paint(phantom, grid, chance),
+            )
+            filled, warp = (
+                segment(prior.anatomy, fitted, grid),
+                atlas.warp_from(prior.anatomy, prior.shape.mean, fitted),
+            )
+            features = Features(atlas, FittedImage(compressed(image), filled, warp, np.eye(3), sides))
+            voxels = features.in_doubt()
+            voxels = np.sort(random.permutation(voxels[is_wanted[voxels]])[:_VOXELS_A_SCAN])
+            own = features(voxels, features.places(voxels)).T
+            rows.append(np.hstack([own, np.tile(features.of_scan, (len(voxels), 1))]))
+            tissues.append(phantom.truth.ravel()[voxels])
     return VoxelExamples(np.vstack(rows), np.concatenate(tissues))
 
 
@@ -99,7 +94,7 @@ def _as_fitted_to_mr(
     is_skin, is_inner = anatomy.parts == Part.SKIN, np.isin(np.arange(len(shape)), anatomy.cavity_triangles)
     in_vault = np.clip((mean.points[:, 2] - 15 - 0.35 * mean.points[:, 1]) / 20, 0, 1)
     spread = np.select([is_skin, is_inner], [0.3, 0.75 - 0.2 * in_vault], 1 - 0.5 * in_vault)
-    spread = spread * random.uniform(0.4, 1.2)
+    spread = spread * random.uniform(0.5, 1.4)
     spread = spread * np.exp(0.45 * waves(30, mean.points))  # a few places are far out
     sided = np.hstack([mean.points, 8 * mean.normals])
     heights = spread * (0.55 * waves(7, sided) + 0.6 * waves(22, sided))
@@ -114,6 +109,10 @@ def _as_fitted_to_mr(
     )
     # Bone and fluid are one dark layer, and the fit gives the fluid its usual share of that.
     heights += is_inner * 0.7 * (fluid - 0.8)
+    # Where marrow hides the inner table, or the bone is unusually thick, the fit finds it too shallow.
+    thickness = length(shape - shape[anatomy.opposite]).clip(0, 12)
+    missed = np.clip(waves(35, mean.points) - random.uniform(0.2, 1.6), 0, 1)
+    heights -= is_inner * missed * 0.4 * thickness
     return shape + shifts + heights[:, None] * normals
 
 

@@ -24,15 +24,15 @@ class Contrast:
     def drawn(cls, chance: Chance) -> "Contrast":
         even, kind = (
             chance.even,
-            chance.random.choice(["T1", "T2", "PD", "FLAIR"], p=[0.68, 0.16, 0.08, 0.08]),
+            chance.random.choice(["T1", "T2", "PD", "FLAIR"], p=[0.66, 0.2, 0.07, 0.07]),
         )
         fat = even(0.25, 0.7) if chance.happens(0.1) else even(1.0, 2.8)
         if kind == "T1":
-            csf, muscle = even(0.08, 0.5), even(0.35, 0.9)
+            csf, muscle = even(0.08, 0.5), even(0.25, 0.9)
             return cls(fat, muscle, muscle * even(0.8, 1.6), csf, csf * even(0.9, 1.4), even(0.5, 0.92))
         if kind == "T2":
             csf = even(2, 4)
-            return cls(fat * 1.2, even(0.25, 0.7), even(1, 2.4), csf, csf, even(1.15, 1.6))
+            return cls(fat * 1.2, even(0.25, 0.7), even(1, 2.4), csf, csf * even(0.7, 1.5), even(1.15, 1.6))
         if kind == "PD":
             csf = even(0.9, 1.5)
             return cls(fat, even(0.6, 1), even(0.9, 1.4), csf, csf, even(1.05, 1.3))
@@ -60,13 +60,13 @@ def paint(phantom: Phantom, grid: Volume, chance: Chance) -> tuple[Array, Array]
 
 def _signal(phantom: Phantom, contrast: Contrast, chance: Chance) -> Array:
     even = chance.even
-    grain = 1 + even(0.03, 0.22) * chance.texture(even(1, 2.5))
+    grain = 1 + even(0.02, 0.18) * chance.texture(even(1, 2.5))
     mucosa = np.clip(4 * blurred(blurred(phantom.air)), 0, 1)
     water = (contrast.muscle + (contrast.mucosa - contrast.muscle) * mucosa) * (1 - phantom.fat)
     fat = phantom.fat * contrast.fat * (1 + even(0, 0.2) * chance.texture(6))
     # Tendons, fascia and flowing blood are as dark as bone.
     sheets = share(0.6 - 7 * np.abs(chance.texture(5))) * (chance.texture(5) > even(0, 1.5))
-    vessels = share(2 * (chance.texture(2) - even(2.0, 3.2))) * (phantom.places[2] < 30)
+    vessels = share(2 * (chance.texture(2) - even(2.1, 3.6))) * (phantom.places[2] < 30)
     soft = grain * (1 - even(0.3, 0.85) * sheets) * (1 + even(-1, 0.7) * vessels) * phantom.head
     water, fat = water * soft, fat * soft
 
@@ -89,8 +89,12 @@ def _signal(phantom: Phantom, contrast: Contrast, chance: Chance) -> Array:
         phantom.hole * (1 - phantom.cavity) * share(phantom.in_skin - 5),
         scar * (1 + even(0, 1) * (grain - 1)),
     )
-    lay(phantom.bone, max(even(-0.08, 0.13), 0))
-    marrow = phantom.marrow * np.clip(even(0.15, 0.85) * (1 + even(0.1, 0.45) * chance.texture(3)), 0.05, 1.1)
+    lay(phantom.bone, max(even(-0.05, 0.16), 0))
+    # The marrow of the face and the skull's base turns to fat long before that of the vault.
+    is_low = np.clip((55 - phantom.places[2]) / 20, 0, 1) * np.clip(phantom.places[1] / 20 + 1, 0, 1)
+    level = even(0.2, 0.9)
+    level = level + is_low * even(0, 0.7) * (1 - level)
+    marrow = phantom.marrow * np.clip(level * (1 + even(0.1, 0.4) * chance.texture(3)), 0.05, 1.1)
     red = even(0.1, 0.5)
     water, fat = water + marrow * red * 0.8, fat + marrow * contrast.fat * (1 - red)
     water, fat = water * (1 - phantom.air), fat * (1 - phantom.air)

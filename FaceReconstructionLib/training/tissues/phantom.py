@@ -27,6 +27,7 @@ _TILE = 56  # voxels, after which a texture repeats
 _BONE_HU = 300.0
 _CORTEX_HU, _WALL_HU, _MARROW_HU = 1300.0, 950.0, 450.0
 _CT_BLUR = (0.075, 0.85, 0.075)  # with the voxel's own width, 0.6 mm: a clinical CT of the head
+_CT_HALO_MM = 0.45  # by which that blur widens dense bone at 300 HU
 
 
 class Chance:
@@ -101,6 +102,12 @@ def widely_blurred(voxels: Array, sigma: float) -> Array:
     return voxels
 
 
+def _depth_in(mask: Array) -> Array:
+    """In voxels; negative outside."""
+    steps = sitk.SignedMaurerDistanceMap(sitk.GetImageFromArray(mask.view(np.uint8)), squaredDistance=False)
+    return 0.62 - blurred(sitk.GetArrayFromImage(steps))
+
+
 def distance_to(places: Array, centre: Array, radii: Array | float = 1.0) -> Array:
     scales = np.broadcast_to(radii, 3)
     sided = (np.abs(places[0]), places[1], places[2])
@@ -145,13 +152,21 @@ class PhantomMaker:
             for label in (Label.SOFT_TISSUE, Label.INTRACRANIAL)
         )
         self._in_bone = self._depth_in_bone(shape, grid)
+        self._is_well_shown = widely_blurred(self._shown, 2.0) > 0.95
+        # The floor of the braincase has crests that the mesh smooths over.
+        crests = (620 - self._hounsfield) / 250 + np.maximum(self._places[2] - 45, 0) / 4
+        self._in_cavity = np.where(
+            self._in_cavity < 6,
+            np.minimum(self._in_cavity, crests * np.where(crests > 0, 4, 1)),
+            self._in_cavity,
+        )
         self._ears = by_the_ears(self._places)
         self._marks = dict(zip(atlas.landmark_names, atlas.landmarks, strict=True))
 
     def _with_bent_neck(self, hounsfield: Array) -> Array:
         """Patients in a radiotherapy mask tip the head back. In an MR coil the spine lies further forward."""
         side, forward, up = self._places
-        shifts = self._chance.even(-0.05, 0.35) * np.maximum(-8 - up, 0) * np.clip((62 - forward) / 35, 0, 1)
+        shifts = self._chance.even(-0.05, 0.45) * np.maximum(-8 - up, 0) * np.clip((62 - forward) / 35, 0, 1)
         shifts *= np.clip((42 - np.abs(side)) / 12, 0, 1) / VOXEL_MM
         rows = np.arange(hounsfield.shape[1])[:, None] - np.rint(shifts).astype(int)
         return np.take_along_axis(hounsfield, rows.clip(0, hounsfield.shape[1] - 1), axis=1)
@@ -164,10 +179,7 @@ class PhantomMaker:
         counts = counts[::2] + counts[1::2]
         counts = counts[:, ::2] + counts[:, 1::2]
         filled = (counts[..., ::2] + counts[..., 1::2]) * np.float32(1 / 8)
-        steps = sitk.SignedMaurerDistanceMap(
-            sitk.GetImageFromArray((filled > 0.5).view(np.uint8)), squaredDistance=False
-        )
-        whole = 0.62 - blurred(sitk.GetArrayFromImage(steps))
+        whole = _depth_in(filled > 0.5)
         near = np.where(filled == 1, np.maximum(whole, 0.5), np.minimum(whole, -0.5))
         return VOXEL_MM * np.where((filled > 0) & (filled < 1), filled - 0.5, near)
 
@@ -265,29 +277,48 @@ class PhantomMaker:
 
     def _skull(self, spaces: Array) -> tuple[Array, Array, Array]:
         """Solid bone, thin walls and marrow."""
-        chance, in_bone, roots = self._chance, self._in_bone, self._roots
-        by_air = np.clip(6 * widely_blurred(spaces, 2.0), 0, 1)
-        needed = 40 + 150 * by_air + 70 * chance.texture(2.5) + 40 * np.clip(in_bone, 0, 2)
-        support = share((self._hounsfield - needed) / 90)
-        # The braincase is closed, however thin; and so is the outside of the frontal and mastoid bone.
-        closed = np.maximum(
-            share(self._in_cavity + 1.6), self._is_in(AirSpace.FRONTAL_SINUS) * share(self._places[2] - 44)
-        )
-        closed = np.maximum(np.maximum(closed, self._ears * by_air), share(in_bone - 2.2) * (1 - by_air))
-        support = np.maximum(support, np.maximum(closed, ~self._shown | (self._places[2] > 55)))
-        solid = np.minimum(share(in_bone) * support, 1 - spaces)
+        chance, roots = self._chance, self._roots
+        in_bone = self._depth_by_ct(spaces)
+        solid = np.minimum(share(in_bone), 1 - spaces)
         sinuses = spaces * (1 - self._is_in(AirSpace.NOSE, AirSpace.THROAT))
         wall = np.minimum(np.clip(chance.even(2.2, 4.5) * blurred(sinuses), 0, 1), 1 - spaces) * share(
-            in_bone + 3
+            self._in_bone + 3
         )
         wall *= np.clip(
             1 + 0.3 * chance.texture(4) - 0.55 * self._is_in(AirSpace.ETHMOID_CELLS, AirSpace.NOSE), 0, 1
         )
-        cortex = chance.even(0.8, 2.4) + 0.35 * chance.texture(5)
-        richness = 4 * roots[Map.MARROW] + chance.even(-2.4, 0.6) + 0.7 * chance.texture(4)
-        richness -= 3 * self._ears + 7 * roots[Map.TEETH] + 3 * roots[Map.AIR]
-        marrow = share(in_bone - cortex) * np.clip(richness, 0, 1) * np.clip(1 - 5 * blurred(spaces), 0, 1)
+        # Set so that bone is as bright as in the cohort's T1s. The less dense it is, the thinner its cortex.
+        lightness = np.clip((750 - self._smooth) / 350, -1, 1) * np.clip((60 - self._places[2]) / 15, 0, 1)
+        cortex = np.maximum(chance.even(0.6, 1.9) * (1 - 0.45 * lightness) + 0.3 * chance.texture(5), 0.3)
+        richness = 4 * roots[Map.MARROW] + chance.even(-2.0, 0.8) + 0.6 * chance.texture(4) + lightness
+        richness -= 3 * self._ears + 7 * roots[Map.TEETH] + roots[Map.AIR]
+        marrow = share(in_bone - cortex) * np.clip(richness, 0, 1) * np.clip(1 - 3 * blurred(spaces), 0, 1)
         return solid, wall, np.minimum(marrow, solid)
+
+    def _depth_by_ct(self, spaces: Array) -> Array:
+        """Millimetres inside the bone. Under the vault even a coarse CT knows that better than the mesh.
+
+        The levels are those that best gave back a fine CT's bone, after it was made as coarse as the cohort's.
+        """
+        in_mesh, roots, hounsfield = self._in_bone, self._roots, self._hounsfield
+        by_air = np.clip(6 * widely_blurred(np.maximum(spaces, self._in_skin < 0), 2.0), 0, 1)
+        # A thin wall falls between the CT's samples, and beside air it is darker still.
+        is_thin = np.clip(3.5 - 5 * widely_blurred(share(in_mesh), 2.5), 0, 1)
+        level = 330 - 35 * in_mesh.clip(-2, 3) - (170 * by_air + 170 * is_thin) * share(in_mesh - 0.5)
+        slopes = np.sqrt(sum(np.square(one) for one in np.gradient(hounsfield, VOXEL_MM))).clip(70)
+        depth = (hounsfield - level + 35 * self._chance.texture(2)) / slopes - _CT_HALO_MM
+        # Beyond the mesh, what is dense by the spine or the teeth is a vertebra or a streak.
+        depth = np.minimum(
+            depth, in_mesh + 4.5 - 4 * np.clip(3 * roots[[Map.SPINE, Map.TEETH]].max(axis=0), 0, 1)
+        )
+        # The braincase is closed, however thin; and so is the outside of the frontal and mastoid bone.
+        is_closed = (self._is_in(AirSpace.FRONTAL_SINUS) * (self._places[2] > 44) + self._ears * by_air) > 0.5
+        depth = np.maximum(depth, np.minimum(in_mesh, np.where(is_closed, 9, self._in_cavity + 1.5)))
+        of_mesh = np.maximum(np.clip((self._places[2] - 48) / 12, 0, 1), ~self._is_well_shown)
+        depth = np.minimum(depth + of_mesh * (in_mesh - depth), -self._in_cavity)
+        return np.where(
+            depth > VOXEL_MM / 2, np.maximum(_depth_in(depth > 0) * VOXEL_MM, VOXEL_MM / 2), depth
+        )
 
     def _holes(self) -> Array:
         chance, prior, hole = self._chance, self._prior, np.zeros(self._in_bone.shape, np.float32)
@@ -334,10 +365,10 @@ class PhantomMaker:
 
     def _fat(self, spaces: Array, bone: Array) -> Array:
         chance, in_skin = self._chance, self._in_skin
-        fat = share((chance.even(-35, 0) - self._smooth + 22 * chance.texture(1.5)) / 25)
+        fat = share((chance.even(-35, 0) - self._smooth + chance.even(4, 22) * chance.texture(1.5)) / 25)
         # The blur of a coarse CT hides the fat beside bone, and passes for fat beside air.
         by_bone = (widely_blurred(bone, 2.5) > 0.06) | ~self._shown
-        marbling = share(2 * (chance.texture(chance.even(1.5, 3)) - chance.even(0, 1.3)))
+        marbling = share(2 * (chance.texture(chance.even(1.5, 3)) - chance.even(0, 1.9)))
         on_top = share(self._places[2] - 45)
         fat = np.where(by_bone, np.maximum(fat, marbling * (1 - chance.even(0.5, 1) * on_top)), fat)
         fat *= np.clip(1 - 12 * widely_blurred(spaces, 2.5), 0, 1)
