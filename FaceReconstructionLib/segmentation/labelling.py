@@ -1,10 +1,13 @@
 """The labels that follow from a fit and its image. The fit gives a prior, and the voxels decide."""
 
 from dataclasses import replace
+from functools import partial
 
+from ..fitting.scan.defacing import Cut
 from ..fitting.scan.findings import Findings
 from ..geometry.cloud import search_tree
 from ..geometry.record import Coverage
+from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..imaging.scan import CTScan, MRScan, Scan
 from ..models.head.anatomy import Part
@@ -32,9 +35,16 @@ def labels_of(prior: HeadPrior, scan: Scan, found: Findings, grid: Volume) -> Vo
     if found.cut is not None:
         # In CT a sinus is as blank as the cut, and has been told from it already.
         cleared = [label for label in Label if not (label is Label.AIR and isinstance(scan, CTScan))]
-        relabel(labels, found.vertices[found.removed], _REMOVED_REACH_MM, found.cut.blanks, cleared, 0)
+        relabel(
+            labels, found.vertices[found.removed], _REMOVED_REACH_MM, partial(_is_gone, found.cut), cleared, 0
+        )
     coverage = Coverage.of(scan.shows, found.vertices[prior.anatomy.skull], scan.image.affine)
     return replace(labels, defaced=found.defaced, coverage=coverage)
+
+
+def _is_gone(cut: Cut, points: Array) -> Array:
+    """An MR's sinus can be as blank as a removed face, but lies within the head that is left."""
+    return cut.blanks(points) & ((cut.held.sample(points, 0) < 1) | (cut.mask.sample(points, 0) > 0))
 
 
 def _open_defects(labels: Volume, prior: HeadPrior, found: Findings) -> None:

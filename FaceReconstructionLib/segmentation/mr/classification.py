@@ -15,6 +15,7 @@ from .flat import in_batches, indices_of, strides_of
 from .votes import cast, labels_in, leads_in, votes_for
 
 _AIR_ODDS = 1.5  # the coarse CTs that taught the classifier lose narrow passages, so it finds too little air
+_MARROW_ODDS = 8.0  # deep in a bone. Those CTs show light marrow as soft tissue, so it leaves holes there
 _CHUNK = 2048  # voxels whose hidden layers fit in the processor's cache
 _CLEAR_LEADS = (0, 18, 8, 1)  # for each pass. The nearer its neighbours, the less can hide between them
 
@@ -115,6 +116,7 @@ def _judge(classifier: Classifier, features: Features, voxels: Array) -> Array:
     chunks = np.split(features(voxels, places), range(_CHUNK, len(voxels), _CHUNK), axis=1)
     posterior = np.hstack([classifier(chunk.astype(np.float32).T).T for chunk in chunks])
     posterior[Tissue.AIR] *= _AIR_ODDS
+    posterior[Tissue.SPONGY_BONE] *= 1 + (_MARROW_ODDS - 1) * features.deep_in_bone(voxels)
     posterior /= posterior.sum(axis=0)
     if not features.has_bright_fluid:
         _part_dark_layer(posterior, *features.fitted_cavity(voxels, places))

@@ -22,7 +22,7 @@ _POSSIBLE = 0.15  # the root of an atlas's share
 _ASKED_MAPS = [Map.AIR, Map.BONE, Map.SPINE, Map.EYES]
 _TOLD_MAPS = slice(Map.WHITE_MATTER)
 _LIKELY = 0.6  # likewise a root
-_NEAR_BONE, _DEEP_IN_CAVITY = 8, 253  # of the fit's masks, blurred by 2 mm
+_NEAR_BONE, _WITHIN_BONE, _DEEP_IN_CAVITY = 8, 200, 253  # of the fit's masks, blurred by 2 mm
 _TOO_DEEP = 0.09  # of the step across the inner table: about 0.1 mm of the fit's bias against simulated fluid
 # An ellipsoid in the atlas around the petrous ridge, which is sharper than the mesh.
 _PETROUS_CENTRE, _PETROUS_RADII = np.array([[42, 3, 22], [28, 20, 16]], np.float32)[..., None]
@@ -153,6 +153,10 @@ class Features:
             (one[0][voxels] / 3 + one[1][voxels] / 1.5) / FULL for one in (self._bone, self._cavity)
         )
         return bone, cavity, np.square(self._atlas.roots_at(self.places(voxels))[Map.AIR])
+
+    def deep_in_bone(self, voxels: Array) -> Array:
+        """From 0 to 1, by the fit."""
+        return ((self._bone[2].take(voxels) - np.float32(_WITHIN_BONE)) / (FULL - _WITHIN_BONE)).clip(0)
 
     def fitted_cavity(self, voxels: Array, places: Array) -> tuple[Array, Array]:
         """How far inside the fitted inner table, and how far that can be trusted; each from 0 to 1."""
