@@ -38,6 +38,7 @@ def tidy(votes: Array, fitted: FittedImage, atlas: TissueAtlas) -> None:
         _smooth(votes, labels == label, label, level)
     _part_jaws(votes, fitted.filled.voxels)
     _drop_specks(votes, fitted, atlas)
+    _fill_bone(votes, fitted.filled.voxels)
 
 
 def _despeckle(votes: Array) -> None:
@@ -77,6 +78,28 @@ def _part_jaws(votes: Array, filled: Array) -> None:
     mandible, cranium = (_blurred(one * np.uint8(FULL), 3) for one in (in_mandible, in_cranium))
     is_jaw = (in_mandible | ((mandible > cranium) & ~in_cranium)) & (labels_in(window) == Label.CRANIUM)
     np.copyto(window, votes_for(Label.MANDIBLE, leads_in(window)), where=is_jaw)
+
+
+def _fill_bone(votes: Array, filled: Array) -> None:
+    """Soft tissue in the fitted bone, with no wide way out to more or to air, is marrow or a tooth's pulp."""
+    labels, strides = labels_in(votes).ravel(), strides_of(votes.shape)
+    is_open = labels == Label.SOFT_TISSUE
+    shut_in = np.flatnonzero(is_open & ((filled == Label.CRANIUM) | (filled == Label.MANDIBLE)).ravel())
+    is_open |= labels == Label.AIR
+    is_open[shut_in] = False
+    steps = np.array([*strides, *-strides])[:, None]
+    is_wide = np.ones(len(shut_in), bool)
+    for around in labels.take(shut_in + steps, mode="clip"):
+        is_wide &= (around != Label.CRANIUM) & (around != Label.MANDIBLE)
+    wide = shut_in[is_wide]
+    while (reached := is_open.take(wide + steps, mode="clip").any(axis=0)).any():
+        is_open[wide[reached]] = True
+        wide = wide[~reached]
+    for _ in range(2):  # up to the bone, and into its corners
+        reached = is_open[shut_in] | is_open.take(shut_in + steps, mode="clip").any(axis=0)
+        is_open[shut_in[reached]] = True
+        shut_in = shut_in[~reached]
+    votes.put(shut_in, votes_for(filled.take(shut_in)))
 
 
 def _drop_specks(votes: Array, fitted: FittedImage, atlas: TissueAtlas) -> None:
