@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from aims import today_and_aim
 from alterations import Altered
 from ct_simulation import SimulatedFromCt
+from scipy import ndimage
 from shapes import dice, random_pose
 
 from FaceReconstructionLib import Volume, fit, write_volume
@@ -14,6 +16,7 @@ from FaceReconstructionLib.fitting.scan.findings import allow_for_missing_bone, 
 from FaceReconstructionLib.fitting.scan.teeth import bare_in_mr
 from FaceReconstructionLib.geometry.closest import closest_points
 from FaceReconstructionLib.geometry.cloud import search_tree
+from FaceReconstructionLib.geometry.meshing.raster import voxelise
 from FaceReconstructionLib.geometry.procrustes import Pose
 from FaceReconstructionLib.geometry.surface import Surface
 from FaceReconstructionLib.geometry.vectors import length
@@ -25,7 +28,9 @@ from FaceReconstructionLib.progress import silent
 from FaceReconstructionLib.registration.loop import Fit
 from FaceReconstructionLib.segmentation.labelling import labels_of
 from FaceReconstructionLib.segmentation.labels import BONE, Label, segment
-from FaceReconstructionLib.segmentation.mr.votes import SURE, labels_on, votes_for
+from FaceReconstructionLib.segmentation.mr.features import VOXEL_MM, FittedImage
+from FaceReconstructionLib.segmentation.mr.tidying import tidy
+from FaceReconstructionLib.segmentation.mr.votes import SURE, labels_in, labels_on, votes_for
 from FaceReconstructionLib.training.cache import Cache
 from FaceReconstructionLib.training.cohort import CohortScan
 from FaceReconstructionLib.training.tissues.learning import with_tissues
@@ -167,17 +172,68 @@ def in_thick_slices(result, axis):
 
 
 def test_sagittal_and_coronal_thick_slices_give_one_skull(real, model):
-    first, second = (fit(in_thick_slices(real, axis), model=model).skull for axis in (0, 1))
+    results = [fit(in_thick_slices(real, axis), model=model) for axis in (0, 1)]
+    first, second = (one.skull for one in results)
     assert closest_points(second, first.vertices[first.seen & second.seen][::6]).distances.mean() < 0.55
+    labels = [labels_of(model.prior, one.scan, one.findings, real.volume).voxels for one in results]
+    for kinds, least in ((BONE, 0.88), ([Label.INTRACRANIAL], 0.98), ([Label.AIR], 0.85)):
+        assert dice(*(np.isin(one, kinds) for one in labels)) > least
 
 
-def test_a_t1_simulated_from_a_toothless_ct_gets_no_teeth(data, model):
+def test_the_sinuses_of_a_defaced_scan_have_no_holes(data, model):
+    result = fit(data / "mr" / "defaced.nii.gz", model=model)
+    labels, cut = result.segmentation, result.findings.cut
+    in_skin = voxelise(model.prior.anatomy.skin_surface(result.vertices), labels)
+    blank = labels.to_world(np.argwhere(in_skin & (labels.voxels == 0)))
+    within = ndimage.binary_erosion(cut.held.voxels & ~cut.mask.voxels, iterations=4)
+    assert np.sum(cut.held.holding(within).sample(blank, 0) == 1) == 0
+
+
+def test_shut_in_tissue_is_bone_but_a_hole_and_a_blocked_sinus_are_not(model):
+    grid = Volume.around(np.array([[-40.0, -40, 80], [40, 40, 120]]), VOXEL_MM, 0)
+    x, y, z = np.moveaxis(grid.positions(), -1, 0)
+    filled = np.where(np.abs(z - 100) < 10, np.uint8(Label.CRANIUM), np.uint8(Label.SOFT_TISSUE))
+
+    def ball(right, forward, radius):
+        return length(grid.positions() - [right, forward, 100]) < radius
+
+    pulp, hole, stray = ball(-25, -20, 4), np.hypot(x - 20, y + 20) < 6, ball(-25, 20, 4)
+    sinus = (np.hypot((x - 15) / 2, y - 20) < 9) & (np.abs(z - 100) < 7)
+    mucus = sinus & (x > 25)
+    votes = votes_for(np.select([pulp | hole | mucus, sinus | stray], [Label.SOFT_TISSUE, Label.AIR], filled))
+    atlas, mean = tissues_of(model.prior).atlas, model.prior.shape.mean
+    warp = atlas.warp_from(model.prior.anatomy, mean, mean)
+    tidy(votes, FittedImage(filled, grid.holding(filled), warp, np.eye(3), np.ones(3)), atlas)
+    labels = labels_in(votes)
+    assert np.all(labels[pulp | stray] == Label.CRANIUM) and np.all(labels[sinus & ~mucus] == Label.AIR)
+    assert np.mean(labels[hole] == Label.SOFT_TISSUE) > 0.99
+    assert np.mean(labels[mucus] == Label.SOFT_TISSUE) > 0.95
+
+
+@pytest.fixture(scope="module")
+def toothless(data, model):
+    """The fit of a T1 that was simulated from a CT, the truth, and its bone by the bite that the CT lacks."""
     ct = fit(data / "ct" / "cerr.nii.gz", model=model)
     truth = SimulatedFromCt(ct.volume, ct)
     found, biting = fit(truth.t1(0), model=model), np.concatenate(model.prior.regions.opposing_teeth)
     bone = truth.ct.to_world(np.argwhere(np.isin(found.segmentation.voxels, BONE)))
     in_mouth = bone[search_tree(ct.vertices[biting]).query(bone, distance_upper_bound=15)[0] < 15]
-    astray = search_tree(truth.ct.to_world(np.argwhere(truth.bone))).query(in_mouth)[0] > 2
-    assert astray.sum() < 500  # mm³ over both jaws: about one tooth's crown
-    assert found.record.inferred[biting].mean() > 0.4
-    assert truth.facial_error(found.skull) < 0.75
+    gaps = search_tree(truth.ct.to_world(np.argwhere(truth.bone))).query(in_mouth)[0]
+    return SimpleNamespace(found=found, truth=truth, biting=biting, astray=in_mouth[gaps > 2])
+
+
+def test_a_t1_simulated_from_a_toothless_ct_gets_no_teeth(toothless):
+    in_gums = toothless.truth.ct.sample(toothless.astray) > -200
+    assert in_gums.sum() < 100  # mm³ over both jaws: a fifth of one tooth's crown
+    assert toothless.truth.facial_error(toothless.found.skull) < 0.75
+
+
+@today_and_aim(600, 500)
+def test_little_bone_is_astray_by_a_toothless_mouth(toothless, bound):
+    """In mm³. Most is on the floor of the sinuses, where the simulation paints a rim into the air."""
+    assert len(toothless.astray) < bound
+
+
+@today_and_aim(0.5, 0.8)
+def test_lost_teeth_are_marked_inferred_as_in_the_ct(toothless, bound):
+    assert toothless.found.record.inferred[toothless.biting].mean() > bound

@@ -53,9 +53,8 @@ def test_accuracy_on_the_held_out_fifth_and_the_real_pair(figures):
     assert mean["Dice of the air in the head: segmentation"] > 0.72
 
 
-@today_and_aim(0.785, 0.80)
-def test_the_whole_skull_overlaps_the_real_pairs_ct(figures, bound):
-    assert figures["Skull Dice: segmentation"].mean > bound
+def test_the_whole_skull_overlaps_the_real_pairs_ct(figures):
+    assert figures["Skull Dice: segmentation"].mean > 0.80
 
 
 @today_and_aim(5.5, 5.0)
