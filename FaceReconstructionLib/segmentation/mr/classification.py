@@ -34,7 +34,7 @@ class Tissue(IntEnum):
     SPONGY_SPINE = 8
 
 
-_TISSUES = {
+_TISSUES: dict[int, list[Tissue]] = {
     Label.SOFT_TISSUE: [Tissue.SOFT],
     Label.CRANIUM: [Tissue.COMPACT_BONE, Tissue.SPONGY_BONE],  # until the jaws are parted
     Label.INTRACRANIAL: [Tissue.CSF, Tissue.BRAIN],

@@ -72,8 +72,9 @@ def _resampled(image: Volume, grid: Volume) -> Array:
     """As `compressed` gives it, on a grid with the same axes."""
     values, seen = np.zeros(grid.voxels.shape, np.uint8), []
     firsts, steps = image.to_index(grid.affine[:3, 3]), grid.spacing / image.spacing
-    for first, step, size, own_size in zip(firsts, steps, values.shape, image.voxels.shape, strict=True):
-        seen.append(slice(*np.searchsorted(first + step * np.arange(size), [-0.5, own_size - 0.5])))
+    for axis, size in enumerate(image.voxels.shape):
+        at = firsts[axis] + steps[axis] * np.arange(values.shape[axis])
+        seen.append(slice(*np.searchsorted(at, [-0.5, size - 0.5])))
     for start in range(seen[0].start, seen[0].stop, _SLAB):
         box = (slice(start, min(start + _SLAB, seen[0].stop)), *seen[1:])
         ends = np.array([[side.start, side.stop - 1] for side in box]) * steps[:, None] + firsts[:, None]

@@ -298,7 +298,7 @@ class PhantomMaker:
     def _depth_by_ct(self, spaces: Array) -> Array:
         """Millimetres inside the bone. Under the vault even a coarse CT knows that better than the mesh.
 
-        The levels are those that best gave back a fine CT's bone, after it was made as coarse as the cohort's.
+        The levels were set by a fine CT's bone, after that CT was made as coarse as the cohort's.
         """
         in_mesh, roots, hounsfield = self._in_bone, self._roots, self._hounsfield
         by_air = np.clip(6 * widely_blurred(np.maximum(spaces, self._in_skin < 0), 2.0), 0, 1)
