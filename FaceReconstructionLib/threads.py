@@ -1,9 +1,13 @@
 """One head's work on several cores. Searches, sampling and compression release the interpreter's lock."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ContextDecorator, ExitStack
 from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -20,11 +24,43 @@ def thread_count() -> int:
     return 1 if os.environ.get("OMP_NUM_THREADS") == "1" else min(core_count(), _MOST_THREADS)
 
 
+class _OneBlasThread(ContextDecorator):
+    """One head's matrices are too small to gain from BLAS's threads, which spin and hold up our own.
+
+    It may be entered from several threads at once, and the last to leave restores what the user had.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._limits = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside and os.environ.get("OPENBLAS_NUM_THREADS") != "1" and (pools := _pools()):
+                self._limits.enter_context(pools.limit(limits=1, user_api="blas"))
+            self._inside += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limits.close()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+@cache
+def _pools() -> Any:
+    """None in Slicer, which lacks the package. Its modules limit their child process by the environment."""
+    return find_spec("threadpoolctl") and import_module("threadpoolctl").ThreadpoolController()
+
+
 @cache
 def _helpers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(thread_count() - 1, 1))
 
 
+@one_blas_thread
 def together(*tasks: Callable[[], Any]) -> list[Any]:
     """The results of independent tasks, in order. The first error in that order is raised.
 

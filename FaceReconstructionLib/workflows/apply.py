@@ -24,6 +24,7 @@ from ..parameters import public
 from ..progress import Progress, silent
 from ..rendering.shape_views import heat_limit, shape_views
 from ..reports.page import Page
+from ..threads import one_blas_thread
 from .landmark import as_specimen
 from .results.summary import PathLike, Provenance, write_summary
 
@@ -33,6 +34,7 @@ _USUAL_Z, _MAP_LIMIT = 2, 4  # SDs: the edge of the normal range, and of the map
 
 @public
 @claims_folder
+@one_blas_thread
 def apply(
     subject: Surface | Landmarks | PathLike,
     out: PathLike | None = None,

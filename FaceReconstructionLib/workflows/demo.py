@@ -17,6 +17,7 @@ from ..rendering.shaded import SKIN
 from ..reports.casework_page import add_portrait
 from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
+from ..threads import one_blas_thread
 from ..training.simulation import simulate_t1
 from ..verdict import Verdict
 from .fit import fit
@@ -32,6 +33,7 @@ def generate_head(prior: HeadPrior, random: np.random.Generator) -> Array:
 
 @public
 @claims_folder
+@one_blas_thread
 def demo(out: PathLike, *, seed: int = 0, model: ModelLike = None, progress: Progress = silent) -> Verdict:
     """Generate a head, simulate its T1, fit that, and predict a face from the fitted skull.
 

@@ -28,7 +28,7 @@ from ..models.head.model import HeadModel
 from ..parameters import public
 from ..progress import Progress, portion, silent
 from ..segmentation.marked import check_air_points
-from ..threads import together
+from ..threads import one_blas_thread, together
 from ..verdict import Quality
 from .export import add_exports, head_of
 from .measure import SKIN_FILE, SKULL_FILE
@@ -41,6 +41,7 @@ Points = Array | Sequence[Sequence[float]] | Landmarks | PathLike | None
 
 @public
 @claims_folder
+@one_blas_thread
 def fit(
     volume: Volume | PathLike,
     out: PathLike | None = None,

@@ -20,12 +20,14 @@ from ..landmarking.automatic import LandmarkResult, landmarks_from_head, landmar
 from ..models.surface_model import SurfaceModel
 from ..parameters import public
 from ..progress import Progress, silent
+from ..threads import one_blas_thread
 from ..verdict import Quality
 from .results.summary import ModelLike, PathLike, as_path, load_model
 
 
 @public
 @claims_file
+@one_blas_thread
 def landmark(
     surface: Surface | PathLike,
     out: PathLike | None = None,

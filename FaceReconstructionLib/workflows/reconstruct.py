@@ -43,7 +43,7 @@ from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
 from ..reports.reconstruction_page import FACE_MAP_LIMITS, add_builds, add_reconstruction
 from ..segmentation.segments import bone_in, identify
-from ..threads import together
+from ..threads import one_blas_thread, together
 from ..verdict import Verdict
 from .measure import SEGMENTATION_FILE, SKULL_FILE
 from .results.summary import ModelLike, PathLike, Provenance, as_path, load_model, write_summary
@@ -203,6 +203,7 @@ class Reconstruction(PredictedFace):
 
 @public
 @claims_folder
+@one_blas_thread
 def reconstruct(
     skull: Surface | Volume | PathLike,
     out: PathLike | None = None,

@@ -21,6 +21,7 @@ from ..rendering.shaded import BONE
 from ..reports.page import Page
 from ..reports.pictures.head_views import front_and_side
 from ..reports.reconstruction_page import add_skull_from_face
+from ..threads import one_blas_thread
 from ..verdict import Verdict
 from .measure import SKIN_FILE, SKULL_FILE
 from .results.summary import ModelLike, PathLike, Provenance, as_path, load_model, write_summary
@@ -58,6 +59,7 @@ class PredictedSkull:
 
 @public
 @claims_folder
+@one_blas_thread
 def skull(
     face: Surface | PathLike,
     out: PathLike | None = None,

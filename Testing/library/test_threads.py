@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from FaceReconstructionLib import threads
 
@@ -40,3 +41,14 @@ def test_the_first_error_is_raised_once_no_task_is_running():
 def test_chunks_cover_each_row_once(count):
     rows = np.arange(count)
     assert threads.in_chunks(lambda some: 2 * rows[some], count, 4).tolist() == (2 * rows).tolist()
+
+
+def test_blas_has_one_thread_meanwhile_and_the_users_number_afterwards(monkeypatch):
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    threads._pools.cache_clear()  # another test may since have loaded a second BLAS
+    with threadpool_limits(2, "blas"):
+        assert threads.together(counts, lambda: threads.together(counts)[0]) == [{1}, {1}]
+        assert counts() == {2}

@@ -48,8 +48,8 @@ _OF_A_SKULL = {
     Problem.LARGE: "The vault is {overall_size:.0%} of the usual size. Check the units.",
     Problem.UNSEEN: "Much of the bone of {regions} is missing, and is the model's guess. "
     "Do not rely on the result there.",
-    Problem.TOOTHLESS: "The jaws seem to lack their teeth, which makes a predicted face gaunt. "
-    "Do not rely on its mouth and cheeks.",
+    Problem.TOOTHLESS: "The jaws seem to lack their teeth, and the face is predicted as toothless. "
+    "If they were lost after death, do not rely on its mouth and cheeks.",
     Problem.OPEN_JAW: "The jaws are {bite_mm:.0f} mm apart, which distorts the lower face. "
     "If they are open, give the mandible as a mesh of its own to have them closed.",
     Problem.BONE_UNSUPPORTED: "At {regions} much of the given bone is not on the fitted skull. "

@@ -11,7 +11,7 @@ from ...geometry.record import Record
 from ...geometry.vectors import Array
 from ...imaging.scan import Scan
 from ...models.head.prior import HeadPrior
-from ...threads import together
+from ...threads import one_blas_thread, together
 from ..placement import HeadFit, placed_cloud
 from ..quality.certainty import Certainty, certainty_of
 from ..quality.evidence import ScanEvidence, scan_evidence
@@ -66,6 +66,7 @@ class Findings:
         return view_of(self.prior, self.scan).weighting(self.head, self.fit.pose)
 
     @cached_property
+    @one_blas_thread
     def certainty(self) -> Certainty:
         confirmed, refuted = self.confirmed & ~self.removed, self.defect | self.removed
         rotation = self.fit.pose.rotation
@@ -82,6 +83,7 @@ class Findings:
         return self._in_view & ~(self.missing.teeth & ~self.confirmed)
 
     @cached_property
+    @one_blas_thread
     def evidence(self) -> ScanEvidence:
         seen = self._in_view & ~self.defect
         return scan_evidence(self.prior, self.scan, self.missing.with_teeth, seen, self.certainty.supported)

@@ -31,7 +31,7 @@ from ...segmentation.measurements import (
     unresolved_depths,
 )
 from ...segmentation.printing import printable_bone
-from ...threads import together
+from ...threads import one_blas_thread, together
 from ...verdict import Quality, Verdict
 from .fit_outputs import FitOutputs
 from .summary import PathLike, Provenance
@@ -152,6 +152,7 @@ class FitResult:
         """
         return self._labels(self.volume)
 
+    @one_blas_thread
     def _labels(self, grid: Volume) -> Volume:
         labels = labels_of(self.model.prior, self.scan, self.findings, grid)
         follow_points(labels, self.model.prior.anatomy, self.vertices, self.scan, self.corrections)
