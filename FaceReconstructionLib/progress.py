@@ -12,4 +12,9 @@ def silent(fraction: float, step: str) -> None:
 
 def portion(progress: Progress, start: float, end: float) -> Progress:
     """A callback for a sub-task that takes from `start` to `end` of the whole."""
-    return lambda fraction, step: progress(start + fraction * (end - start), step)
+
+    def report(fraction: float, step: str) -> None:
+        if step != "Done" or end == 1:  # only the whole is done
+            progress(start + fraction * (end - start), step)
+
+    return report

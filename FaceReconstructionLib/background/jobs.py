@@ -1,6 +1,6 @@
 """Long work as plain data, so that it can cross to a child process and its answer can come back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,6 +9,7 @@ import numpy as np
 
 import FaceReconstructionLib as library
 
+from ..fitting.scan.corrections import Corrections
 from ..geometry.landmarks import Landmarks
 from ..geometry.specimen import Specimen
 from ..geometry.surface import Surface
@@ -68,6 +69,8 @@ class FitJob:
     def run(self, progress: Progress) -> FitOutputs:
         model, last = _loaded(self.model), _last_fit.pop() if _last_fit else None
         is_same = last is not None and self._continues(last, model)
+        if last and is_same:  # Slicer gives all the points and the mask each time, so that one can be deleted
+            last = replace(last, corrections=Corrections())
         done = fit(
             last.volume if last and is_same else self.volume,
             model=model,

@@ -33,7 +33,7 @@ from ..verdict import Quality
 from .export import add_exports, head_of
 from .measure import SKIN_FILE, SKULL_FILE
 from .results.fit import FitResult
-from .results.fit_outputs import FIT_FILES
+from .results.fit_outputs import FIT_FILES, read_corrections
 from .results.summary import ModelLike, PathLike, Provenance, load_model
 
 Points = Array | Sequence[Sequence[float]] | Landmarks | PathLike | None
@@ -74,11 +74,10 @@ def fit(
             not found otherwise. Like the next three, it may also be `Landmarks` or a landmark file.
         skin_points: (n, 3) RAS millimetres on the true skin, which the fit is drawn to.
         bone_points: (n, 3) RAS millimetres on the true surface of bone, inner or outer.
-        air_points: (n, 3) RAS millimetres in air that was labelled otherwise, such as a sinus. Like a mask,
-            they must be given again with each refit.
+        air_points: (n, 3) RAS millimetres in air that was labelled otherwise, such as a sinus.
         mask: A region to ignore, such as an artefact: a volume that is not zero there, or a region's file.
         previous: An earlier fit to this scan: its result, its (n, 3) vertices or its folder. It is then
-            changed only around the points and in the mask.
+            changed only around the points and in the mask. A result or a folder keeps its own corrections.
         stl: Also write the meshes as STL.
         export: Kinds of file to add to `out` for other programs, as in `export`, unless the fit fails.
         progress: Called with a fraction from 0 to 1 and a step's name. It cancels by raising `Cancelled`.
@@ -147,7 +146,8 @@ def fit(
             kind.check_modality(whole.modality)
         pose = corrections.start_pose(prior)
         earlier = None if pose is not None else _earlier(head_model, previous, whole)
-        found = fit_scan(prior, volume, whole, mask, pose, earlier, portion(progress, 0.2, 0.7))
+        in_all = corrections.after(_corrections_of(previous), whole.image) if earlier else corrections
+        found = fit_scan(prior, volume, whole, in_all.mask, pose, earlier, portion(progress, 0.2, 0.7))
         scan, fitted = found.scan, found.fit
         pinned = np.zeros(0, int)
         if earlier or len(corrections.skin) or len(corrections.bone):
@@ -166,7 +166,7 @@ def fit(
     findings = examine(prior, scan, fitted, missing, found.cut, pinned, same, guessed)
     if whole.image.notes != volume.notes:  # it was rescaled, and labels and slices go by Hounsfield units
         volume = Levels.of(replace(volume, modality=whole.modality)).in_hounsfield(volume)
-    result = FitResult(head_model, volume, scan, findings, provenance, corrections)
+    result = FitResult(head_model, volume, scan, findings, provenance, in_all)
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)
@@ -196,6 +196,12 @@ def _points(given: Points, name: str) -> Array:
     if points.size and (points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all()):
         raise InputError(f"Points must be rows of three numbers, but these have the shape {points.shape}.")
     return points.reshape(-1, 3)
+
+
+def _corrections_of(previous: FitResult | Array | PathLike | None) -> Corrections:
+    if isinstance(previous, str | Path):
+        return read_corrections(Path(previous))
+    return previous.corrections if isinstance(previous, FitResult) else Corrections()
 
 
 def _guessed_in(previous: FitResult | Array | PathLike | None) -> Array | bool:

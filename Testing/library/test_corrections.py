@@ -154,3 +154,23 @@ def test_the_command_line_corrects_exports_and_measures_again(anatomy, head, t1,
     )
     with pytest.raises(InputError, match="does not hold the results"):
         measure(tmp_path)
+
+
+@pytest.mark.parametrize("through_files", [False, True])
+def test_a_refit_keeps_the_air_points_and_masks_of_those_before(model, t1, fitted, tmp_path, through_files):
+    def box(centre):
+        grid = Volume.around(centre[None], 2.0, 14)
+        return grid.holding(np.ones(grid.voxels.shape, np.uint8))
+
+    def label_at(result, point):
+        return result.segmentation.resampled_like(Volume.around(point[None], 1.0, 0)).voxels.item()
+
+    left, right = (fitted.landmarks[f"skull_euryon_{side}"] for side in ("left", "right"))
+    cheek = (fitted.landmarks["skull_gonion_left"] + fitted.landmarks["skull_gonion_right"]) / 2 + [0, 25, 0]
+    assert label_at(fitted, cheek) != Label.AIR and fitted.scan.shows(np.array([left, right])).all()
+    out = tmp_path if through_files else None
+    first = fit(t1, out, model=model, air_points=[cheek], mask=box(left), previous=fitted)
+    second = fit(t1, out, model=model, mask=box(right), previous=out or first)
+    third = fit(t1, model=model, previous=out or second)
+    assert label_at(third, cheek) == Label.AIR and not third.scan.shows(np.array([left, right])).any()
+    assert fit(t1, model=model, previous=third.vertices).scan.shows(np.array([left, right])).all()

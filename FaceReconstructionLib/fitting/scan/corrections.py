@@ -41,6 +41,15 @@ class Corrections:
     mask: Volume | None = None  # not zero where the image is to be ignored
     air: Array = field(default_factory=_none)  # (n, 3) points in air inside the head; for the labels alone
 
+    def after(self, earlier: "Corrections", grid: Volume) -> "Corrections":
+        """With what the labels must not forget of an earlier fit's. Two masks are joined on `grid`."""
+        mask = self.mask or earlier.mask
+        if self.mask is not None and earlier.mask is not None:
+            own, other = (one.resampled_like(grid).voxels != 0 for one in (self.mask, earlier.mask))
+            mask = Volume((own | other).view(np.uint8), grid.affine)
+        bone, air = (np.vstack(pair) for pair in ((earlier.bone, self.bone), (earlier.air, self.air)))
+        return replace(self, bone=_without_repeats(bone), air=_without_repeats(air), mask=mask)
+
     def start_pose(self, prior: HeadPrior) -> Pose | None:
         if not len(self.start):
             return None
@@ -72,6 +81,10 @@ class Corrections:
                 own.points + own.normals * ((points - own.points) * own.normals).sum(axis=1, keepdims=True)
             )
         return PointSource(np.concatenate(vertices), np.vstack(targets), 0.002)
+
+
+def _without_repeats(points: Array) -> Array:
+    return points[np.sort(np.unique(points, axis=0, return_index=True)[1])]
 
 
 def _in_thin_walls(prior: HeadPrior, vertices: Array) -> Array:

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from ...fitting.placement import HeadFit
 from ...fitting.quality.evidence import ScanEvidence
 from ...fitting.quality.verdicts import judge_scan
@@ -13,7 +15,7 @@ from ...geometry.procrustes import Pose
 from ...geometry.record import Record
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
-from ...geometry.volume import Volume
+from ...geometry.volume import Volume, bounding_box
 from ...imaging.scan import Modality, Scan
 from ...models.head.attributes import Attributes
 from ...models.head.model import HeadModel
@@ -195,6 +197,7 @@ class FitResult:
             "weighting": self.findings.weighting,
             "defect_cm2": self.findings.defect_cm2,
             "evidence": asdict(self.evidence),
+            "marked": {"bone": self.corrections.bone.tolist(), "air": self.corrections.air.tolist()},
         }
         return FitOutputs(
             self.skin,
@@ -207,6 +210,7 @@ class FitResult:
             tuple(self.measurements),
             self.verdict,
             details,
+            _tightly(self.corrections.mask),
         )
 
     def add_to(self, page: Page) -> None:
@@ -225,3 +229,11 @@ class FitResult:
         """
         printable = self.printable() if stl else None
         self.outputs().save(out, self.volume, self.model, printable, self.provenance)
+
+
+def _tightly(mask: Volume | None) -> Volume | None:
+    """As ones and zeros in their own box, with nothing else of the file that it came from."""
+    if mask is None or not mask.voxels.any():
+        return None
+    box = mask.cropped(bounding_box(mask.voxels != 0, 1))
+    return Volume((box.voxels != 0).view(np.uint8), box.affine)
