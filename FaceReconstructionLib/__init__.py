@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # __init__.pyi lists the exports. Each is imported on first use, so that `facerecon --help` and Slicer's
 # start-up load nothing heavy.

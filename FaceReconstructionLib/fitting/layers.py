@@ -10,6 +10,7 @@ from ..geometry.vectors import Array, dot, unit
 from ..geometry.volume import Volume
 from ..models.head.anatomy import Anatomy
 from ..models.head.prior import HeadPrior
+from ..threads import together
 
 MIN_TISSUE_MM = 1.0
 _MIN_BONE_MM = 1.2
@@ -20,7 +21,11 @@ _WHOLLY_INSIDE = 0.99
 
 
 def in_layers(prior: HeadPrior, shape: Array) -> Array:
-    return with_skull_inside(prior.anatomy, with_thick_bone(prior.anatomy, shape, prior.shape.mean))
+    anatomy = prior.anatomy
+    solid, thickened = together(
+        lambda: _solid(anatomy.skin_surface(shape)), lambda: with_thick_bone(anatomy, shape, prior.shape.mean)
+    )
+    return with_skull_inside(anatomy, thickened, solid)
 
 
 def with_thick_bone(anatomy: Anatomy, vertices: Array, reference: Array) -> Array:
@@ -36,10 +41,10 @@ def with_thick_bone(anatomy: Anatomy, vertices: Array, reference: Array) -> Arra
     return vertices
 
 
-def with_skull_inside(anatomy: Anatomy, vertices: Array) -> Array:
+def with_skull_inside(anatomy: Anatomy, vertices: Array, solid: Volume | None = None) -> Array:
     """The head with bone drawn back wherever it is within `MIN_TISSUE_MM` of the measured skin."""
     skin, skull = anatomy.skin_surface(vertices), anatomy.skull_surface(vertices)
-    solid, points = _solid(skin), skull.vertices.copy()
+    solid, points = solid or _solid(skin), skull.vertices.copy()
     suspects = _near_skin(solid, points)
     for _ in range(_PASSES):
         lacking = _shortfall(skin, solid, points[suspects])[0]

@@ -57,9 +57,9 @@ def fit_model(
 ) -> Fit:
     """Improve pose and coefficients, keeping each within `limit` SD."""
     watched = np.concatenate([source.vertices for source in sources])
-    seen = model.marginal(watched)
+    seen, around = model.marginal(watched), _triangles_at(watched, triangles, len(fit.shape))
     for stage in stages:
-        normals = Surface(fit.shape, triangles).normals[watched]
+        normals = Surface(fit.shape, around).normals[watched]
         pose, coefficients, points = fit.pose, fit.coefficients, fit.shape[watched]
         for _ in range(stage.iterations):
             matches = _robust_matches(sources, Cloud(points, normals), pose, stage)
@@ -81,6 +81,12 @@ def deform(
             matches = _robust_matches(sources, Cloud(shape[watched], normals), fit.pose, stage)
             shape = deformer(replace(matches, vertices=watched[matches.vertices]), shape)
     return replace(fit, shape=shape)
+
+
+def _triangles_at(vertices: Array, triangles: Array, count: int) -> Array:
+    """Those that these vertices' normals depend on."""
+    first, second, third = np.bincount(vertices, minlength=count).astype(bool).take(triangles.T)
+    return triangles.compress(first | second | third, axis=0)
 
 
 def _robust_matches(sources: Sequence[MatchSource], probes: Cloud, pose: Pose, stage: Stage) -> Matches:

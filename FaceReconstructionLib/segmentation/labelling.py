@@ -10,6 +10,7 @@ from ..geometry.record import Coverage
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..imaging.scan import CTScan, MRScan, Scan
+from ..io.models.tissues import tissues_of
 from ..models.head.anatomy import Part
 from ..models.head.prior import HeadPrior
 from .ct.labelling import label_ct
@@ -20,6 +21,11 @@ from .neck import add_neck
 
 _DEFECT_REACH_MM = 8.0
 _REMOVED_REACH_MM = 30.0
+
+
+def prepare_labels(prior: HeadPrior) -> None:
+    """Do the part that needs no scan, while one is being read."""
+    _ = tissues_of(prior).atlas.fine_levels
 
 
 def labels_of(prior: HeadPrior, scan: Scan, found: Findings, grid: Volume) -> Volume:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -14,6 +15,7 @@ from ..geometry.vectors import Array, dot, unit
 from ..geometry.volume import Volume
 from ..models.head.anatomy import Anatomy
 from ..models.head.prior import HeadPrior
+from ..threads import together
 from .labels import BONE, Label
 from .measures.depths import depth_sites
 from .measures.rays import Tissue, first_exits, last_exits
@@ -122,22 +124,32 @@ def measure_head(
     marks = anatomy.landmarks(pose.inverse()(vertices))
     head, cranium, bone = (Tissue(labels, members) for members in (list(Label), [Label.CRANIUM], BONE))
     has_bone = bone.is_present
-    found = [
-        Measurement(_VOLUME, Tissue(labels, [Label.INTRACRANIAL]).ml or None, "ml"),
-        Measurement(_GIRTH, _girth(head, marks, pose, vertices[anatomy.skin]), "mm"),
-    ]
-    for name, size in _cranial_size(bone, marks, pose).items():
-        found.append(Measurement(name, size if has_bone else None, "mm"))
-    for site in depth_sites(anatomy, marks):
-        depth = site.depth(pose, bone, head) if has_bone else None
-        found.append(Measurement(site.title, depth, "mm", f"{site.marker.mean:g} ± {site.marker.sd:g} mm"))
-    scale = face_scale(marks, anatomy.landmarks(prior.shape.mean))
-    volumes = sinus_volumes(labels, pose, marks["skull_nasion"], scale)
-    has_air = any(volumes.values()) or Tissue(labels, [Label.AIR]).is_present
-    found += [Measurement(name, volume if has_air else None, "ml") for name, volume in volumes.items()]
-    fitted = Surface(vertices, anatomy.triangles).cloud
-    for name, patch in vault_patches(prior).items():
-        found.append(Measurement(name, mean_thickness(cranium, fitted[patch]), "mm"))
+
+    def sizes_and_depths() -> list[Measurement]:
+        found = [
+            Measurement(_VOLUME, Tissue(labels, [Label.INTRACRANIAL]).ml or None, "ml"),
+            Measurement(_GIRTH, _girth(head, marks, pose, vertices[anatomy.skin]), "mm"),
+        ]
+        for name, size in _cranial_size(bone, marks, pose).items():
+            found.append(Measurement(name, size if has_bone else None, "mm"))
+        for site in depth_sites(anatomy, marks):
+            depth = site.depth(pose, bone, head) if has_bone else None
+            found.append(
+                Measurement(site.title, depth, "mm", f"{site.marker.mean:g} ± {site.marker.sd:g} mm")
+            )
+        return found
+
+    def sinuses_and_vault() -> list[Measurement]:
+        scale = face_scale(marks, anatomy.landmarks(prior.shape.mean))
+        volumes = sinus_volumes(labels, pose, marks["skull_nasion"], scale)
+        has_air = any(volumes.values()) or Tissue(labels, [Label.AIR]).is_present
+        found = [Measurement(name, volume if has_air else None, "ml") for name, volume in volumes.items()]
+        fitted = Surface(vertices, anatomy.triangles).cloud
+        for name, patch in vault_patches(prior).items():
+            found.append(Measurement(name, mean_thickness(cranium, fitted[patch]), "mm"))
+        return found
+
+    found = chain(*together(sizes_and_depths, sinuses_and_vault))
     return [replace(one, value=None) if one.name in uncovered else one for one in found]
 
 

@@ -27,6 +27,7 @@ from ..io.volumes.files import read_volume
 from ..models.head.model import HeadModel
 from ..parameters import public
 from ..progress import Progress, portion, silent
+from ..segmentation.labelling import prepare_labels
 from ..segmentation.marked import check_air_points
 from ..threads import one_blas_thread, together
 from ..verdict import Quality
@@ -128,6 +129,7 @@ def fit(
         loaded = load_model(model)
         if previous is None:
             prepare(loaded.prior)
+        prepare_labels(loaded.prior)
         return loaded
 
     (volume, whole), head_model = together(read_scan, read_model)

@@ -55,7 +55,7 @@ class TissueAtlas:
     landmarks: Array  # (l, 3): of that mean head's skull, by which a model with another mean finds its way
 
     @cached_property
-    def _fine(self) -> Array:
+    def fine_levels(self) -> Array:
         """Twice as fine, so that the nearest cell will do. A cell's eight maps are one 64-bit word."""
         levels = np.moveaxis(self.levels, 0, -1) * np.uint8(16)
         for axis in (2, 1, 0):
@@ -67,7 +67,7 @@ class TissueAtlas:
 
     def roots_at(self, places: Array) -> Array:
         """The roots of the shares (maps, n) at places (3, n). Beyond the atlas its outermost values go on."""
-        words = self._fine.take(_cells(places, 2))
+        words = self.fine_levels.take(_cells(places, 2))
         return words.view(np.uint8).reshape(-1, len(Map)).T * np.float32(1 / (16 * TOP_LEVEL))
 
     def exceeds(self, places: Array, maps: Sequence[Map], root: float) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
@@ -42,12 +42,20 @@ def slice_view(
     if tints is not None:
         layer = Image.fromarray(tints(points))
         picture.paste(layer, mask=layer)
-    pen = ImageDraw.Draw(picture)
+    pixels = np.array(picture)
     for surface, colour in outlines:
-        segments = _cut(surface, view, centre)
-        for segment in (segments[..., ::-1] * scale + size / 2).reshape(-1, 4).tolist():
-            pen.line(segment, fill=colour)
-    return picture
+        _draw(pixels, _cut(surface, view, centre) * scale + size / 2, colour)
+    return Image.fromarray(pixels)
+
+
+def _draw(pixels: Array, segments: Array, colour: Colour) -> None:
+    """Thousands of short lines (n, 2 ends, 2) at once, which a pen would draw one by one."""
+    starts, steps = segments[:, 0], segments[:, 1] - segments[:, 0]
+    counts = np.ceil(np.abs(steps).max(axis=1, initial=0)).clip(1, 2 * len(pixels)).astype(int)
+    line = np.arange(len(counts)).repeat(counts)
+    shares = (np.arange(len(line)) - (np.cumsum(counts) - counts)[line]) / counts[line]
+    places = np.floor(starts[line] + shares[:, None] * steps[line]).astype(int)
+    pixels[tuple(places[((places >= 0) & (places < len(pixels))).all(axis=1)].T)] = colour
 
 
 def _cut(surface: Surface, view: Array, centre: Array) -> Array:
