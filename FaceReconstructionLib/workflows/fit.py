@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError, naming, wrong_type
+from ..errors import FaceReconstructionError, InputError, naming, wrong_type
 from ..exporting.kinds import files_of, ready_kinds
 from ..fitting.placement import HeadFit, lies_on
 from ..fitting.scan.corrections import START_POINTS, Corrections
@@ -34,7 +35,8 @@ from ..verdict import Quality
 from .export import add_exports, head_of
 from .measure import SKIN_FILE, SKULL_FILE
 from .results.fit import FitResult
-from .results.fit_outputs import FIT_FILES, read_corrections
+from .results.fit_outputs import FIT_FILES
+from .results.marked import read_marks
 from .results.summary import ModelLike, PathLike, Provenance, load_model
 
 Points = Array | Sequence[Sequence[float]] | Landmarks | PathLike | None
@@ -118,12 +120,13 @@ def fit(
     progress(0.0, "Reading the scan")
     model = previous.model if isinstance(previous, FitResult) and model is None else model
 
-    def read_scan() -> tuple[Volume, Scan]:
+    def read_scan() -> tuple[Volume, Scan | None]:
         volume = with_modality(given if isinstance(given, Volume) else read_volume(given, series), modality)
         if isinstance(previous, FitResult) and previous.volume is volume and not previous.scan.is_masked:
             return volume, previous.scan
-        with naming(source):
+        with suppress(FaceReconstructionError):  # raised below, once the other inputs are known to be sound
             return volume, Scan.of(volume)
+        return volume, None
 
     def read_model() -> HeadModel:
         loaded = load_model(model)
@@ -143,6 +146,7 @@ def fit(
     )
     prior = head_model.prior
     with naming(source):
+        whole = whole or Scan.of(volume)
         for kind in kinds:
             kind.check_scan(source, wanted)
             kind.check_modality(whole.modality)
@@ -202,7 +206,7 @@ def _points(given: Points, name: str) -> Array:
 
 def _corrections_of(previous: FitResult | Array | PathLike | None) -> Corrections:
     if isinstance(previous, str | Path):
-        return read_corrections(Path(previous))
+        return read_marks(Path(previous))
     return previous.corrections if isinstance(previous, FitResult) else Corrections()
 
 

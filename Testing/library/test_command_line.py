@@ -75,7 +75,7 @@ def test_fit_then_reconstruct_on_what_slicer_bundles(demo, anatomy, tmp_path):
     scan = sitk.ReadImage(demo / "t1.nrrd")
     labels = sitk.ReadImage(tmp_path / "fit" / "segmentation.seg.nrrd")
     assert labels.IsSameImageGeometryAs(scan)
-    assert np.unique(sitk.GetArrayViewFromImage(labels)).tolist() == list(range(8))
+    assert np.unique(sitk.GetArrayViewFromImage(labels)).tolist() == [0, 1, 2, 3, 4, 5, 7]  # it has no spine
 
     stated = ["--sex", "F", "--age", "40", "--weight", "60", "--height", "165"]
     done = run_with_only(

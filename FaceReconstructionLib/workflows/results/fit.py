@@ -3,8 +3,6 @@
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
 from ...fitting.placement import HeadFit
 from ...fitting.quality.evidence import ScanEvidence
 from ...fitting.quality.verdicts import judge_scan
@@ -15,7 +13,7 @@ from ...geometry.procrustes import Pose
 from ...geometry.record import Record
 from ...geometry.surface import Surface
 from ...geometry.vectors import Array
-from ...geometry.volume import Volume, bounding_box
+from ...geometry.volume import Volume
 from ...imaging.scan import Modality, Scan
 from ...models.head.attributes import Attributes
 from ...models.head.model import HeadModel
@@ -36,6 +34,7 @@ from ...segmentation.printing import printable_bone
 from ...threads import one_blas_thread, together
 from ...verdict import Quality, Verdict
 from .fit_outputs import FitOutputs
+from .marked import record_of_marks
 from .summary import PathLike, Provenance
 
 _PRINT_MM = 0.8
@@ -197,7 +196,7 @@ class FitResult:
             "weighting": self.findings.weighting,
             "defect_cm2": self.findings.defect_cm2,
             "evidence": asdict(self.evidence),
-            "marked": {"bone": self.corrections.bone.tolist(), "air": self.corrections.air.tolist()},
+            "marked": record_of_marks(self.corrections),
         }
         return FitOutputs(
             self.skin,
@@ -210,7 +209,6 @@ class FitResult:
             tuple(self.measurements),
             self.verdict,
             details,
-            _tightly(self.corrections.mask),
         )
 
     def add_to(self, page: Page) -> None:
@@ -229,11 +227,3 @@ class FitResult:
         """
         printable = self.printable() if stl else None
         self.outputs().save(out, self.volume, self.model, printable, self.provenance)
-
-
-def _tightly(mask: Volume | None) -> Volume | None:
-    """As ones and zeros in their own box, with nothing else of the file that it came from."""
-    if mask is None or not mask.voxels.any():
-        return None
-    box = mask.cropped(bounding_box(mask.voxels != 0, 1))
-    return Volume((box.voxels != 0).view(np.uint8), box.affine)

@@ -8,8 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...errors import InputError
-from ...fitting.scan.corrections import Corrections
 from ...geometry.landmarks import Landmarks
 from ...geometry.procrustes import procrustes
 from ...geometry.surface import Surface, joined
@@ -19,7 +17,6 @@ from ...io.landmarks.files import read_landmarks, write_landmarks
 from ...io.meshes.reading import read_surface, read_vertex_maps
 from ...io.meshes.writing import write_ply, write_stl
 from ...io.output import RESULT_FILE, result_folder
-from ...io.volumes.files import read_volume, write_volume
 from ...io.volumes.grids import record_of_grid
 from ...io.volumes.segmentations import read_segmentation, write_segmentation
 from ...models.head.attributes import USUAL, Attributes
@@ -41,8 +38,8 @@ from ..measure import (
 from .summary import ModelLike, PathLike, Provenance, load_model, write_summary
 
 LANDMARKS_FILE = "landmarks.mrk.json"
-STL_FILE, MASK_FILE = "skull.stl", "ignored.nrrd"
-FIT_FILES = SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE, LANDMARKS_FILE, STL_FILE, MASK_FILE
+STL_FILE = "skull.stl"
+FIT_FILES = SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE, LANDMARKS_FILE, STL_FILE
 _DETAILS = ("modality", "weighting", "defect_cm2", "evidence", "marked")
 
 
@@ -61,7 +58,6 @@ class FitOutputs:
         measurements: As in measurements.csv.
         verdict: The quality and its warnings.
         details: What else result.json says of the scan.
-        mask: The region that the user had the fit ignore, if any.
 
     Example:
         ```python
@@ -82,7 +78,6 @@ class FitOutputs:
     measurements: tuple[Measurement, ...]
     verdict: Verdict
     details: dict[str, Any]
-    mask: Volume | None = None
 
     def __repr__(self) -> str:
         return f"<FitOutputs: {self.verdict.quality}, {len(self.measurements)} measurements>"
@@ -105,7 +100,6 @@ class FitOutputs:
             read_measurements(folder / MEASUREMENTS_FILE),
             Verdict(result["quality"], tuple(result["warnings"])),
             {key: result[key] for key in _DETAILS if key in result},
-            read_corrections(folder).mask,
         )
 
     def add_to(self, page: Page, prior: HeadPrior, scan: Volume) -> None:
@@ -147,8 +141,6 @@ class FitOutputs:
             write_ply(folder / SKULL_FILE, self.skull, **self.skull_maps)
             write_landmarks(folder / LANDMARKS_FILE, self.landmarks)
             write_measurements(folder / MEASUREMENTS_FILE, self.measurements)
-            if self.mask is not None:
-                write_volume(folder / MASK_FILE, self.mask)
             if stl is not None:
                 write_stl(folder / STL_FILE, stl)
             write_summary(
@@ -162,14 +154,3 @@ class FitOutputs:
                 grid=record_of_grid(scan),
                 **provenance.record(),
             )
-
-
-def read_corrections(folder: Path) -> Corrections:
-    """Those that the meshes do not hold, and that a refit must not forget."""
-    summary, mask = folder / RESULT_FILE, folder / MASK_FILE
-    try:
-        marked = json.loads(summary.read_bytes()).get("marked", {}) if summary.exists() else {}
-        bone, air = (np.array(marked.get(kind, []), float).reshape(-1, 3) for kind in ("bone", "air"))
-    except (ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"{summary} is damaged.") from error
-    return Corrections(bone=bone, air=air, mask=read_volume(mask) if mask.exists() else None)
