@@ -9,9 +9,8 @@ from ..geometry.procrustes import Pose
 from ..geometry.surface import Surface
 from ..geometry.vectors import Array, length
 from ..imaging.scan import Scan
-from ..models.head.growth import Growth
+from ..models.head.growth import Growth, first_modes
 from ..models.head.prior import HeadPrior, once_per_prior
-from ..models.shape_model import ShapeModel
 from ..registration.freeform import FreeForm, Level
 from ..registration.loop import Fit, Stage, fit_model
 from ..registration.matching import CloudSource, facing_pairs
@@ -29,11 +28,6 @@ class HeadFit(Fit):
     growth: Growth = field(default_factory=Growth)
 
 
-@once_per_prior
-def trial_model(prior: HeadPrior) -> ShapeModel:
-    return prior.shape.truncate(_TRIAL_MODES)
-
-
 class Trials:
     """Quick fits from several poses, each scored by how many target points it explains.
 
@@ -41,7 +35,7 @@ class Trials:
     """
 
     def __init__(self, prior: HeadPrior, region: Array, target: Cloud) -> None:
-        self._prior, self._region, self._model = prior, region, trial_model(prior)
+        self._prior, self._region, self._model = prior, region, first_modes(prior, _TRIAL_MODES)
         self._source = CloudSource(prior.spread(region, 11.0), target.thinned(3.0), target.thinned(12.0))
         self.judges = target.thinned(6.0)
 

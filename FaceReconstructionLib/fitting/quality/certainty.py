@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.cloud import Cloud, search_tree
-from ...geometry.vectors import Array, at_most, length
+from ...geometry.vectors import Array, at_most, dot, length
 from ...imaging.scan import Modality, Scan
 from ...models.head.prior import HeadPrior
 from ...models.shape_model import Matches
+from ...threads import in_chunks
 from ..placement import supported
 from ..scan.sources import view_of
 
@@ -17,6 +18,7 @@ _CLOSE_MM, _UNMOVED_MM = 1.5, 0.2
 _SEEN_SKIN_MM, _SEEN_BONE_MM = 0.4, {Modality.CT: (0.5, 0.5), Modality.MR: (0.8, 1.3)}
 _UNSEEN_MM = 1.7  # what the model leaves of a new head, even with the rest of it known
 _INDEPENDENT_POINTS = 60
+_AT_ONCE = 1000  # vertices, whose modes stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +55,15 @@ def certainty_of(
     some = known[at_most(1500, len(known))]
     variances = (floor[some] ** 2 + 0.5) * len(some) / _INDEPENDENT_POINTS
     precision = prior.shape.infer(Matches(some, prior.shape.mean[some], normals[some], variances))[1]
-    along = (normals[:, None] @ prior.shape.basis)[:, 0] @ np.linalg.inv(
-        np.linalg.cholesky(precision)
-    ).T.astype(np.float32)
-    places = np.column_stack([head.features, 100.0 * anatomy.parts])
-    gaps = np.zeros(len(head))
-    gaps[~seen] = search_tree(places[known]).query(places[~seen], eps=0.5, distance_upper_bound=40)[0]
-    unseen = (np.square(along).sum(axis=1) + _UNSEEN_MM**2) * (1 - np.exp(-gaps / 12))
+    whitening = np.linalg.inv(np.linalg.cholesky(precision)).T.astype(np.float32)
+    guessed, places = np.flatnonzero(~seen), np.column_stack([head.features, 100.0 * anatomy.parts])
+
+    def model_variances(some: slice) -> Array:
+        along = (normals[guessed[some], None] @ prior.shape.basis[guessed[some]])[:, 0] @ whitening
+        return dot(along, along)
+
+    gaps = search_tree(places[known]).query(places[guessed], eps=0.5, distance_upper_bound=40)[0]
+    unseen = np.zeros(len(head))
+    unseen[guessed] = in_chunks(model_variances, len(guessed), _AT_ONCE) + _UNSEEN_MM**2
+    unseen[guessed] *= 1 - np.exp(-gaps / 12)
     return Certainty(seen, np.sqrt(floor**2 + unseen).astype(np.float32))

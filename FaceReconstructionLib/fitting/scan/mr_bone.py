@@ -88,12 +88,12 @@ def _fat_shift(detector: detectors.VaultDetector, features: Array, normals: Arra
     evidence = np.log(detector.shift(features[some]) + 0.01)
     vectors = np.stack(np.meshgrid(known, known, known), axis=-1).reshape(-1, 3)
     vectors = vectors[length(vectors) <= known[-1]]
-    bins = np.rint((normals[some] @ vectors.T - known[0]) / (known[1] - known[0])).astype(int)
+    step = known[1] - known[0]
+    along = normals[some].astype(np.float32) @ (vectors.T / step).astype(np.float32)
+    along += np.float32(0.5 - known[0] / step)
+    bins = along.astype(np.int32) + len(known) * np.arange(len(some), dtype=np.int32)[:, None]
     # Lines overstate it by a quarter, measured on simulated heads with known shifts.
-    return (
-        0.8
-        * vectors[(np.take_along_axis(evidence, bins, axis=1).sum(axis=0) - length(vectors) ** 2).argmax()]
-    )
+    return 0.8 * vectors[(evidence.take(bins).sum(axis=0) - length(vectors) ** 2).argmax()]
 
 
 def thick_profiles(image: Volume, rays: Cloud, offsets: Array) -> Array:

@@ -8,7 +8,7 @@ from ...imaging.scan import Scan
 from ...models.head.growth import loosened
 from ...models.head.prior import HeadPrior
 from ...progress import Progress, portion, silent
-from ..placement import HeadFit, trial_model
+from ..placement import HeadFit
 from .defacing import Cut, front_view
 from .defects import braincase_outside
 from .fit import fit_head
@@ -26,7 +26,7 @@ class ScanFit:
 
 def prepare(prior: HeadPrior) -> None:
     """Do the part of a first fit that needs no scan, while one is being read."""
-    for derive in (skin_search, trial_model, loosened, braincase_outside, from_bite):
+    for derive in (skin_search, loosened, braincase_outside, from_bite):
         derive(prior)
 
 

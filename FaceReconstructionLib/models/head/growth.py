@@ -40,13 +40,18 @@ def follows_jaw(points: Array, parts: Array) -> Array:
     return np.where(parts == Part.SKIN, on_chin, parts == Part.MANDIBLE)
 
 
+def first_modes(prior: HeadPrior, count: int) -> ShapeModel:
+    """As `truncate` gives them, but without a copy."""
+    return ShapeModel(prior.shape.mean, prior.shape.basis[..., :count])
+
+
 @once_per_prior
 def loosened(prior: HeadPrior) -> ShapeModel:
     """The first few modes, and then one for each kind of growth."""
     mean = prior.shape.mean
     opening = np.cross([-1, 0, 0], mean - JAW_HINGE) * follows_jaw(mean, prior.anatomy.parts)[:, None]
     modes = np.stack([mean - mean.mean(axis=0), _face_growth(mean), opening], axis=2)
-    return prior.shape.truncate(_LEARNT_MODES).with_modes(modes * _SDS)
+    return first_modes(prior, _LEARNT_MODES).with_modes(modes * _SDS)
 
 
 def with_open_jaw(vertices: Array, parts: Array, radians: float) -> Array:

@@ -12,6 +12,7 @@ from ...geometry.vectors import Array
 from ...threads import thread_count, together
 
 FULL = 255
+_SLAB = 400_000  # voxels
 _BATCH = 32_768  # voxels whose features fit in the processor's cache
 
 
@@ -37,18 +38,32 @@ def in_batches(work: Callable[[Array], Array], voxels: Array) -> Array:
 def pyramid(image: Array, depth: int = 3) -> list[Array]:
     """Flat: as it is, and blurred by 0.7, 1.6 and 3.2 voxels."""
     levels, strides = [image.ravel()], strides_of(image.shape)
-    sums, pairs = np.empty((2, image.size), np.uint16)
     for step in (1, 2, 4)[:depth]:
-        sums[:] = levels[-1]
-        for shift in step * strides:
-            np.add(sums[:-shift], sums[shift:], out=pairs[:-shift])
-            np.add(pairs[: -2 * shift], pairs[shift:-shift], out=sums[shift:-shift])
-            sums[:shift] *= 4
-            sums[-shift:] *= 4
-        sums += 32
-        sums >>= 6
-        levels.append(sums.astype(np.uint8))
+        levels.append(_in_slabs(_blurred, levels[-1], step * strides))
     return levels
+
+
+def _blurred(flat: Array, shifts: Array) -> Array:
+    sums, pairs = flat.astype(np.uint16), np.empty(len(flat), np.uint16)
+    for shift in shifts:
+        np.add(sums[:-shift], sums[shift:], out=pairs[:-shift])
+        np.add(pairs[: -2 * shift], pairs[shift:-shift], out=sums[shift:-shift])
+        sums[:shift] *= 4
+        sums[-shift:] *= 4
+    sums += 32
+    sums >>= 6
+    return sums
+
+
+def _in_slabs(work: Callable[[Array, Array], Array], flat: Array, shifts: Array) -> Array:
+    """What `work` gives for the whole, from parts that stay in the cache and need no fresh memory."""
+    found, rim = np.empty_like(flat), int(shifts.sum() + shifts.max())
+    size = max(_SLAB, 4 * rim)
+    for first in range(0, len(flat), size):
+        start = max(first - rim, 0)
+        part = work(flat[start : first + size + rim], shifts)
+        found[first : first + size] = part[first - start :][:size]
+    return found
 
 
 def extremes(pick: np.ufunc, flat: Array, shifts: Array) -> Array:
