@@ -18,6 +18,7 @@ from .skin_points import signal_in_mr, skin_in_ct, skin_in_mr, within_cuts
 
 _FINE_MM = 1.25
 _COARSE_MM = 2.0
+_PLANES = 4
 _MAX_EXTENT_MM = 2500.0
 _MIN_EXTENT_MM = 30.0
 _CT_SKIN_HU = -450.0
@@ -64,10 +65,13 @@ class Scan:
     def of(volume: Volume) -> "Scan":
         kinds: dict[Modality, type[Scan]] = {Modality.CT: CTScan, Modality.MR: MRScan}
         image = working_volume(volume)
+        if np.may_share_memory(image.voxels, volume.voxels):
+            image = image.holding(image.voxels.copy())
         return kinds[modality_of(image)].prepared(image)
 
     @classmethod
     def prepared(cls, image: Volume) -> Self:
+        """It may overwrite the image."""
         raise NotImplementedError
 
     @property
@@ -139,7 +143,7 @@ class MRScan(Scan):
     @classmethod
     def prepared(cls, image: Volume) -> Self:
         quiet = denoise(image)
-        even = correct_bias_field(quiet)
+        even = correct_bias_field(quiet, out=quiet.voxels)
         coarse = _coarse(even)
         body, coarse, even = _uncut(coarse.holding(signal_in_mr(coarse)), coarse, even)
         return cls(even, skin_in_mr(body, coarse, even), is_loud=quiet is not image)
@@ -163,7 +167,7 @@ def _without_thin_sheets(mask: Array) -> Array:
     return ndimage.binary_dilation(core, iterations=3, mask=mask)
 
 
-def correct_bias_field(image: Volume) -> Volume:
+def correct_bias_field(image: Volume, out: Array | None = None) -> Volume:
     """MR divided by the mean of the tissue nearby, which removes the gain and most of the bias field."""
     small = image.binned(6.0)
     air, bright = np.percentile(small.voxels, [3, 98])
@@ -177,10 +181,20 @@ def correct_bias_field(image: Volume) -> Volume:
     total = small.holding(np.minimum(values, 2.5 * typical) * tissue).blurred(18).voxels
     share = small.holding(tissue).blurred(18).voxels
     gain = np.clip((total + 0.01 * typical) / (share + 0.01), 0.45 * typical, 2 * typical)
-    for size in image.voxels.shape:  # each pass interpolates the first axis and moves it last
-        known = np.linspace(0, size - 1, len(gain))
-        weights = np.stack([np.interp(np.arange(size), known, row) for row in np.eye(len(known))])
-        gain = np.tensordot(gain.astype(np.float32), weights.astype(np.float32), (0, 0))
-    for plane, own in zip(image.voxels, gain, strict=True):  # in place, since fresh memory is slow
-        np.divide(plane - np.float32(air), own, out=own)
-    return image.holding(gain)
+    planes, rows, columns = map(_interpolation, gain.shape, image.voxels.shape)
+    gain = rows @ gain.astype(np.float32) @ columns.T
+    out = np.empty(image.voxels.shape, np.float32) if out is None else out
+    for first in range(0, len(out), _PLANES):  # in slabs, since fresh memory is slow
+        slab = slice(first, first + _PLANES)
+        near = np.flatnonzero(planes[slab].any(axis=0))
+        np.subtract(image.voxels[slab], np.float32(air), out=out[slab])
+        out[slab] /= np.tensordot(planes[slab, near], gain[near], 1)
+    return image.holding(out)
+
+
+def _interpolation(count: int, size: int) -> Array:
+    """The matrix (size, count) that spreads so many values linearly from end to end of an axis."""
+    known = np.linspace(0, size - 1, count)
+    return np.column_stack([np.interp(np.arange(size), known, row) for row in np.eye(count)]).astype(
+        np.float32
+    )

@@ -5,10 +5,11 @@ from scipy import ndimage
 
 from ..geometry.cloud import Cloud
 from ..geometry.vectors import Array
-from ..geometry.volume import Volume, large_components
+from ..geometry.volume import Volume, bounding_box, large_components
 from ..threads import together
 
 _SMOOTHING_MM, _WIDE_MM = 1.2, 3.5
+_AROUND_MM = 12.0
 _OFFSETS = np.arange(3.0, -3.1, -0.75)
 _IN_HAZE = np.arange(3.0, -6.1, -0.75)  # there the body starts at the foot of its edge, further out
 _BEFORE = np.arange(4.0, 26.0, 2.0)
@@ -53,11 +54,15 @@ def _slope(image: Volume) -> Array:
 
 def skin_in_mr(signal: Volume, coarse: Volume, fine: Volume) -> Cloud:
     """Where the image steps up from whatever lies before the body. With no step there is no point."""
-    smooth = coarse.blurred(_SMOOTHING_MM)
-    body = _without_haze(signal, coarse, smooth)
+    near = coarse
+    if signal.voxels.any():  # half of a scan can be air that is far from the head
+        box = bounding_box(signal.voxels, int(np.ceil(_AROUND_MM / signal.spacing.min())))
+        signal, near = signal.cropped(box), coarse.cropped(box)
+    smooth = near.blurred(_SMOOTHING_MM)
+    body = _without_haze(signal, near, smooth)
     rough = _seen_from_outside(body, smooth)
     profiles = fine.profiles(rough.points, rough.normals, _IN_HAZE)
-    haze = body.holding((coarse.voxels > _FAINTEST_HAZE) & ~body.voxels)
+    haze = body.holding((near.voxels > _FAINTEST_HAZE) & ~body.voxels)
     before = np.fmin.reduce(profiles[:, _IN_HAZE > -1], axis=1)
     # A crease, or a pit in the face of a cut, is not black either, but has no haze before it.
     is_hazy = (before > _FAINTEST_HAZE) & (haze.sample(rough.points + 2 * rough.normals, 0) > 0.9)
