@@ -27,9 +27,10 @@ class Subspace:
         )
         # Weighing is symmetric, so the changes can be weighed again in place of every mode.
         again = weighted(prior, self.vertices, self.weights, changes.reshape(len(shapes), -1, 3))
-        return (
-            again @ prior.shape.basis[self.vertices].reshape(again.shape[1], -1) @ self.mixing / self.sds**2
-        )
+        basis = prior.shape.basis
+        whole = np.zeros(shapes.shape, basis.dtype)  # so that the basis is read where it lies, and not copied
+        whole[:, self.vertices] = again.reshape(len(shapes), -1, 3)
+        return whole.reshape(len(shapes), -1) @ basis.reshape(whole[0].size, -1) @ self.mixing / self.sds**2
 
 
 def weighted(prior: HeadPrior, vertices: Array, weights: Array, changes: Array) -> Array:

@@ -187,10 +187,8 @@ class FitResult:
 
     def outputs(self) -> FitOutputs:
         """All that is saved or shown, as plain data."""
-        together(
-            lambda: self.segmentation,
-            lambda: (self.verdict, self.uncovered, self.skull_maps, self.attributes),
-        )
+        together(lambda: self.segmentation, lambda: (self.verdict, self.uncovered))
+        together(lambda: (self.measurements, self.attributes), lambda: self.skull_maps)
         details = {
             "modality": self.modality,
             "weighting": self.findings.weighting,
