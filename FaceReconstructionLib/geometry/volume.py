@@ -17,6 +17,10 @@ from .vectors import Array, length, unit
 _SAME_GRID_MM = 1e-3
 
 
+class FlatGridError(InputError):
+    """Readers catch it, to name their file."""
+
+
 @dataclass(frozen=True, eq=False)
 class Forms:
     """How a NIfTI's header placed its voxels, to be written again as it was. A form may be absent."""
@@ -43,7 +47,7 @@ class Volume:
         forms: The qform and sform of the NIfTI that it was read from, while it is on that grid.
 
     Raises:
-        InputError: An array has the wrong shape.
+        InputError: An array has the wrong shape, or the axes span no volume.
 
     Example:
         ```python
@@ -68,6 +72,8 @@ class Volume:
                 f"A volume needs 3D voxels and a 4 x 4 matrix, but got shapes {self.voxels.shape} "
                 f"and {self.affine.shape}."
             )
+        if not (np.isfinite(self.affine).all() and np.linalg.det(self.affine)):
+            raise FlatGridError("A volume's matrix must be finite, with axes that span a volume.")
 
     def __repr__(self) -> str:
         size = " x ".join(map(str, self.voxels.shape))

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..geometry.meshing.raster import voxelise
 from ..geometry.meshing.repair import repair_mesh
 from ..geometry.units import millimetres_in
-from ..geometry.volume import Volume
+from ..geometry.volume import FlatGridError, Volume
 from .frames import LPS_FLIP
 from .meshes.reading import MESH_SUFFIXES, read_surface
 from .volumes.segmentations import read_segmentation
@@ -42,5 +42,7 @@ def _read_box(path: Path) -> Volume:
         affine = np.vstack([np.column_stack([axes, box["center"] - axes.sum(axis=1) / 2]), [0, 0, 0, 1]])
         flip = 1 if box.get("coordinateSystem") == "RAS" else np.append(LPS_FLIP, 1)[:, None]
         return Volume(np.ones((2, 2, 2), np.uint8), affine * flip)
+    except FlatGridError:
+        raise InputError(f"The box in {path} has not been drawn: it has no place, or a side of 0.") from None
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} could not be read as one of Slicer's boxes (an ROI).") from error

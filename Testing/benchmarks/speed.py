@@ -69,12 +69,10 @@ def meshes(run):
         commands["apply"] = run.command("apply", run.input(name), "--model", model)
         _session(run, f"Face of {title} triangles", ("face", run.input(name), model), commands)
     study = run.input("study-100.frstudy")
-    commands = {
-        "build": run.command(*build),
-        "statistics": run.command("build", study, "--formula", targets.FORMULA),
-    }
     session = "study", run.input("cohort-10"), study, targets.FORMULA
-    sliders |= _session(run, "10 faces for `build`, and 100 for the statistics", session, commands)
+    sliders |= _session(run, "10 faces and a template", session, {"build": run.command(*build)})
+    statistics = run.command("build", study, "--formula", targets.FORMULA)
+    _session(run, "A study of 100 faces", session, {"statistics": statistics})
     run.row("--help", "", "", duration(run.program(*FACERECON, "--help").seconds), "", "")
 
     run.table("Sliders in Slicer", "Slider", "Each step", "Steps a second", "Target", "Met")

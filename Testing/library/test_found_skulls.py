@@ -7,7 +7,7 @@ import pytest
 from damage import DAMAGES
 from shapes import ball, lumpy, mean_distance, random_pose, shuffled, without
 
-from FaceReconstructionLib import InputError, Landmarks, reconstruct
+from FaceReconstructionLib import InputError, Landmarks, Volume, reconstruct
 from FaceReconstructionLib.geometry.surface import joined
 from FaceReconstructionLib.geometry.vectors import length
 from FaceReconstructionLib.io.meshes.writing import write_ply
@@ -80,6 +80,20 @@ def test_an_excluded_lump_is_ignored(model, anatomy, head, tmp_path):
     assert read_region(tmp_path / "ball.ply").sample(
         centre + np.array([[0, 0, 18.0], [15, 15, 0]]), 0
     ).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("fault", [{"size": [0, 9, 9]}, {"center": [np.nan, 0, 0]}, {"orientation": [0] * 9}])
+def test_a_box_that_holds_nothing_is_refused_by_name(tmp_path, fault):
+    box = {"center": [0, 0, 0], "size": [9, 9, 9], "orientation": np.eye(3).ravel().tolist()}
+    (tmp_path / "plate.mrk.json").write_text(json.dumps({"markups": [box | fault]}))
+    with pytest.raises(InputError, match=r"plate\.mrk\.json has not been drawn"):
+        read_region(tmp_path / "plate.mrk.json")
+
+
+@pytest.mark.parametrize("side", [0, np.nan, np.inf])
+def test_a_volume_needs_axes_that_span_one(side):
+    with pytest.raises(InputError, match="span a volume"):
+        Volume(np.ones((2, 2, 2)), np.diag([1, side, 1, 1]))
 
 
 def test_landmarks_guide_the_fit_even_where_there_is_no_bone(model, anatomy, head):

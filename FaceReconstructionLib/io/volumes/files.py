@@ -12,7 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ...errors import InputError, checked_path, wrong_type
-from ...geometry.volume import Volume
+from ...geometry.volume import FlatGridError, Volume
 from ..marks import tags_in, tags_of, with_marks
 from ..output import written_whole
 from .headers import (
@@ -63,15 +63,15 @@ def read_volume(path: str | Path, series: str | int | None = None) -> Volume:
         raise InputError(f"{path} does not exist.")
     try:
         volume = _read(path, None if series is None else str(series))
+    except FlatGridError:
+        raise InputError(f"{path} has axes that span no volume.") from None
     except _DAMAGE:
         # Without its cause: a reader's message may quote the header, and that may name the patient.
         raise InputError(
             f"{path} could not be read as a scan: it is truncated, damaged, or not DICOM, {FORMAT_NAMES}."
         ) from None
-    if volume.voxels.dtype.kind == "c" or not (
-        np.isfinite(volume.affine).all() and np.linalg.det(volume.affine)
-    ):
-        raise InputError(f"{path} has complex values, or axes that span no volume.")
+    if volume.voxels.dtype.kind == "c":
+        raise InputError(f"{path} has complex values.")
     return volume
 
 
