@@ -69,8 +69,8 @@ class FitJob:
     def run(self, progress: Progress) -> FitOutputs:
         model, last = _loaded(self.model), _last_fit.pop() if _last_fit else None
         is_same = last is not None and self._continues(last, model)
-        if last and is_same:  # Slicer gives all the points and the mask each time, so that one can be deleted
-            last = replace(last, corrections=Corrections())
+        if last and is_same and self._withdraws(last.corrections):
+            last = replace(last, corrections=Corrections(), earlier_labels=None)
         done = fit(
             last.volume if last and is_same else self.volume,
             model=model,
@@ -84,6 +84,14 @@ class FitJob:
         )
         _last_fit.append(done)
         return done.outputs()
+
+    def _withdraws(self, earlier: Corrections) -> bool:
+        """Slicer gives all the points and the mask each time, so that one can be deleted or moved."""
+        return earlier.mask is not None or any(
+            now is None or not (now == point).all(axis=1).any()
+            for then, now in ((earlier.bone, self.bone_points), (earlier.air, self.air_points))
+            for point in then
+        )
 
     def _continues(self, last: FitResult, model: HeadModel) -> bool:
         if self.previous is None or last.model is not model or last.vertices.shape != self.previous.shape:

@@ -37,6 +37,7 @@ from .measure import SKIN_FILE, SKULL_FILE
 from .results.fit import FitResult
 from .results.fit_outputs import FIT_FILES
 from .results.marked import read_marks
+from .results.reuse import reusable
 from .results.summary import ModelLike, PathLike, Provenance, load_model
 
 Points = Array | Sequence[Sequence[float]] | Landmarks | PathLike | None
@@ -160,19 +161,15 @@ def fit(
             progress(0.7, "Following your corrections")
             fitted, pinned = corrected(prior, scan, fitted, corrections, forget=earlier is not None)
         check_air_points(corrections.air, prior.anatomy, fitted.vertices)
-    provenance = Provenance(
-        {**inputs, "model": head_model, "previous": earlier and earlier.shape},
-        {"series": series, "modality": modality},
-    )
-    same = (
-        previous.findings if isinstance(previous, FitResult) and earlier and previous.scan is scan else None
-    )
+    settings = {"series": series, "modality": modality}
+    provenance = Provenance({**inputs, "model": head_model, "previous": earlier and earlier.shape}, settings)
+    same = reusable(previous if earlier else None, head_model, given, settings, scan)
     guessed = _guessed_in(previous) if earlier else False
     fitted, missing = allow_for_missing_bone(prior, scan, fitted)
-    findings = examine(prior, scan, fitted, missing, found.cut, pinned, same, guessed)
+    findings = examine(prior, scan, fitted, missing, found.cut, pinned, same.support, guessed)
     if whole.image.notes != volume.notes:  # it was rescaled, and labels and slices go by Hounsfield units
         volume = Levels.of(replace(volume, modality=whole.modality)).in_hounsfield(volume)
-    result = FitResult(head_model, volume, scan, findings, provenance, in_all)
+    result = FitResult(head_model, volume, scan, findings, provenance, in_all, same.labelling)
     if out is not None:
         progress(0.8, "Writing the results")
         result.save(out, stl)

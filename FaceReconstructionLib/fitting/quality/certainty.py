@@ -34,18 +34,18 @@ def certainty_of(
     rotation: Array,
     confirmed: Array,
     refuted: Array,
-    earlier: tuple[Array, Certainty] | None = None,
+    earlier: tuple[Array, Array] | None = None,
 ) -> Certainty:
     """`confirmed` and `refuted` vertices are known from elsewhere: the user's points, or a defect.
 
-    `earlier` is the vertices and certainty of a fit to the same scan, which hold wherever they are unmoved.
+    `earlier` is the vertices of a fit to the same scan and their support, which holds where they are unmoved.
     """
     anatomy, seen = prior.anatomy, np.zeros(len(head), bool)
     seen[prior.on_skin] = supported(head[prior.on_skin], scan.skin, _CLOSE_MM)
     moved = prior.on_skull & (earlier is None or length(head.points - earlier[0]) > _UNMOVED_MM)
     seen |= view_of(prior, scan).bone_seen(head, moved)
     if earlier is not None:
-        seen |= earlier[1].supported & prior.on_skull & ~moved
+        seen |= earlier[1] & prior.on_skull & ~moved
     on_vault = anatomy.vault | anatomy.vault[anatomy.opposite]
     floor = np.select([on_vault, prior.on_skull], _SEEN_BONE_MM[scan.modality], _SEEN_SKIN_MM)
     seen = (seen & scan.shows(head.points) & ~refuted) | confirmed

@@ -46,7 +46,7 @@ class Findings:
     cut: Cut | None
     confirmed: Array  # (n,) bool: vouched for by the user's points
     guessed: Array | bool  # by the fit that this one goes on from
-    before: tuple[Array, Certainty] | None  # that fit's vertices and certainty, if it was of the same scan
+    before: tuple[Array, Array] | None  # that fit's vertices and which were supported, if of the same scan
 
     @property
     def defaced(self) -> bool:
@@ -113,10 +113,10 @@ def examine(
     missing: MissingBone,
     cut: Cut | None = None,
     pinned: Array | Sequence[int] = (),
-    earlier: Findings | None = None,
+    before: tuple[Array, Array] | None = None,
     guessed: Array | bool = False,
 ) -> Findings:
-    """`pinned` are the vertices that the user's points hold, and `earlier` is of the same scan.
+    """`pinned` are the vertices that the user's points hold, and `before` is as in `Findings`.
 
     What the fit that this one goes on from had `guessed` stays a guess, unless the image now bears it out.
     """
@@ -125,5 +125,4 @@ def examine(
     confirmed = (
         head[np.array(pinned, int)].tree.query(head.features, distance_upper_bound=_PINNED_MM)[0] < _PINNED_MM
     )
-    before = (earlier.fit.vertices, earlier.certainty) if earlier else None
     return Findings(prior, scan, fit, head, vertices, missing, removed, cut, confirmed, guessed, before)

@@ -10,7 +10,7 @@ from ...geometry.vectors import Array
 from ...models.head.atlas import TissueModel
 from ...models.head.detectors import Classifier
 from ..labels import Label
-from .features import Features, FittedImage, standardised
+from .features import Contrast, Features, FittedImage, standardised
 from .flat import in_batches, indices_of, strides_of
 from .votes import cast, labels_in, leads_in, votes_for
 
@@ -49,7 +49,7 @@ _CORNERS = np.array(list(product((-1, 1), repeat=3)))
 _FACES = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
-def classify(model: TissueModel, fitted: FittedImage) -> Array:
+def classify(model: TissueModel, fitted: FittedImage) -> tuple[Array, Contrast]:
     """Votes (i, j, k), coarse to fine: a voxel amid others that clearly agree takes their vote unjudged."""
     features, shape = Features(model.atlas, fitted), fitted.image.shape
     labels = np.maximum(fitted.filled.voxels, np.uint8(Label.SOFT_TISSUE))
@@ -71,7 +71,7 @@ def classify(model: TissueModel, fitted: FittedImage) -> Array:
             open_voxels.append(voxels)
         voxels = np.concatenate(open_voxels)
         votes[voxels] = in_batches(judge, voxels)
-    return votes.reshape(shape)
+    return votes.reshape(shape), features.contrast
 
 
 def _parities(shape: tuple[int, ...], voxels: Array) -> Array:

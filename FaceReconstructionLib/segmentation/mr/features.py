@@ -30,6 +30,9 @@ _LEAST_SAMPLES = 30
 _SAMPLE_STEP = 97  # voxels between those that the scan's contrast is read from
 _BRIGHT_FLUID = 1.2  # of white matter, as compressed: a T1 is under 1, and a T2 about 1.6
 
+Contrast = tuple[int, ...]
+"""How bright a scan makes fluid, white matter, fat, muscle, bone and air, as `compressed` gives them."""
+
 
 def compressed(image: Array) -> Array:
     """Bytes from an image in units of the tissue nearby. NaN becomes `UNSEEN`."""
@@ -58,6 +61,7 @@ class FittedImage:
     warp: Warp  # into the atlas
     head_axes: Array  # (3, 3): in columns, the head's right, forward and up
     scan_sides: Array  # (3,): of one of the scan's own voxels, which lie along the grid
+    contrast: Contrast = ()  # the whole scan's, where the grid holds too little of the head to read it from
 
 
 class Features:
@@ -77,9 +81,10 @@ class Features:
             partial(blurred, in_head),
             partial(self._carry_atlas, fitted),
         )
-        contrast, coarseness = self._read_contrast(), np.sqrt(np.square(self._sides) @ np.square(self._axes))
-        self.of_scan = np.concatenate([contrast, _as_bytes(coarseness / 2 - 1)])  # follow each voxel's own
-        _, fluid, white, *_ = contrast
+        self.contrast = fitted.contrast or self._read_contrast()
+        coarseness = _as_bytes(np.sqrt(np.square(self._sides) @ np.square(self._axes)) / 2 - 1)
+        self.of_scan = np.array([*self.contrast, *coarseness], np.uint8)  # these follow each voxel's own
+        _, fluid, white, *_ = self.contrast
         self.has_bright_fluid = bool(fluid > _BRIGHT_FLUID * white)
 
     def _read_image(self, image: Array, is_soft: Array) -> tuple[list[Array], list[Array]]:
@@ -114,8 +119,7 @@ class Features:
     def seen(self, voxels: Array) -> Array:
         return self._given.take(voxels) != UNSEEN
 
-    def _read_contrast(self) -> Array:
-        """How bright this scan makes fluid, white matter, fat, muscle, bone and air."""
+    def _read_contrast(self) -> Contrast:
         some = np.arange(0, len(self._given), _SAMPLE_STEP)
         some = some[self.seen(some) & (self._head[0][some] > 0)]
         values, roots = self._image[0][some], self._atlas.roots_at(self.places(some))
@@ -131,12 +135,10 @@ class Features:
             (self._bone[0][some] > 0, 15, 0.1),
             (roots[Map.AIR] > _LIKELY, 20, 0.05),
         )
-        return np.array(
-            [
-                np.percentile(values[where], rank) if where.sum() >= _LEAST_SAMPLES else FULL * in_t1
-                for where, rank, in_t1 in readings
-            ]
-        ).astype(np.uint8)
+        return tuple(
+            int(np.percentile(values[where], rank) if where.sum() >= _LEAST_SAMPLES else FULL * in_t1)
+            for where, rank, in_t1 in readings
+        )
 
     def in_doubt(self) -> Array:
         """The flat indices of the voxels that could be other than brain or soft tissue."""

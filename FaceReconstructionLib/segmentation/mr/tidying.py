@@ -131,7 +131,10 @@ def _drop_specks(votes: Array, fitted: FittedImage, atlas: TissueAtlas) -> None:
 
 
 def _small_pieces(votes: Array, present: Array, label: Label, millilitres: float) -> tuple[Array, Array]:
-    """The flat indices of their voxels, and each one's piece. They are traced in cells of eight voxels."""
+    """The flat indices of their voxels, and each one's piece. They are traced in cells of eight voxels.
+
+    One that reaches the edge of the grid may go on beyond it, and is not small.
+    """
     cells, least = present & np.uint8(1 << label) > 0, millilitres / _VOXEL_ML
     if not cells.any():
         return np.empty(0, np.intp), np.empty(0, np.intp)
@@ -141,8 +144,9 @@ def _small_pieces(votes: Array, present: Array, label: Label, millilitres: float
     may_be_small = (np.bincount(pieces) < least)[pieces]
     inside, pieces = inside[may_be_small], pieces[may_be_small]
     firsts = indices_of(inside, cells[box].shape).T + np.array([side.start for side in box])
+    is_cut = np.bincount(pieces, ((firsts == 0) | (firsts == np.array(cells.shape) - 1)).any(axis=1)) > 0
     voxels = (2 * firsts @ strides)[:, None] + strides @ np.indices((2, 2, 2)).reshape(3, -1)
     has_label = labels_in(votes.take(voxels)) == label
     voxels, pieces = voxels[has_label], pieces.repeat(has_label.sum(axis=1))
-    is_small = (np.bincount(pieces) < least)[pieces]
+    is_small = (np.bincount(pieces) < least)[pieces] & ~is_cut[pieces]
     return voxels[is_small], pieces[is_small]

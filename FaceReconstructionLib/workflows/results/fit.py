@@ -21,7 +21,7 @@ from ...reconstruction.stated import estimate_attributes
 from ...rendering.notebook import png_of
 from ...reports.page import Page
 from ...reports.pictures.contact_sheet import fit_strip
-from ...segmentation.labelling import labels_of
+from ...segmentation.labelling import Labelling, label_scan
 from ...segmentation.marked import follow_points
 from ...segmentation.measurements import (
     Measurement,
@@ -65,6 +65,7 @@ class FitResult:
     findings: Findings
     provenance: Provenance
     corrections: Corrections = field(default_factory=Corrections)
+    earlier_labels: Labelling | None = None
 
     def __repr__(self) -> str:
         inferred = self.record.inferred[self.model.prior.anatomy.skull].mean()
@@ -145,25 +146,30 @@ class FitResult:
         """Automatic where the scan holds them, estimated where not, and missing where it was defaced."""
         return self.model.landmarks_on(self.skin, self.skull)
 
-    @cached_property
+    @property
     def segmentation(self) -> Volume:
         """On the scan's grid, with the values of `segmentation.seg.nrrd`.
 
         1 is soft tissue, 2 cranium, 3 mandible, 4 intracranial space, 5 air, 6 spine and 7 eyes.
         """
-        return self._labels(self.volume)
+        return self.labelling.labels
+
+    @cached_property
+    def labelling(self) -> Labelling:
+        """The segmentation, with what a refit needs to change only a part of it."""
+        return self._labelled(self.volume, self.earlier_labels)
 
     @one_blas_thread
-    def _labels(self, grid: Volume) -> Volume:
-        labels = labels_of(self.model.prior, self.scan, self.findings, grid)
-        follow_points(labels, self.model.prior.anatomy, self.vertices, self.scan, self.corrections)
-        return labels
+    def _labelled(self, grid: Volume, earlier: Labelling | None = None) -> Labelling:
+        found = label_scan(self.model.prior, self.scan, self.findings, grid, earlier)
+        follow_points(found.labels, self.model.prior.anatomy, self.vertices, self.scan, self.corrections)
+        return found
 
     def printable(self) -> Surface:
         """The bone as a smooth, watertight surface, with its defects open."""
         if self.modality is Modality.CT:
             return printable_bone(self.segmentation, self.volume)
-        return printable_bone(self._labels(Volume.around(self.skull.vertices, _PRINT_MM, 3)))
+        return printable_bone(self._labelled(Volume.around(self.skull.vertices, _PRINT_MM, 3)).labels)
 
     @cached_property
     def uncovered(self) -> tuple[str, ...]:
@@ -195,6 +201,7 @@ class FitResult:
             "defect_cm2": self.findings.defect_cm2,
             "evidence": asdict(self.evidence),
             "marked": record_of_marks(self.corrections),
+            "contrast": self.labelling.contrast,
         }
         return FitOutputs(
             self.skin,

@@ -40,7 +40,7 @@ from .summary import ModelLike, PathLike, Provenance, load_model, write_summary
 LANDMARKS_FILE = "landmarks.mrk.json"
 STL_FILE = "skull.stl"
 FIT_FILES = SKIN_FILE, SKULL_FILE, SEGMENTATION_FILE, MEASUREMENTS_FILE, LANDMARKS_FILE, STL_FILE
-_DETAILS = ("modality", "weighting", "defect_cm2", "evidence", "marked")
+_DETAILS = ("modality", "weighting", "defect_cm2", "evidence", "marked", "contrast")
 
 
 @dataclass(frozen=True, eq=False)
