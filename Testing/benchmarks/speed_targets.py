@@ -124,7 +124,7 @@ def edits(run):
     labels = run.on_edited_fit(scan, "export", "--to", "nifti", repeats=3)
     usual = run.on_edited_fit(scan, "export", "--to", USUAL_EXPORTS, "--scan", scan, repeats=3)
     for work, cost, (command, first) in (
-        ("Refit to one point", run.refit(scan, repeats=3), plain),
+        ("Refit to one point", run.refit(scan, repeats=5), plain),
         ("`export` of `nifti`", labels, plain),
         ("`export` of `tissues`, `pseudo-ct` and `mne`", usual, exporting),
     ):
