@@ -16,6 +16,7 @@ from ..fitting.scan.findings import allow_for_missing_bone, examine
 from ..fitting.scan.pipeline import fit_scan, prepare
 from ..fitting.scan.refit import corrected, recovered
 from ..geometry.landmarks import Landmarks
+from ..geometry.surface import Surface
 from ..geometry.vectors import Array
 from ..geometry.volume import Volume
 from ..imaging.modality import Levels, checked_modality, with_modality
@@ -152,7 +153,9 @@ def fit(
             kind.check_scan(source, wanted)
             kind.check_modality(whole.modality)
         pose = corrections.start_pose(prior)
-        earlier = None if pose is not None else _earlier(head_model, previous, whole)
+        previous = previous if pose is None else None  # a start means a new fit
+        meshes = _meshes_in(previous) if isinstance(previous, Path) else []
+        earlier = _earlier(head_model, previous, meshes, whole)
         in_all = corrections.after(_corrections_of(previous), whole.image) if earlier else corrections
         found = fit_scan(prior, volume, whole, in_all.mask, pose, earlier, portion(progress, 0.2, 0.7))
         scan, fitted = found.scan, found.fit
@@ -163,8 +166,8 @@ def fit(
         check_air_points(corrections.air, prior.anatomy, fitted.vertices)
     settings = {"series": series, "modality": modality}
     provenance = Provenance({**inputs, "model": head_model, "previous": earlier and earlier.shape}, settings)
-    same = reusable(previous if earlier else None, head_model, given, settings, scan)
-    guessed = _guessed_in(previous) if earlier else False
+    same = reusable(previous if earlier else None, meshes, head_model, given, settings, scan)
+    guessed = _guessed_in(previous, meshes) if earlier else False
     fitted, missing = allow_for_missing_bone(prior, scan, fitted)
     findings = examine(prior, scan, fitted, missing, found.cut, pinned, same.support, guessed)
     if whole.image.notes != volume.notes:  # it was rescaled, and labels and slices go by Hounsfield units
@@ -207,19 +210,24 @@ def _corrections_of(previous: FitResult | Array | PathLike | None) -> Correction
     return previous.corrections if isinstance(previous, FitResult) else Corrections()
 
 
-def _guessed_in(previous: FitResult | Array | PathLike | None) -> Array | bool:
-    if isinstance(previous, str | Path):
-        return ~np.concatenate([read_surface(Path(previous, name)).seen for name in (SKIN_FILE, SKULL_FILE)])
+def _meshes_in(folder: Path) -> list[Surface]:
+    return [read_surface(folder / name) for name in (SKIN_FILE, SKULL_FILE)]
+
+
+def _guessed_in(previous: FitResult | Array | Path | None, meshes: list[Surface]) -> Array | bool:
+    if isinstance(previous, Path):
+        return ~np.concatenate([mesh.seen for mesh in meshes])
     return previous.record.inferred if isinstance(previous, FitResult) else False
 
 
-def _earlier(model: HeadModel, previous: FitResult | Array | PathLike | None, scan: Scan) -> HeadFit | None:
+def _earlier(
+    model: HeadModel, previous: FitResult | Array | Path | None, meshes: list[Surface], scan: Scan
+) -> HeadFit | None:
     """None also for the flattened meshes of a defaced scan, which is then fitted afresh."""
     if previous is None or isinstance(previous, FitResult):
         fit = previous and previous.fit
     else:
-        if isinstance(previous, str | Path):
-            meshes = [read_surface(Path(previous, name)) for name in (SKIN_FILE, SKULL_FILE)]
+        if isinstance(previous, Path):
             if meshes[0].defaced:
                 return None
             previous = np.vstack([mesh.vertices for mesh in meshes])

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ... import __version__
+from ...geometry.surface import Surface
 from ...geometry.vectors import Array
 from ...geometry.volume import Volume
 from ...imaging.scan import Scan
-from ...io.meshes.reading import read_surface, read_vertex_maps
+from ...io.meshes.reading import read_vertex_maps
 from ...io.output import RESULT_FILE, Manifest
 from ...io.volumes.segmentations import read_segmentation
 from ...models.head.model import HeadModel
@@ -28,21 +29,25 @@ class Reusable:
 
 def reusable(
     previous: FitResult | Array | Path | None,
+    meshes: list[Surface],
     model: HeadModel,
     given: Volume | Path,
     settings: Mapping[str, object],
     scan: Scan,
 ) -> Reusable:
-    """Nothing, unless the earlier fit surely saw what this one sees. `scan` is `given`, made ready."""
+    """Nothing, unless the earlier fit surely saw what this one sees.
+
+    `meshes` are the skin and skull of a folder, and `scan` is `given`, made ready.
+    """
     if isinstance(previous, FitResult) and previous.scan is scan and previous.model is model:
         support = previous.fit.vertices, previous.findings.certainty.supported
         return Reusable(support, vars(previous).get("labelling"))  # only if it has been made
     saved = Manifest.read(previous) if isinstance(previous, Path) and not scan.is_masked else None
     if saved is None or not _is_as_made(saved, Provenance({"input": given, "model": model}, settings)):
         return Reusable()
-    meshes, contrast = [saved.folder / name for name in (SKIN_FILE, SKULL_FILE)], saved.record["contrast"]
-    vertices = np.vstack([read_surface(path).vertices for path in meshes])
-    support = vertices, np.concatenate([read_vertex_maps(path)["supported"] for path in meshes]) > 0
+    files, contrast = [saved.folder / name for name in (SKIN_FILE, SKULL_FILE)], saved.record["contrast"]
+    vertices = np.vstack([mesh.vertices for mesh in meshes])
+    support = vertices, np.concatenate([read_vertex_maps(path)["supported"] for path in files]) > 0
     if not contrast:
         return Reusable(support)
     labels = read_segmentation(saved.folder / SEGMENTATION_FILE).layers[0]
